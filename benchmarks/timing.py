@@ -1,0 +1,50 @@
+"""What every benchmark shares: timing calls and commands, and one form of table row."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+BIN = Path(sys.executable).parent
+# Benchmarks start the same real servers as the tests.
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+
+class Cost(NamedTuple):
+    wall: float  # seconds
+    cpu: float
+    megabytes: float | None = None  # peak resident memory, for commands
+
+
+def time_call(call, repeats=3):
+    """The best of `repeats` calls; a slow call is made only once."""
+    costs = []
+    while len(costs) < repeats and sum(cost.wall for cost in costs) < 4:
+        wall, cpu = time.perf_counter(), time.process_time()
+        call()
+        costs.append(Cost(time.perf_counter() - wall, time.process_time() - cpu))
+    return min(costs)
+
+
+def time_command(*command):
+    """One run in a fresh process, start-up included. `marigraph` and `python` are this environment's."""
+    start = time.perf_counter()
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def row(job, ours, peer_name=None, peer=None):
+    """Print a Markdown row: job, ours, the peer, and how many times faster ours is by processor time."""
+
+    def show(cost):
+        memory = f", {cost.megabytes:.0f} MB" if cost.megabytes else ""
+        return f"{cost.wall:.3g} s ({cost.cpu:.3g} s CPU{memory})"
+
+    beside = f"{peer_name}: {show(peer)} | {peer.cpu / ours.cpu:.1f}×" if peer else f"{peer_name or ''} |"
+    print(f"| {job} | {show(ours)} | {beside} |", flush=True)

@@ -1,0 +1,4 @@
+from marigraph_gauge.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""The `marigraph-gauge` command. One module to a subcommand."""
+
+from marigraph_core.commands import Commands
+
+
+def main() -> None:
+    Commands(__name__, "Set up and run a tide gauge.", "Example: marigraph-gauge run -c gauge.toml").run()

@@ -1,0 +1,1 @@
+"""Sea-level analysis on pandas objects, and the host service."""

@@ -1,0 +1,1 @@
+"""The one cleaner that the daemon, `replay` and `clean` all run: spikes, the alert, the weather filter."""

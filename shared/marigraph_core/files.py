@@ -1,0 +1,53 @@
+"""Writing files so that none is ever seen half written, and keeping two programs out of one folder."""
+
+import fcntl
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from marigraph_core.errors import MarigraphError
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
+    if path.exists() and not path.is_file() and not path.is_dir():
+        yield path  # a pipe or a device, such as /dev/stdout, must not be replaced
+        return
+    target = path.resolve()
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        scratch.touch(exist_ok=False)
+        try:
+            yield scratch
+            with scratch.open("rb") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        if error.filename not in (None, str(scratch)):
+            raise
+        reason = os.strerror(error.errno) if error.errno else error
+        raise MarigraphError(f"Cannot write {path} ({reason}): choose another place.") from error
+
+
+@contextmanager
+def sole_use(folder: Path, program: str) -> Iterator[None]:
+    """Create `folder` and hold it for this process. The kernel lets go however the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Locking the folder itself needs no new file, so it works on a full disk.
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise MarigraphError(f"Cannot use {folder} ({error.strerror}): set data_dir to a folder of yours.") from error
+    try:
+        try:
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MarigraphError(f"Another {program} is using {folder}: stop it, or set another data_dir.") from None
+        yield
+    finally:
+        os.close(handle)

@@ -1,0 +1,127 @@
+"""What a gauge says over MQTT, and what a host asks of it."""
+
+import zlib
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from marigraph_core.entries import AlertLevel, Entry, Keyed, Model, Number, Record, Seconds, Seq, Setup, Span, Text, Time
+from marigraph_core.topics import NAME_PATTERN
+
+MAX_MESSAGE_BYTES = 1_000_000
+MAX_BATCH_ENTRIES = 2000
+MAX_UNPACKED_BYTES = 4_000_000
+
+Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+class Message(Model):
+    v: int = 1
+    station: Name
+
+    def encode(self) -> bytes:
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        """Raises ValueError for anything that is not such a message."""
+        if len(payload) > MAX_MESSAGE_BYTES:
+            raise ValueError("the message is too large")
+        return cls.model_validate_json(payload)
+
+
+class Level(Record, Message):
+    """A record, as it is made."""
+
+
+class Alert(Message):
+    """The alert's present state."""
+
+    time: Time | None = None
+    alert: AlertLevel
+    raised: bool
+    armed: bool  # False while the gauge could not yet tell a wave from the tide
+    held: bool = False  # a technician is at work
+    event: Text | None = None  # the same from onset to end, across restarts; kept after the end
+    onset: Time | None = None
+    departure: Number | None = None  # from the expected level now, in metres
+    peak: Number | None = None  # the event's largest departure
+    direction: Literal["rise", "fall"] | None = None  # of that largest departure
+    bound: Text | None = None  # "at_least" or "at_most" while the water is off scale
+
+
+class Health(Model):
+    echo_share: Number | None = None  # of the last minute's readings, those from the water
+    weather_age: Seconds | None = None
+    clock: Text | None = None  # "system", "host", "holdover" or "unset"
+    disk_free_mb: Seconds | None = None
+    cpu_temperature: Number | None = None
+    under_voltage: bool | None = None
+    battery_volts: Number | None = None
+    panel_volts: Number | None = None
+    faults: Annotated[dict[Text, Text], Field(max_length=50)] = {}  # part: what is wrong, and the cure
+
+
+class Status(Message):
+    """The last will holds only `online` and `run`."""
+
+    online: bool
+    run: Seq | None = None
+    time: Time | None = None
+    version: Text | None = None
+    latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Field(ge=-180, le=360)] | None = None
+    setup: Setup | None = None
+    metered: bool = False  # records come each minute, and status every ten
+    maintenance: bool = False
+    log: Span | None = None  # what the present run has committed
+    oldest_seq: Seq | None = None  # all before it is gone from the gauge
+    health: Health | None = None
+
+
+class Request(Message):
+    """Send `span` again, to resend/answer/<host>."""
+
+    host: Name
+    span: Span
+
+
+class Batch(Message):
+    """Entries of one run, compressed. Any entry of `span` that is not among them is gone for good.
+
+    An answer's `span` starts where the request's did, and may stop short of its end.
+    """
+
+    span: Span
+    # An entry of a later version's kind, or a faulty one, is read as its bare key and does not spoil the rest.
+    entries: Annotated[
+        list[Annotated[Entry | Keyed, Field(union_mode="left_to_right")]], Field(max_length=MAX_BATCH_ENTRIES)
+    ]
+    gone: Annotated[list[Span], Field(max_length=MAX_BATCH_ENTRIES + 1)] = []
+
+    def encode(self) -> bytes:
+        return zlib.compress(self.model_dump_json(exclude_none=True).encode())
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        unpacker = zlib.decompressobj()
+        try:
+            text = unpacker.decompress(payload, MAX_UNPACKED_BYTES)
+        except zlib.error as error:
+            raise ValueError("the batch is not compressed with zlib") from error
+        if not unpacker.eof:
+            raise ValueError("the batch is too large, or cut short")
+        return cls.model_validate_json(text)
+
+
+class TimeRequest(Message):
+    """From a gauge whose network blocks NTP. The token pairs an answer with its question."""
+
+    token: Text
+
+
+class TimeAnswer(Message):
+    """Sent only by a host that trusts its own clock."""
+
+    token: Text
+    time: Time

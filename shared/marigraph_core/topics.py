@@ -1,0 +1,29 @@
+"""The MQTT topics, all under marigraph/<station>/. Pass ANY as the station to subscribe to every one."""
+
+ANY = "+"
+# A name that is safe as it stands in a topic, a path, a URL and line protocol.
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+
+# From the gauge
+LEVEL = "level"
+ALERT = "alert"
+STATUS = "status"
+LOG = "log"  # batches that nobody asked for: entries that are not records, and a metered gauge's minute
+ANSWER = "resend/answer"  # followed by /<host>
+TIME_REQUEST = "time/request"
+
+# From the host
+FORECAST = "forecast"
+THRESHOLD = "threshold"
+REQUEST = "resend/request"
+TIME_ANSWER = "time/answer"
+
+
+def topic(station: str, *parts: str) -> str:
+    return "/".join(("marigraph", station, *parts))
+
+
+def split(name: str) -> tuple[str, str]:
+    """The station, and the rest of the topic."""
+    station, _, rest = name.removeprefix("marigraph/").partition("/")
+    return station, rest

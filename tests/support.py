@@ -1,0 +1,86 @@
+"""Real parts for tests and benchmarks: free ports, processes, Mosquitto, and waiting for a condition."""
+
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
+
+
+def wait_for(condition, timeout=60, what=None):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {timeout} s for {what or condition}")
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def run(program, *arguments, **options):
+    """Run `marigraph` or `marigraph-gauge` to its end, as a user would."""
+    return subprocess.run([BIN / program, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+class Process:
+    """A program that can be killed and started again. Its output gathers in `log`."""
+
+    def __init__(self, log, *command):
+        self.log, self.command, self.process = Path(log), [str(word) for word in command], None
+
+    def start(self):
+        with self.log.open("ab") as output:
+            self.process = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        return self
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def stop(self):
+        """Ask it to end, and return its status."""
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def output(self):
+        return self.log.read_text()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Mosquitto(Process):
+    """A real broker on loopback. `settings` replaces anonymous access."""
+
+    def __init__(self, folder, settings="allow_anonymous true"):
+        self.port = free_port()
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+        config = Path(folder, f"mosquitto-{self.port}.conf")
+        config.write_text(f"user {getpass.getuser()}\nlistener {self.port} 127.0.0.1\n{settings}\n")
+        super().__init__(config.with_suffix(".log"), MOSQUITTO, "-c", config)
+
+    def start(self):
+        super().start()
+        wait_for(lambda: listening(self.port), what="Mosquitto")
+        return self
