@@ -37,6 +37,9 @@ class Span(Model):
     first: Seq
     last: Seq
 
+    def holds(self, entry: "Keyed") -> bool:
+        return entry.run == self.run and self.first <= entry.seq <= self.last
+
 
 class Keyed(Model):
     """Each start draws a new `run`, and `seq` counts on, so a restored card cannot pass new data off as old."""
@@ -56,6 +59,7 @@ class Record(Keyed):
     flag: Flag
     reason: Text | None = None
     alert: AlertLevel = 0
+    departure: Number | None = None  # from the level that the alert expected
     range_mm: Number | None = None  # as the sensor reported it
     echoes: Count = 0  # readings that came from the water
     spread: Number | None = None  # their standard deviation, in metres
@@ -113,7 +117,7 @@ class Clock(Keyed):
     """
 
     kind: Literal["clock"] = "clock"
-    source: Text  # "system" or "host"
+    source: Text  # "system" (NTP), "host", or "assumed" (trust_clock)
     offset: Seconds
     spans: Annotated[list[Span], Field(max_length=1000)] = []
 

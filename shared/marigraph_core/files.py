@@ -4,7 +4,7 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from marigraph_core.errors import MarigraphError
@@ -21,6 +21,8 @@ def whole_file(path: Path) -> Iterator[Path]:
     try:
         scratch.touch(exist_ok=False)
         try:
+            if target.exists():
+                _copy_access(target, scratch)
             yield scratch
             with scratch.open("rb") as written:
                 os.fsync(written.fileno())
@@ -32,6 +34,13 @@ def whole_file(path: Path) -> Iterator[Path]:
             raise
         reason = os.strerror(error.errno) if error.errno else error
         raise MarigraphError(f"Cannot write {path} ({reason}): choose another place.") from error
+
+
+def _copy_access(source: Path, copy: Path) -> None:
+    status = source.stat()
+    with suppress(PermissionError):  # only root may give a file away
+        os.chown(copy, status.st_uid, status.st_gid)
+    copy.chmod(status.st_mode)
 
 
 @contextmanager

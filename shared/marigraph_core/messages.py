@@ -53,7 +53,7 @@ class Alert(Message):
 class Health(Model):
     echo_share: Number | None = None  # of the last minute's readings, those from the water
     weather_age: Seconds | None = None
-    clock: Text | None = None  # "system", "host", "holdover" or "unset"
+    clock: Text | None = None  # "system", "host", "assumed", "holdover" or "unset"
     disk_free_mb: Seconds | None = None
     cpu_temperature: Number | None = None
     under_voltage: bool | None = None
