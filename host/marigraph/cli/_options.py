@@ -1,0 +1,117 @@
+"""Options that are alike in every command."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+import click
+
+from marigraph.plotting import check_suffix
+from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+# Each settles one thing that a file may leave unsaid. The names are those of `marigraph.formats.read`.
+READER_OPTIONS: dict[str, dict[str, Any]] = {
+    "unit": {"type": click.Choice(["m", "cm", "mm", "ft", "in"]), "help": "Of the levels, if the files do not say."},
+    "timezone": {"metavar": "ZONE", "help": "Of the files' times, if they do not say: UTC, +10:00, Europe/Rome."},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "Of dates such as 03/11/11."},
+    "column": {"metavar": "NAME", "help": "The column of levels, if several could be."},
+    "missing": {"type": float, "multiple": True, "metavar": "CODE", "help": "A number that means no value."},
+    "sensor_height": {"type": float, "metavar": "METRES", "help": "Above datum, for a file of distances to the water."},
+    "weather": {"type": INPUT_FILE, "multiple": True, "help": "Weather to join on, such as a WeatherLink export."},
+    "weather_units": {"metavar": "UNITS", "help": "Of the weather, if its file does not say: C,hPa,km/h."},
+    "weather_timezone": {"metavar": "ZONE", "help": "Of the --weather file, if it differs from --timezone."},
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """The files that a command was given, and how to read them. False if there are none."""
+
+    files: tuple[Path, ...]
+    options: dict[str, Any]
+
+    def __bool__(self) -> bool:
+        return bool(self.files)
+
+    def read(self, as_given: bool = False) -> pd.DataFrame:
+        """The table, with a note on stderr of whatever had to be put right."""
+        from marigraph.cli._show import progress
+        from marigraph.formats import notes, read
+
+        with progress("Reading"):
+            table = read(self.files, as_given=as_given, **self.options)
+        for note in notes(table):
+            click.echo(note, err=True)
+        return table
+
+
+@overload
+def reads_levels(command: Command, /) -> Command: ...
+@overload
+def reads_levels(*, required: bool) -> Decorator: ...
+def reads_levels(command: Command | None = None, /, *, required: bool = True) -> Command:
+    """Add FILE... and the reader's options, and hand them to the command as one argument, `source`."""
+    if command is None:
+        return functools.partial(_with_source, required=required)
+    return _with_source(command, required)
+
+
+def _with_source(command: Command, required: bool) -> Command:
+    @functools.wraps(command)
+    def run(*context: Any, files: tuple[Path, ...], **given: Any) -> Any:
+        options = {name: given.pop(name) for name in READER_OPTIONS}
+        return command(*context, source=Source(files, options), **given)
+
+    # Click lists these in reverse, so putting ours in front shows the command's own options first.
+    vars(run)["__click_params__"] = [
+        *(click.Option([f"--{name.replace('_', '-')}"], **how) for name, how in reversed(READER_OPTIONS.items())),
+        *getattr(command, "__click_params__", []),
+    ]
+    metavar = "FILE..." if required else "[FILE...]"
+    return click.argument("files", metavar=metavar, nargs=-1, required=required, type=INPUT_FILE)(run)
+
+
+def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+    if path and not path.parent.is_dir():
+        raise InputError(f"Cannot write {path} (its folder does not exist): choose another place.")
+    return path
+
+
+def _drawable(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    if path:
+        check_suffix(path)
+    return _writable(context, option, path)
+
+
+json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+plot_option: Decorator = click.option(
+    "--plot", type=OUTPUT_FILE, callback=_drawable, help="Draw the result in a .png, .svg or .pdf file."
+)
+latitude_option: Decorator = click.option(
+    "--latitude", type=click.FloatRange(-90, 90), help="Of the station, in degrees north, if the files do not say."
+)
+
+
+def output_option(text: str = "The file to write: .csv or .nc.", *, required: bool = False) -> Decorator:
+    """`-o/--output`. A missing folder is refused before the work starts."""
+    return click.option("-o", "--output", type=OUTPUT_FILE, required=required, callback=_writable, help=text)
+
+
+def station_latitude(latitude: float | None, table: pd.DataFrame) -> float:
+    """The latitude that was given, or else the one that the files state."""
+    if latitude is None:
+        latitude = table.attrs.get("latitude")
+    if latitude is None or latitude != latitude:
+        raise InputError("The files do not state the station's latitude: give --latitude, in degrees north.")
+    return float(latitude)
