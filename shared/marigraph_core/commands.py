@@ -5,13 +5,16 @@ import logging
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import click
 
 from marigraph_core import __version__
 from marigraph_core.errors import MarigraphError
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
@@ -25,6 +28,12 @@ EXTRAS = {
     "dask": "cluster",
     "distributed": "cluster",
 }
+
+
+def config_option(program: str) -> Callable[[F], F]:
+    """-c, which defaults to where the installer puts the file."""
+    default = f"/etc/marigraph/{program}.toml"
+    return click.option("-c", "--config", type=INPUT_FILE, default=default, show_default=True, help="The configuration.")
 
 
 class Commands(click.Group):
