@@ -1,0 +1,25 @@
+"""The one check that every method makes of the numbers it is given."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from marigraph_core.errors import InputError
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+
+def numbers(values: ArrayLike, at_least: int = 1, dimensions: tuple[int, ...] = (1,)) -> Floats:
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError("These values are not all numbers: pass only numeric columns.") from None
+    if array.ndim not in dimensions:
+        wanted = "one series" if dimensions == (1,) else "a table with a row for each sample"
+        raise InputError(f"These values have the shape {array.shape}: pass {wanted}.")
+    if len(array) < at_least or not array.size:
+        raise InputError(f"There are {len(array)} samples, and this needs at least {at_least}.")
+    if not np.isfinite(array).all():
+        raise InputError("Some values are missing: fill them first, with fill_gaps.")
+    return array

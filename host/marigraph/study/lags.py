@@ -1,0 +1,60 @@
+"""Autocorrelation, partial autocorrelation, the lags that they pick, and the correlation matrix."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from marigraph.study.arrays import Floats, numbers
+from marigraph_core.errors import InputError
+
+MAX_LAG = 10_000
+
+
+def acf(series: ArrayLike, most: int = 40) -> Floats:
+    """Autocorrelation at lags 0 to `most`."""
+    values = numbers(series, at_least=4)
+    if not 1 <= most <= min(len(values) // 2, MAX_LAG):
+        raise InputError(f"This series allows from 1 to {min(len(values) // 2, MAX_LAG)} lags.")
+    if np.ptp(values) == 0:
+        raise InputError("This series never changes, so it has no autocorrelation.")
+    size = fft.next_fast_len(len(values) + most, real=True)
+    sums: Floats = fft.irfft(np.abs(fft.rfft(values - values.mean(), size)) ** 2, size)[: most + 1]
+    return sums / float(sums[0])
+
+
+def pacf(series: ArrayLike, most: int = 40) -> Floats:
+    """Partial autocorrelation at lags 0 to `most`, by Yule-Walker.
+
+    Sums are divided by the series' length at every lag. Dividing by the number of pairs instead, as some packages do,
+    gives values far beyond ±1 on anything as regular as a tide.
+    """
+    correlations = acf(series, most)
+    partial, weights, unexplained = np.ones(most + 1), np.empty(0), 1.0
+    for lag in range(1, most + 1):
+        partial[lag] = (correlations[lag] - weights @ correlations[lag - 1 : 0 : -1]) / unexplained
+        weights = np.append(weights - partial[lag] * weights[::-1], partial[lag])
+        unexplained *= 1 - partial[lag] ** 2
+    return partial
+
+
+def chance_bound(samples: int) -> float:
+    """White noise's correlations stay within this, 95 times in 100."""
+    return 1.959964 / float(np.sqrt(samples))
+
+
+def choose_lags(series: ArrayLike, count: int = 3, most: int = 40) -> list[int]:
+    """Up to `count` lags with the strongest partial autocorrelation beyond chance, in rising order."""
+    strength = np.abs(pacf(series, most)[1:])
+    strongest = np.argsort(-strength, kind="stable")[:count]
+    return sorted(int(lag) + 1 for lag in strongest if strength[lag] > chance_bound(len(numbers(series))))
+
+
+def with_lags(table: pd.DataFrame, lags: list[int], column: str = "level") -> pd.DataFrame:
+    """An evenly spaced table with earlier values of `column` beside it, named as level(t-1)."""
+    return table.assign(**{f"{column}(t-{lag})": table[column].shift(lag) for lag in lags})
+
+
+def correlation_matrix(table: pd.DataFrame, lags: list[int] | None = None, column: str = "level") -> pd.DataFrame:
+    """Pearson's r between the columns and the lags of `column`, each pair over the rows where both are known."""
+    return with_lags(table, lags or [], column).corr(numeric_only=True)

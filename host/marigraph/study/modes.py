@@ -1,0 +1,136 @@
+"""VMD, SVMD and MVMD: a series as a few narrow-band modes and a remainder."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import fft
+
+from marigraph.study import gains
+from marigraph.study.arrays import Floats, numbers
+from marigraph_core.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Stop = Literal["power", "noise", "reconstruction", "bic"]
+
+MAX_MODES = 64
+MIN_SAMPLES = 8
+NOISE_POINTS, NOISE_ORDER = 25, 8  # of the Savitzky-Golay filter that the noise rule takes for the signal
+
+
+@dataclass(frozen=True)
+class Modes:
+    """`modes.sum(axis=0) + remainder` is the input, sample for sample. The mean is in the remainder."""
+
+    modes: Floats  # (mode, sample), or (mode, sample, channel); the slowest first
+    centres: Floats  # cycles per sample
+    remainder: Floats
+    like: Any = None  # the input, for its labels
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Columns mode_1, mode_2, ... and remainder; with several channels, each after its channel's name."""
+        import pandas as pd
+
+        names = [*(f"mode_{number + 1}" for number in range(len(self.modes))), "remainder"]
+        parts = np.concatenate([self.modes, self.remainder[None]])
+        if parts.ndim == 3:
+            names = [f"{channel}_{name}" for channel in pd.DataFrame(self.like).columns for name in names]
+        return pd.DataFrame(np.moveaxis(parts, 0, -1).reshape(parts.shape[1], -1), pd.DataFrame(self.like).index, names)
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """A method with its settings. It serves a whole series and each causal window alike."""
+
+    successive: bool
+    modes: int
+    alpha: float
+    tau: float = 0.0
+    tol: float = 1e-7
+    sweeps: int = 500
+    stop: Stop = "power"
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.modes <= MAX_MODES:
+            raise InputError(f"The number of modes should be from 1 to {MAX_MODES}.")
+        if not 20 <= self.alpha <= 1e9:
+            raise InputError("alpha should be from 20 to 1e9; 2000 is usual for VMD, and 20000 for SVMD.")
+        if not 0 <= self.tau <= 2:
+            raise InputError("tau should be from 0 to 2; 0 is usual for noisy data.")
+        if self.stop not in gains.STOP_RULES:
+            raise InputError(f"stop should be one of {', '.join(gains.STOP_RULES)}.")
+
+    def gains(self, power: Floats, noise: float) -> tuple[Floats, Floats]:
+        shared = power, int(self.modes), float(self.alpha), float(self.tau), float(self.tol)
+        if self.successive:
+            return gains.svmd_gains(*shared, gains.STOP_RULES.index(self.stop), noise)
+        return gains.vmd_gains(*shared, self.sweeps)
+
+    def spectra(self, series: Floats) -> tuple[Floats, Floats, Floats]:
+        """For series shaped (..., channel, sample): their DCTs, and the power by bin and noise of all channels."""
+        centred = series - series.mean(axis=-1, keepdims=True)
+        spectra = fft.dct(centred)
+        noise = np.zeros(series.shape[:-2])
+        if self.successive and self.stop == "noise":
+            from scipy.signal import savgol_filter
+
+            if series.shape[-1] < NOISE_POINTS:
+                raise InputError(f"The noise rule needs {NOISE_POINTS} samples: choose another rule.")
+            noise = (fft.dct(centred - savgol_filter(centred, NOISE_POINTS, NOISE_ORDER)) ** 2).sum(axis=(-2, -1))
+        return spectra, np.einsum("...cn,...cn->...n", spectra, spectra), noise
+
+    def split(self, series: ArrayLike, standardise: bool = False) -> Modes:
+        values = numbers(series, at_least=MIN_SAMPLES, dimensions=(1, 2))
+        channels = np.ascontiguousarray(values.reshape(len(values), -1).T)
+        spread = channels.std(axis=1, keepdims=True) if standardise else np.ones((len(channels), 1))
+        spread[spread == 0] = 1
+        spectra, power, noise = self.spectra(channels / spread)
+        found, centres = self.gains(power, float(noise))
+        if not np.isfinite(found).all():
+            raise InputError("The decomposition did not settle: lower tau.")
+        order = np.argsort(centres)
+        parts = fft.idct(found[order, None] * (spectra * spread), overwrite_x=True)
+        modes = parts.swapaxes(1, 2).reshape(len(order), *values.shape)
+        return Modes(modes, centres[order], values - modes.sum(axis=0), series)
+
+
+def vmd(
+    series: ArrayLike, modes: int = 5, *, alpha: float = 2000, tau: float = 0, tol: float = 1e-7, sweeps: int = 500
+) -> Modes:
+    """Variational mode decomposition of an evenly spaced series. A larger `alpha` makes narrower modes."""
+    numbers(series)
+    return Splitter(False, modes, alpha, tau, tol, sweeps).split(series)
+
+
+def svmd(
+    series: ArrayLike,
+    modes: int = 30,
+    *,
+    alpha: float = 20000,
+    tau: float = 0,
+    tol: float = 1e-6,
+    stop: Stop = "power",
+) -> Modes:
+    """Successive VMD: takes modes one at a time until the `stop` rule is met, or there are `modes` of them."""
+    numbers(series)
+    return Splitter(True, modes, alpha, tau, tol, stop=stop).split(series)
+
+
+def mvmd(
+    table: ArrayLike,
+    modes: int = 5,
+    *,
+    alpha: float = 2000,
+    tau: float = 0,
+    tol: float = 1e-7,
+    sweeps: int = 500,
+    standardise: bool = True,
+) -> Modes:
+    """Multivariate VMD of (sample, channel): all channels share each mode's centre.
+
+    Unless channels are standardised, the one with the largest numbers sets the centres. Modes keep their units.
+    """
+    return Splitter(False, modes, alpha, tau, tol, sweeps).split(table, standardise)
