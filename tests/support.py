@@ -84,3 +84,11 @@ class Mosquitto(Process):
         super().start()
         wait_for(lambda: listening(self.port), what="Mosquitto")
         return self
+
+
+def make_certificate(folder):
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    certificate, key = Path(folder, "broker.crt"), Path(folder, "broker.key")
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=broker -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    return certificate, key

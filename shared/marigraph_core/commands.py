@@ -33,7 +33,9 @@ EXTRAS = {
 def config_option(program: str) -> Callable[[F], F]:
     """-c, which defaults to where the installer puts the file."""
     default = f"/etc/marigraph/{program}.toml"
-    return click.option("-c", "--config", type=INPUT_FILE, default=default, show_default=True, help="The configuration.")
+    return click.option(
+        "-c", "--config", type=INPUT_FILE, default=default, show_default=True, help="The configuration."
+    )
 
 
 class Commands(click.Group):

@@ -5,9 +5,18 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from marigraph_core.errors import InputError
+from marigraph_core.topics import NAME_PATTERN
 
 MAX_BYTES = 4_000_000  # room for thousands of stations
 
@@ -18,6 +27,14 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True
     )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _truth_is_no_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        value = validate(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError("Input should be a number")
+        return value
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -62,6 +79,8 @@ def _explain(model: type[Section], kind: str, place: tuple[int | str, ...], mess
         return f"{setting} is not a setting; {cure}"
     if kind in ("model_type", "dict_type"):
         return f"{setting} should be a table, written [{setting}]"
+    if kind == "string_pattern_mismatch" and NAME_PATTERN in message:
+        return f"{setting}: use up to 64 letters, digits, dots, dashes and underscores, with no spaces"
     message = message.removeprefix("Value error, ").rstrip(".")
     subject, _, rest = message.partition(" ")
     if subject in ("Input", "String", "Value", "List"):

@@ -5,7 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from marigraph_core.entries import AlertLevel, Entry, Keyed, Model, Number, Record, Seconds, Seq, Setup, Span, Text, Time
+from marigraph_core.entries import (
+    AlertLevel,
+    Entry,
+    Keyed,
+    Model,
+    Number,
+    Record,
+    Seconds,
+    Seq,
+    Setup,
+    Span,
+    Text,
+    Time,
+)
 from marigraph_core.topics import NAME_PATTERN
 
 MAX_MESSAGE_BYTES = 1_000_000
@@ -59,7 +72,7 @@ class Health(Model):
     under_voltage: bool | None = None
     battery_volts: Number | None = None
     panel_volts: Number | None = None
-    faults: Annotated[dict[Text, Text], Field(max_length=50)] = {}  # part: what is wrong, and the cure
+    faults: dict[Text, Text] = Field(default_factory=dict, max_length=50)  # part: what is wrong, and the cure
 
 
 class Status(Message):
@@ -97,7 +110,7 @@ class Batch(Message):
     entries: Annotated[
         list[Annotated[Entry | Keyed, Field(union_mode="left_to_right")]], Field(max_length=MAX_BATCH_ENTRIES)
     ]
-    gone: Annotated[list[Span], Field(max_length=MAX_BATCH_ENTRIES + 1)] = []
+    gone: list[Span] = Field(default_factory=list, max_length=MAX_BATCH_ENTRIES + 1)
 
     def encode(self) -> bytes:
         return zlib.compress(self.model_dump_json(exclude_none=True).encode())

@@ -1,0 +1,31 @@
+# Each target makes the virtual environment that it needs. None needs root.
+PYTHON ?= python3
+SOURCES = shared device host tests benchmarks
+
+.PHONY: demo test lint bench
+
+demo: .venv-demo/installed
+	@.venv-demo/bin/marigraph demo
+
+test: .venv/installed
+	.venv/bin/pytest -n auto --dist worksteal $(TESTS)
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv/installed
+	.venv/bin/pip install --quiet -c constraints.txt -e '.[bench]'
+	.venv/bin/python benchmarks/everything.py
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet -e '.[host]'
+	@touch $@
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --no-compile -c constraints.txt -e '.[deep,test,lint]'
+	@touch $@

@@ -1,0 +1,51 @@
+"""The cleaner's alert as operators see it: an event with a name and an onset, which outlive a restart."""
+
+import math
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+from marigraph_core.cleaning.samples import AlertState
+from marigraph_core.messages import Alert
+from marigraph_core.quality import RAISED_ABOVE, Reason
+from marigraph_gauge.clock import Clock
+
+
+@dataclass
+class Event:
+    """The present alert, or else the last one."""
+
+    name: str | None = None
+    raised: bool = False
+    onset: str | None = None
+    peak: float | None = None
+
+    def follow(self, state: AlertState, clock: Clock, base: float) -> bool:
+        """Return whether an event began, ended or was dated."""
+        before = self.raised, self.onset
+        raised = state.level > RAISED_ABOVE
+        if raised and not self.raised:
+            self.name, self.onset, self.peak = secrets.token_hex(6), None, None
+        self.raised = raised
+        if raised and self.onset is None and math.isfinite(state.onset):
+            onset = clock.date(state.onset - base)
+            self.onset = onset.isoformat() if onset else None
+        if raised and math.isfinite(state.peak):
+            self.peak = round(state.peak, 3)
+        return before != (self.raised, self.onset)
+
+    def message(self, station: str, time: datetime | None, state: AlertState, held: bool) -> Alert:
+        return Alert(
+            station=station,
+            time=time,
+            alert=state.level,
+            raised=self.raised,
+            armed=state.armed and not held,
+            held=held,
+            event=self.name,
+            onset=datetime.fromisoformat(self.onset) if self.onset else None,
+            departure=round(state.departure, 3) if math.isfinite(state.departure) else None,
+            peak=self.peak,
+            direction=None if not self.peak else "rise" if self.peak > 0 else "fall",
+            bound=Reason(state.bound).label,
+        )

@@ -1,0 +1,15 @@
+from pathlib import Path
+
+import click
+
+from marigraph_core.commands import config_option, log_to_stderr
+
+
+@click.command(epilog="Example: marigraph-gauge run -c gauge.toml")
+@config_option("gauge")
+def command(config: Path) -> None:
+    """Measure, log and publish, until stopped."""
+    from marigraph_gauge.daemon import Daemon
+
+    log_to_stderr()
+    Daemon(config).run()

@@ -1,0 +1,44 @@
+"""Notes that a technician's commands leave in the data folder. The daemon acts on each, then removes it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar, Self
+
+from marigraph_core.entries import Model, Time
+from marigraph_core.files import whole_file
+
+
+class Note(Model):
+    name: ClassVar[str]
+
+    def leave(self, folder: Path) -> None:
+        with whole_file(folder / self.name) as path:
+            path.write_text(self.model_dump_json())
+            path.chmod(0o644)  # root may write it, and the daemon's user must read it
+
+    @classmethod
+    def find(cls, folder: Path) -> Self | None:
+        try:
+            return cls.model_validate_json((folder / cls.name).read_bytes())
+        except (OSError, ValueError):
+            return None
+
+    @classmethod
+    def remove(cls, folder: Path) -> None:
+        with suppress(OSError):
+            (folder / cls.name).unlink()
+
+
+class Calibration(Note):
+    """Why `sensor_height` is about to change in gauge.toml."""
+
+    name = "calibration.json"
+    old_height: float
+    new_height: float
+    written: Time
+    wrong_since: Time | None = None  # None if the sensor moved
+
+
+class Maintenance(Note):
+    name = "maintenance.json"
+    seconds: float  # 0 ends it

@@ -1,0 +1,26 @@
+import json
+
+import pytest
+
+from marigraph_core.acoustics import Air, sound_factor, sound_speed
+
+
+def test_sound_speed_matches_the_reference_values_and_cramers_figure(data):
+    computed, figure = (part["values"] for part in json.loads((data / "devices/sound_speed.json").read_text()).values())
+    for case in computed:
+        air = Air(case["t_C"], case["rh"], case["p_Pa"] / 100)
+        assert sound_speed(air, case["co2"]) == pytest.approx(case["c"], abs=1e-4)
+    for point in figure:
+        assert sound_speed(Air(point["t_C"], point["rh"])) == pytest.approx(point["c"], abs=0.15)
+
+
+@pytest.mark.parametrize("temperature", [-20, -10, 0, 20, 40])
+def test_dry_air_is_nearly_an_ideal_gas(temperature):
+    ideal = (1.4 * 8.314463 / 0.0289647 * (temperature + 273.15)) ** 0.5
+    assert sound_speed(Air(temperature)) == pytest.approx(ideal, rel=6e-4)
+
+
+@pytest.mark.parametrize(("temperature", "millimetres"), [(0, 5), (10, 10), (20, 18), (30, 33)])
+def test_a_stock_sensor_is_corrected_for_humidity_alone(temperature, millimetres):
+    assert sound_factor("stock", Air(temperature, 0), 20) == 1
+    assert 5000 * (sound_factor("stock", Air(temperature, 100), 20) - 1) == pytest.approx(millimetres, abs=0.6)

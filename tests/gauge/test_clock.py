@@ -1,0 +1,73 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from marigraph_core import topics
+from marigraph_core.entries import Clock, Record
+from marigraph_core.messages import TimeAnswer, TimeRequest
+from quay import EPOCH, Quay
+
+RISE = 1e-4  # m/s: the level tells the true time
+
+
+def rising(tmp_path, synchronised, clock_error, **settings):
+    quay = Quay(tmp_path, **settings)
+    quay.sea = lambda time: RISE * (time - EPOCH)
+    quay.synchronised, quay.clock_error = synchronised, clock_error
+    return quay.start()
+
+
+def times_as_a_host_reads_them(quay):
+    entries = quay.everything()
+    records = [entry for entry in entries if isinstance(entry, Record)]
+    times = [record.time and record.time.timestamp() for record in records]
+    for clock in (entry for entry in entries if isinstance(entry, Clock)):
+        for i, record in enumerate(records):
+            if any(span.holds(record) for span in clock.spans):
+                times[i] = record.monotonic + clock.offset
+    return times, [EPOCH + record.level_raw / RISE - 2.5 for record in records]
+
+
+def test_records_made_before_ntp_are_undated_and_get_their_true_time_later(tmp_path):
+    quay = rising(tmp_path, False, -3 * 86400).run(200).crash().run(200)
+    assert {record.time for record in quay.levels} == {None}
+    assert "clock" in quay.status.health.faults
+    before = len(quay.levels)
+    quay.synchronised, quay.clock_error = True, 0
+    quay.run(100)
+    assert len(quay.levels) - before in (20, 21), "no burst to catch up"
+    assert quay.levels[-1].time.timestamp() % 5 == 0
+    times, truth = times_as_a_host_reads_them(quay)
+    assert times == pytest.approx(truth, abs=15)
+    assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize("error", [-3 * 86400, 30])
+def test_a_trusted_clock_that_steps_has_its_earlier_records_dated_again(tmp_path, error):
+    quay = rising(tmp_path, False, error, top="trust_clock = true").run(200)
+    quay.clock_error = 0
+    times, truth = times_as_a_host_reads_them(quay.run(100))
+    assert times == pytest.approx(truth, abs=15)
+    assert times == sorted(set(times))
+
+
+def test_a_date_set_by_hand_is_not_believed(tmp_path):
+    quay = rising(tmp_path, True, 0).run(60)
+    quay.synchronised, quay.clock_error = False, 86400
+    assert quay.run(60).crash().run(60).levels[-1].time.timestamp() == pytest.approx(quay.time, abs=25)
+
+
+def test_a_reboot_does_not_inherit_the_clock(tmp_path):
+    quay = rising(tmp_path, True, 0).run(60)
+    quay.synchronised = False
+    assert quay.crash(600, reboot=True).run(60).levels[-1].time is None
+
+
+@pytest.mark.parametrize(("token", "wait", "believed"), [(None, 1, True), ("other", 1, False), (None, 10, False)])
+def test_the_host_tells_the_time_if_it_answers_this_question_promptly(tmp_path, token, wait, believed):
+    quay = rising(tmp_path, False, -86400).run(1, step=1)
+    question = next(TimeRequest.decode(payload) for topic, payload in quay.link.sent if topic == topics.TIME_REQUEST)
+    answer = TimeAnswer(station="quay", token=token or question.token, time=datetime.fromtimestamp(quay.time, UTC))
+    quay.run(wait, step=1).gauge.receive(topics.topic("quay", topics.TIME_ANSWER), answer.encode())
+    last = quay.run(120).levels[-1].time
+    assert (last and last.timestamp()) == (pytest.approx(quay.time, abs=25) if believed else None)

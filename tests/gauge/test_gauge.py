@@ -1,0 +1,114 @@
+import math
+from datetime import UTC, datetime
+
+import pytest
+
+from marigraph_core import topics
+from marigraph_core.entries import Correction, Record
+from marigraph_gauge.calibration import set_height
+from marigraph_gauge.config import load_config
+from marigraph_gauge.notes import Maintenance
+from quay import EPOCH, Quay, tide
+
+SETTLED = 5400
+METERED = 'url = "mqtt://127.0.0.1:9"\nmetered = true'
+
+
+def tsunami(start, height=0.8):
+    return lambda time: tide(time) + (time > start) * height * math.sin(2 * math.pi * (time - start) / 900)
+
+
+def test_records_are_on_the_grid_and_silence_makes_them_too(tmp_path):
+    quay = Quay(tmp_path).start().run(60)
+    quay.millimetres = lambda _: None
+    levels = quay.run(60).levels
+    assert [record.time.timestamp() - EPOCH for record in levels] == [5 * i for i in range(len(levels))]
+    assert len(levels) >= 21
+    assert levels[5].level == pytest.approx(tide(EPOCH + 27.5), abs=0.002)
+    assert (levels[-1].flag, levels[-1].level, levels[-1].reason) == (9, None, "no_data")
+
+
+def test_a_crash_changes_no_later_verdict(tmp_path):
+    ends = []
+    for name in ("steady", "crashed"):
+        (tmp_path / name).mkdir()
+        quay = Quay(tmp_path / name).start().run(SETTLED)
+        quay.run(10) if name == "steady" else quay.crash(10)
+        assert quay.run(30).alerts[-1].armed
+        quay.sea = tsunami(quay.time)
+        ends.append(next(record.time for record in quay.run(300).levels if record.alert > 2))
+    assert abs(ends[0] - ends[1]).total_seconds() <= 5
+
+
+@pytest.mark.parametrize("reboot", [False, True])
+def test_an_alert_is_one_event_across_a_restart_and_is_sent_again_on_connecting(tmp_path, reboot):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    assert not quay.alerts[0].armed and quay.alerts[-1].armed
+    arrival = quay.time
+    quay.sea = tsunami(arrival)
+    first = next(alert for alert in quay.run(200).alerts if alert.raised)
+    assert 0 < first.onset.timestamp() - arrival < 120
+    assert first.direction == "rise"
+    quay.synchronised = not reboot
+    quay.crash(60, reboot).run(60)
+    quay.link.sent.clear()
+    quay.gauge.uplink.reconnected()
+    again = quay.run(0.5, step=0.5).alerts[0]
+    assert (again.raised, again.event, again.onset) == (True, first.event, first.onset)
+
+
+@pytest.mark.parametrize("while_running", [True, False])
+@pytest.mark.parametrize("mistyped", [True, False])
+def test_a_new_height_raises_no_alert_and_loses_no_record(tmp_path, mistyped, while_running):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    set_height(quay.path, 5.75, datetime.fromtimestamp(EPOCH, UTC) if mistyped else None)
+    if while_running:
+        quay.gauge.change_setup(load_config(quay.path).setup)
+    else:
+        quay.gauge.close()
+        quay.crash()
+    entries = quay.run(900).everything()
+    records = [entry for entry in entries if isinstance(entry, Record)]
+    assert max(record.alert for record in records) == 0
+    assert len(records) >= (SETTLED + 900) / 5 - 5
+    assert "sensor_height = 5.75  # m" in quay.path.read_text()
+
+    corrections = [entry for entry in entries if isinstance(entry, Correction)]
+    errors = [
+        record.level
+        + sum(fix.offset for fix in corrections if fix.since <= record.time < fix.until)
+        - tide(record.time.timestamp() + 2.5)
+        for record in records
+    ]
+    assert {round(error, 2) for error in errors} == ({0.75} if mistyped else {0, 0.75})
+
+
+def test_maintenance_flags_records_holds_alerts_and_ends_by_itself(tmp_path):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    Maintenance(seconds=1200).leave(tmp_path / "data")
+    quay.run(10)
+    quay.sea = tsunami(quay.time)  # as when the sensor is handled
+    quay.run(450).crash().run(450)
+    assert (quay.levels[-1].flag, quay.levels[-1].reason) == (3, "maintenance")
+    assert quay.alerts[-1].held and quay.status.maintenance
+    quay.sea = lambda time: tide(time) + 0.3
+    quay.run(3600)
+    assert not any(alert.raised for alert in quay.alerts)
+    assert (quay.levels[-1].flag, quay.alerts[-1].held, quay.alerts[-1].armed) == (1, False, True)
+
+
+def test_a_metered_gauge_sends_a_batch_a_minute_and_everything_during_an_alert(tmp_path):
+    quay = Quay(tmp_path, mqtt=METERED).start().run(SETTLED)
+    assert len(quay.levels) == pytest.approx(SETTLED / 60, abs=2)
+    quay.sea = tsunami(quay.time)
+    before = len(quay.run(200).levels)
+    assert len(quay.run(60).levels) - before == 12
+    batched = [entry.seq for batch in quay.messages(topics.LOG) for entry in batch.entries]
+    assert {*batched, *(record.seq for record in quay.levels)} == set(range(1, quay.log.last + 1))
+
+
+def test_status_tells_of_few_echoes(tmp_path):
+    quay = Quay(tmp_path).start().run(120)
+    assert (quay.status.health.echo_share, quay.status.health.faults) == (pytest.approx(1, abs=0.05), {})
+    quay.millimetres = lambda _: 9999
+    assert (quay.run(180).status.health.echo_share, set(quay.status.health.faults)) == (0, {"echoes"})

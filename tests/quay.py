@@ -1,0 +1,106 @@
+"""A gauge with its real log, cleaner and uplink, in one thread, with the time and the sea in the test's hands."""
+
+import math
+import random
+from datetime import UTC, datetime
+
+from marigraph_core import topics
+from marigraph_core.entries import Span, Start
+from marigraph_core.messages import Alert, Batch, Level, Request, Status
+from marigraph_gauge.config import load_config
+from marigraph_gauge.gauge import Gauge
+from marigraph_gauge.log.keeper import Log
+from marigraph_gauge.sensors.readings import Moment, Ranging
+
+EPOCH = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
+
+
+def write_config(folder, top="", sonar="", tables="", mqtt='url = "mqtt://127.0.0.1:9"', port="/dev/null"):
+    path = folder / "gauge.toml"
+    path.write_text(
+        f'station = "quay"\nlatitude = 44.15\nlongitude = 28.67\nsensor_height = 5.0  # m\ndata_dir = "data"\n{top}\n'
+        f'[sonar]\nport = "{port}"\n{sonar}\n[mqtt]\n{mqtt}\n{tables}\n'
+    )
+    (folder / "data").mkdir(exist_ok=True)
+    return path
+
+
+def tide(time):
+    return 0.5 * math.sin(2 * math.pi * (time - EPOCH) / 44714)
+
+
+class Wire:
+    """Stands where the broker would, and keeps what it is sent."""
+
+    def __init__(self):
+        self.connected, self.sent = True, []
+
+    def publish(self, topic, payload, *, qos=0, retain=False):
+        if self.connected:
+            self.sent.append((topics.split(topic)[1], payload))
+        return self.connected
+
+
+class Quay:
+    def __init__(self, folder, link=None, **settings):
+        self.path = write_config(folder, **settings)
+        self.link = link or Wire()
+        self.time, self.booted, self.boots = EPOCH + 0.3, EPOCH - 41.2, 0
+        self.synchronised, self.clock_error = True, 0.0
+        self.sea, self.weather = tide, lambda time: []
+        self.millimetres = lambda time: round(1000 * (5 - self.sea(time)) + self.noise.gauss(0, 2))
+        self.noise = random.Random(1)
+
+    @property
+    def moment(self):
+        return Moment(f"boot-{self.boots}", self.time - self.booted, self.time + self.clock_error, self.synchronised)
+
+    def start(self):
+        self.config = load_config(self.path)
+        self.log = Log(self.config.data_dir, self.config.retention_days)
+        self.gauge = Gauge(self.config, self.log, self.link, self.moment)
+        return self
+
+    def run(self, seconds, step=5):
+        for _ in range(round(seconds / step)):
+            times = [self.time + (i + 0.5) / 6 for i in range(round(6 * step))]
+            self.time += step
+            for reading in self.weather(self.time):
+                self.gauge.read(reading)
+            readings = [(time - self.booted, mm) for time in times if (mm := self.millimetres(time))]
+            self.gauge.read(Ranging(self.moment, readings))
+        return self
+
+    def crash(self, down_for=3, reboot=False):
+        self.log.close()
+        self.time += down_for
+        if reboot:
+            self.booted, self.boots = self.time - 17.7, self.boots + 1
+        return self.start()
+
+    def messages(self, topic):
+        kind = {topics.LEVEL: Level, topics.ALERT: Alert, topics.STATUS: Status, topics.LOG: Batch}[topic]
+        return [kind.decode(payload) for name, payload in self.link.sent if name == topic]
+
+    levels = property(lambda self: self.messages(topics.LEVEL))
+    alerts = property(lambda self: self.messages(topics.ALERT))
+    status = property(lambda self: self.messages(topics.STATUS)[-1])
+
+    def ask(self, span):
+        request = Request(station="quay", host="test", span=span)
+        self.gauge.receive(topics.topic("quay", topics.REQUEST), request.encode())
+        topic, payload = self.link.sent.pop()
+        assert topic == f"{topics.ANSWER}/test"
+        return Batch.decode(payload)
+
+    def everything(self):
+        """All that a new host could recover, by the protocol alone, oldest first."""
+        found, span = [], self.log.span
+        while span:
+            run, first = [], span.first
+            while first <= span.last:
+                answer = self.ask(Span(run=span.run, first=first, last=span.last))
+                run, first = run + answer.entries, answer.span.last + 1
+            found = run + found
+            span = run[0].previous if run and isinstance(run[0], Start) else None
+        return found
