@@ -1,0 +1,117 @@
+"""A track is one surface, followed by continuity: the water, a ladder, a bird, or one stray echo.
+
+Ranges are in mm. Within an interval the clock is the `tick`, the count of readings: a serial port
+stamps readings unevenly, and a file may give whole seconds, but the sensor keeps its own beat.
+"""
+
+import math
+from operator import mul, sub
+
+from marigraph_core.entries import INTERVAL
+
+NEAREST_MM = 500  # anything nearer reads as this
+FARTHEST_MM = 9998  # one more means no echo
+
+LEEWAY = 50.0  # a reading this close to a surface is from it, however calm the water
+GATE = 5.0  # or this many of its usual prediction errors
+MEMORY = 8  # ticks for which the last reading says more of a wave than the mean does
+LEAST_WAVE = 8.0  # the sensor's own noise is half of this
+
+
+class Track:
+    def __init__(self, tick: int, mm: int, error: float, now: float) -> None:
+        self.tick, self.last, self.slope = tick, mm, 0.0
+        self.error = error  # the usual size of a prediction's error
+        self.ticks, self.ranges = [tick], [mm]  # of the present interval
+        self.hits = 0  # in earlier intervals
+
+        self.born = now
+        self.first = self.anchor = self.mean = float(mm)
+        self.rate = 0.0  # mm/s, from one interval to the next
+        self.variance = self.jitter = 0.0  # within an interval: in all, and from one reading to the next
+        self.views = 0  # intervals in which it returned a fair share of the echoes
+        self.viewed_since = self.viewed_at = self.moved_at = -math.inf
+        self.was_water = self.hid_water = False
+
+    def hit(self, tick: int, mm: int) -> None:
+        steps = tick - self.tick
+        if steps <= MEMORY:
+            miss = (mm - self.last) / steps - self.slope
+            self.slope += 0.6 * miss
+            self.error += (abs(miss) + 1 - self.error) * 0.1
+        else:
+            self.slope = 0.0
+        self.tick, self.last = tick, mm
+        self.ticks.append(tick)
+        self.ranges.append(mm)
+
+    def misfit(self, tick: int, mm: int) -> float:
+        """How unlikely it is that this surface returned the echo; infinite outside its gate."""
+        steps = tick - self.tick
+        if steps <= MEMORY:
+            miss, error = mm - self.last - self.slope * min(steps, 3), self.error * steps
+        else:
+            miss, error = mm - self.mean, 0.8 * self.spread + 5 if self.views else self.error
+        miss = abs(miss)
+        return miss / error + math.log(error) if miss < LEEWAY + GATE * error else math.inf
+
+    def absorb(self, other: "Track") -> None:
+        """Take over the present readings of a track that has turned out to be the same surface."""
+        readings = sorted(zip(self.ticks + other.ticks, self.ranges + other.ranges, strict=True))
+        self.ticks, self.ranges = [tick for tick, _ in readings], [mm for _, mm in readings]
+        if other.tick > self.tick:
+            self.tick, self.last, self.slope = other.tick, other.last, other.slope
+        self.error = max(self.error, other.error)
+        other.ticks, other.ranges = [], []
+
+    def moments(self) -> tuple[float, float]:
+        """The plain mean and variance of the present interval's readings."""
+        count = len(self.ranges)
+        mean = sum(self.ranges) / count
+        return mean, max(math.hypot(*self.ranges) ** 2 / count - mean * mean, 0.0)
+
+    def view(self, now: float) -> None:
+        """Learn how it behaves, from an interval that showed it well."""
+        ranges = self.ranges
+        mean, variance = self.moments()
+        jitter = math.dist(ranges[1:], ranges[:-1]) ** 2 / max(2 * len(ranges) - 2, 1)
+        if now - self.viewed_at > 3 * INTERVAL:
+            self.viewed_since = now - INTERVAL
+        if self.views:
+            self.rate += ((mean - self.mean) / (now - self.viewed_at) - self.rate) / 2
+        else:
+            self.anchor = mean
+        self.views += 1
+        weight = 1 / min(self.views, 6)
+        self.variance += (variance - self.variance) * weight
+        self.jitter += (jitter - self.jitter) * weight
+        self.mean, self.viewed_at = mean, now
+        if abs(mean - self.anchor) > LEEWAY:
+            self.anchor, self.moved_at = mean, now
+
+    def clear(self) -> None:
+        self.hits += len(self.ticks)
+        self.ticks, self.ranges = [], []
+
+    def time_mean(self, first: int, last: int) -> float:
+        """The mean over these ticks, with straight lines across lost echoes.
+
+        A plain mean would ride high in a storm, since troughs lose more echoes than crests.
+        """
+        ticks = self.ticks
+        edges = [2 * first - 1 - ticks[0], *ticks, 2 * last + 1 - ticks[-1]]
+        area: float = sum(map(mul, self.ranges, map(sub, edges[2:], edges)))
+        return area / (2 * (last - first + 1))
+
+    @property
+    def spread(self) -> float:
+        return math.sqrt(self.variance)
+
+    @property
+    def waving(self) -> bool:
+        """Water moves smoothly; the echoes of a bird or a rung only scatter."""
+        return self.variance > max(3 * self.jitter, LEAST_WAVE**2)
+
+    def moving(self, now: float) -> bool:
+        """With waves, or lately with the tide."""
+        return self.waving or now - self.moved_at < 1800
