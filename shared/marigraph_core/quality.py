@@ -34,6 +34,7 @@ class Reason(IntEnum):
     OUT_OF_RANGE = 13
     MAINTENANCE = 14
     OPERATOR = 15  # rejected by a correction on the host
+    REPEATED_TIME = 16  # an earlier row of the file has the same time and another level
 
     @property
     def label(self) -> str | None:

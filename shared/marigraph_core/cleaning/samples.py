@@ -1,6 +1,6 @@
 """What goes into the cleaner, and what comes out. Arrays have one element to a sample; missing is NaN."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -51,3 +51,8 @@ class AlertState(NamedTuple):
     peak: float  # the largest departure of the present event, signed; NaN when not raised
     onset: float  # the `time` at which it was raised; NaN when not raised
     bound: int  # Reason.AT_LEAST or AT_MOST while the water is off scale, else NONE
+
+
+def filled(size: int, value: float = 0.0) -> list[float]:
+    """A dataclass field that is a list of fixed length, as the state of a compiled loop must be."""
+    return field(default_factory=lambda: [value] * size)

@@ -1,0 +1,226 @@
+"""The spike remover: a streaming PCA of short windows of the level, and a search for the samples that misfit it.
+
+A window holds eight decided samples, the one being judged, and three more. The sea's windows lie near a few
+principal components. A spike does not, and the window fits far better without it.
+"""
+
+import math
+from dataclasses import dataclass
+
+from marigraph_core.cleaning.samples import filled
+
+WINDOW = 12
+OPEN = 4  # the newest samples, whose verdicts may still change
+SLOTS = WINDOW + OPEN - 1  # the oldest WINDOW of these are decided, and teach the model
+FIRST = SLOTS - WINDOW  # where the tested window starts
+JUDGED = SLOTS - OPEN
+WIDE = WINDOW + 1
+COMPONENTS = 6
+NOISE = 0.003  # metres; no sensor is better
+MEMORY = 100  # windows, of which every third is learnt
+PRIOR = 6  # the weight, in samples, of the recent scale against a window's own
+
+
+@dataclass
+class Window:
+    """The last samples, a slot to an interval, oldest first."""
+
+    level: list[float] = filled(SLOTS, math.nan)  # NaN where there is none to test
+    calm: list[float] = filled(SLOTS, math.nan)  # the level less the tide's rise and fall
+    row: list[float] = filled(SLOTS, -1.0)  # the sample's serial number
+    odd: list[float] = filled(SLOTS)  # 1 where the sample is left out of the model
+    fitted: list[float] = filled(SLOTS, math.nan)  # the level, or its reconstruction where it is odd or absent
+
+
+@dataclass
+class Model:
+    covariance: list[float] = filled(WINDOW * WINDOW)
+    components: list[float] = filled(COMPONENTS * WINDOW)
+    precision: list[float] = filled(WINDOW * WINDOW)
+    scale: float = 1.0  # the recent misfit of good windows; it follows the sea faster than the covariance can
+    misfit: float = 1.0  # of the last window
+    windows: int = 0
+    caution: float = 1.0  # multiplies the evidence that a spike needs
+    # Scratch space, since the compiled loop allocates nothing.
+    _vector: list[float] = filled(WINDOW)
+    _system: list[float] = filled(WIDE * WIDE)
+    _trial: list[float] = filled(WIDE * WIDE)
+
+
+def new_model(interval: float) -> Model:
+    """A sea of which nothing is known: a centimetre each of noise, of wandering level and of wandering slope."""
+    model = Model(caution=2.0 if 90 <= interval <= 1800 else 1.0)  # there a tsunami looks like spikes
+    span = range(WINDOW)
+    raw = [[(i == j) + min(i, j) + sum((i - k) * (j - k) for k in range(min(i, j))) for j in span] for i in span]
+    means = [sum(row) / WINDOW for row in raw]
+    model.covariance = [1e-4 * (raw[i][j] - means[i] - means[j] + sum(means) / WINDOW) for i in span for j in span]
+    model.components = [math.cos(math.pi * (k + 1) * (i + 0.5) / WINDOW) for k in range(COMPONENTS) for i in span]
+    refresh(model)
+    return model
+
+
+def push(window: Window, level: float, calm: float, row: int) -> None:
+    for i in range(SLOTS - 1):
+        window.level[i], window.calm[i], window.row[i] = window.level[i + 1], window.calm[i + 1], window.row[i + 1]
+        window.odd[i], window.fitted[i] = window.odd[i + 1], window.fitted[i + 1]
+    window.level[-1], window.calm[-1], window.row[-1] = level, calm, row
+    window.odd[-1], window.fitted[-1] = 0.0, level
+
+
+def forget(window: Window, keep: int) -> None:
+    """What came before the last `keep` slots no longer joins on to them."""
+    for i in range(SLOTS - keep):
+        window.level[i] = window.fitted[i] = math.nan
+
+
+def trusted(window: Window, slot: int) -> bool:
+    return not (window.odd[slot] or math.isnan(window.level[slot]))
+
+
+def search(model: Model, window: Window, rate: float) -> None:
+    """Mark as odd those open samples that the window is best explained without, and reconstruct them.
+
+    `rate` is the share of recent samples that were faulty.
+    """
+    system, offsets = model._system, model._vector
+    present, count, origin = 0, 0, 0.0
+    for slot in range(FIRST, SLOTS):
+        if slot >= JUDGED:
+            window.odd[slot] = 0.0
+        if trusted(window, slot):
+            count += 1
+            origin = window.level[slot] if count == 1 else origin
+            present += 1 << (slot - JUDGED) if slot >= JUDGED else 0
+    if count < 3:
+        return
+    for i in range(WINDOW):
+        offsets[i] = window.level[FIRST + i] - origin if trusted(window, FIRST + i) else 0.0
+    _set_up(model)
+    for i in range(WINDOW):
+        if not trusted(window, FIRST + i):
+            _free(system, i, 0)
+
+    weight, floor = PRIOR - 1 + count, PRIOR * model.scale
+    first_cost = model.caution * (6 - 2 * math.log(rate))
+    best, least = 0, weight * math.log(floor + max(system[-1], 0.0))
+    if least - weight * math.log(floor) > first_cost + 6 * model.caution:
+        for subset in range(1, 1 << OPEN):
+            size, runs = _bits(subset), _bits(subset & ~(subset << 1))
+            if subset & ~present or count - size < 2:
+                continue
+            penalty = first_cost + model.caution * (6 * size + 4 * (runs - 1))
+            cost = weight * math.log(floor + _misfit_without(model, subset)) + penalty
+            if cost < least:
+                best, least = subset, cost
+
+    for k in range(OPEN):
+        if best >> k & 1:
+            window.odd[JUDGED + k] = 1.0
+            _free(system, WINDOW - OPEN + k, 0)
+    model.misfit = max(system[-1], 0.0) / (count - _bits(best) - 1)
+    for i in range(WINDOW - OPEN, WINDOW):
+        window.fitted[FIRST + i] = window.level[FIRST + i]
+        if not trusted(window, FIRST + i):
+            window.fitted[FIRST + i] = origin + offsets[i] - system[i * WIDE + WINDOW] / system[i * WIDE + i]
+    model.scale = max(0.1, model.scale + (min(model.misfit, 9 * model.scale) - model.scale) / 20)
+
+
+def learn(model: Model, window: Window) -> None:
+    """Add the decided window to the covariance. A wild one counts no more than one of three times the variance."""
+    mean, real = 0.0, 0
+    for i in range(WINDOW):
+        mean += window.fitted[i] / WINDOW
+        real += trusted(window, i)
+    if math.isnan(mean) or real < WINDOW // 2:
+        return
+    model.windows += 1
+    if model.windows % 3:
+        return
+    share = max(1 / MEMORY, 3 / (model.windows + WINDOW))
+    weight = 3 / max(model.misfit, 3.0)
+    centred, covariance = model._vector, model.covariance
+    for i in range(WINDOW):
+        centred[i] = window.fitted[i] - mean
+    for i in range(WINDOW):
+        for j in range(WINDOW):
+            covariance[i * WINDOW + j] += share * (weight * centred[i] * centred[j] - covariance[i * WINDOW + j])
+    if model.windows % 12 == 0:
+        refresh(model)
+
+
+def refresh(model: Model) -> None:
+    """Move the components one power iteration on, and invert the covariance that they and a noise floor imply."""
+    covariance, components, precision, image = model.covariance, model.components, model.precision, model._vector
+    variances = model._trial
+    rest = 0.0
+    for i in range(WINDOW):
+        rest += covariance[i * WIDE]
+    for k in range(COMPONENTS):
+        mean = 0.0
+        for i in range(WINDOW):
+            total = NOISE**2 * components[k * WINDOW + i]
+            for j in range(WINDOW):
+                total += covariance[i * WINDOW + j] * components[k * WINDOW + j]
+            image[i] = total
+            mean += total / WINDOW
+        for earlier in range(k):
+            overlap = 0.0
+            for i in range(WINDOW):
+                overlap += image[i] * components[earlier * WINDOW + i]
+            for i in range(WINDOW):
+                image[i] -= overlap * components[earlier * WINDOW + i]
+        length = 0.0
+        for i in range(WINDOW):
+            length += (image[i] - mean) ** 2
+        variances[k] = math.sqrt(length)
+        for i in range(WINDOW):
+            components[k * WINDOW + i] = (image[i] - mean) / variances[k]
+        rest -= variances[k] - NOISE**2
+    noise = max(rest, 0.0) / (WINDOW - 1 - COMPONENTS) + NOISE**2
+    for k in range(COMPONENTS):
+        variances[k] = 1 / max(variances[k], noise) - 1 / noise
+    for i in range(WINDOW):
+        for j in range(i + 1):
+            total = ((i == j) - 1 / WINDOW) / noise  # the window's mean level is free
+            for k in range(COMPONENTS):
+                total += variances[k] * components[k * WINDOW + i] * components[k * WINDOW + j]
+            precision[i * WINDOW + j] = precision[j * WINDOW + i] = total
+
+
+def _set_up(model: Model) -> None:
+    """The system [[Q, Qz], [zQ, zQz]] of precision Q and window z. Its last element is the misfit."""
+    system, precision, offsets = model._system, model.precision, model._vector
+    misfit = 0.0
+    for i in range(WINDOW):
+        total = 0.0
+        for j in range(WINDOW):
+            system[i * WIDE + j] = element = precision[i * WINDOW + j]
+            total += element * offsets[j]
+        system[i * WIDE + WINDOW] = system[WINDOW * WIDE + i] = total
+        misfit += total * offsets[i]
+    system[-1] = misfit
+
+
+def _free(system: list[float], sample: int, start: int) -> None:
+    """Let one sample take whatever value fits best: a step of Gauss-Jordan elimination, from row `start` on."""
+    pivot = sample * WIDE
+    for i in range(start, WIDE):
+        if i != sample:
+            factor = system[i * WIDE + sample] / system[pivot + sample]
+            for j in range(start, WIDE):
+                system[i * WIDE + j] -= factor * system[pivot + j]
+
+
+def _misfit_without(model: Model, subset: int) -> float:
+    trial, start = model._trial, WINDOW - OPEN
+    for i in range(start, WIDE):
+        for j in range(start, WIDE):
+            trial[i * WIDE + j] = model._system[i * WIDE + j]
+    for k in range(OPEN):
+        if subset >> k & 1:
+            _free(trial, start + k, start + k)
+    return max(trial[-1], 0.0)
+
+
+def _bits(subset: int) -> int:
+    return (subset & 1) + (subset >> 1 & 1) + (subset >> 2 & 1) + (subset >> 3 & 1)
