@@ -23,6 +23,10 @@ class FrameParser:
         """Bytes come, but no frames: the mark of an inverted signal, or of another baud rate."""
         return self._unframed + len(self._tail) > GARBLED_AFTER
 
+    def start_again(self) -> None:
+        """Forget half a frame, which must not be joined to another stream's."""
+        self._tail = b""
+
     def feed(self, data: bytes) -> list[int]:
         *lines, tail = (self._tail + data).split(b"\r")
         self._tail = tail[-LONGEST_LINE:]

@@ -41,12 +41,11 @@ class Frames:
         self._compensation, self._period = compensation, period
         self._parser = FrameParser()
         self._last: float | None = None
-        self._heard = self._moved = 0.0
+        self._heard = self._moved = self._had_bytes = 0.0
         self._range = 0
 
     def start_again(self) -> None:
-        """Forget half a frame, which must not be joined to another stream's."""
-        self._parser.feed(b"?\r")
+        self._parser.start_again()
 
     def take(self, moment: Moment, data: bytes, fault: str | None = None) -> Ranging:
         now, restarts = moment.monotonic, self._parser.restarts
@@ -54,6 +53,8 @@ class Frames:
             self._last, self._heard, self._moved = now - len(data) / 6 * self._period, now, now
         elapsed, self._last = now - self._last, now
         ranges = self._parser.feed(data)
+        if data:
+            self._had_bytes = now
         if self._parser.restarts != restarts:
             log.info("The sonar has started up; its first readings are left out.")
         if not ranges:
@@ -75,7 +76,7 @@ class Frames:
 
     def _fault(self, now: float) -> str | None:
         if self.silence(now) > SILENT_AFTER:
-            return GARBLED if self._parser.garbled else SILENT
+            return GARBLED if self._parser.garbled and now - self._had_bytes < SILENT_AFTER else SILENT
         return WRONG_MODE.get((self._compensation, self._parser.external_probe))
 
 
