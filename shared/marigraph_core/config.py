@@ -52,12 +52,16 @@ def load(path: Path, model: type[S]) -> S:
         values = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return validate(values, model, str(path), path.absolute().parent)
+
+
+def validate(values: dict[str, Any], model: type[S], where: str, folder: Path | None = None) -> S:
     try:
-        return model.model_validate(values, context=path.resolve().parent)
+        return model.model_validate(values, context=folder)
     except ValidationError as error:
         # A misspelt key also shows up as a missing one; the misspelling is the cause.
         first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        raise InputError(f"{path}: {_explain(model, first['type'], first['loc'], first['msg'])}.") from None
+        raise InputError(f"{where}: {_explain(model, first['type'], first['loc'], first['msg'])}.") from None
 
 
 def read_secret(path: Path | None, setting: str) -> str | None:
