@@ -23,3 +23,11 @@ def numbers(values: ArrayLike, at_least: int = 1, dimensions: tuple[int, ...] = 
     if not np.isfinite(array).all():
         raise InputError("Some values are missing: fill them first, with fill_gaps.")
     return array
+
+
+def sequences(features: ArrayLike) -> Singles:
+    """Features as (row, lag, feature). A plain table is taken for lags of one feature."""
+    array = np.asarray(features, np.float32)
+    if array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():
+        raise InputError("Features should be shaped (row, lag, feature), with no value missing.")
+    return np.atleast_3d(array)
