@@ -1,0 +1,20 @@
+"""marigraph serve"""
+
+from pathlib import Path
+
+import click
+
+from marigraph_core.commands import config_option, log_to_stderr
+
+
+@click.command(epilog="Example: marigraph serve -c host.toml")
+@config_option("host")
+def command(config: Path) -> None:
+    """Run the host: store, forecast, notify and show what gauges publish."""
+    from marigraph.service.settings import Settings
+
+    settings = Settings.load(config)
+    from marigraph.service.host import serve
+
+    log_to_stderr()
+    serve(settings)

@@ -1,0 +1,1 @@
+"""The host service: it stores what gauges publish, forecasts, forwards, and tells people what matters."""

@@ -1,0 +1,77 @@
+"""Tsunami alerts: their history, and telling people of each one's start and end."""
+
+from marigraph.service.context import Context, Gauge
+from marigraph.service.notices import URGENT, Notices, stamp
+from marigraph.store.database import keep_message, value
+from marigraph_core import topics
+from marigraph_core.messages import Alert
+
+OLD_AFTER = 900  # seconds
+WORTH_TELLING_FOR = 86_400  # of an alert that came and went unseen
+
+
+class Alerts:
+    def __init__(self, context: Context, notices: Notices) -> None:
+        self._context, self._notices = context, notices
+
+    def follow(self, gauge: Gauge, alert: Alert, live: bool) -> None:
+        """`live` is False for a retained message, which may be from a gauge that has long been dead."""
+        db, known = self._context.db, gauge.alert
+        now = self._context.clock() + (gauge.ahead or 0 if live else 0)
+        if known and known.time and alert.time and alert.time < known.time and not live:
+            return
+        if alert is not known:
+            gauge.alert = alert
+            keep_message(db, gauge.id, topics.ALERT, alert.encode())
+        time = alert.time.timestamp() if alert.time else now
+        event = alert.event or (alert.onset and alert.onset.isoformat())
+        query = "SELECT event FROM alerts WHERE station = ? AND ended IS NULL"
+        open_events = [name for (name,) in db.execute(query, (gauge.id,))]
+        if alert.raised and not event:
+            event = open_events[0] if open_events else stamp(time)
+        if event and (alert.raised or not self._has_ended(gauge, event)):
+            self._record(gauge, event, alert, time)
+            open_events.append(event)
+        # A twin that sees no wave must not end the other's alert.
+        ending = {event} if gauge.has_twin(self._context.clock()) else open_events
+        for name in set(open_events) & set(ending) - ({event} if alert.raised else set()):
+            self._end(gauge, name, time, now)
+        is_new = (alert is known and live) or (now - time < OLD_AFTER and (live or alert.time is not None))
+        if event and alert.raised and is_new:
+            body = f"{_describe(alert)} Alert {alert.alert} of 10."
+            self._notices.tell(gauge.id, URGENT, f"TSUNAMI ALERT at {gauge.name}", body, event)
+
+    def _has_ended(self, gauge: Gauge, event: str) -> bool:
+        return (
+            value(self._context.db, "SELECT ended FROM alerts WHERE station = ? AND event = ?", gauge.id, event)
+            is not None
+        )
+
+    def _record(self, gauge: Gauge, event: str, alert: Alert, time: float) -> None:
+        onset = alert.onset and alert.onset.timestamp()
+        self._context.db.execute(
+            "INSERT INTO alerts VALUES (?1, ?2, coalesce(?3, ?4), NULL, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET"
+            " onset = coalesce(?3, onset), ended = NULL, alert = max(alert, ?5), peak = coalesce(?6, peak),"
+            " direction = coalesce(?7, direction)",
+            (gauge.id, event, onset, time, alert.alert, alert.peak, alert.direction),
+        )
+
+    def _end(self, gauge: Gauge, event: str, time: float, now: float) -> None:
+        update = "UPDATE alerts SET ended = ? WHERE station = ? AND event = ? RETURNING onset, peak"
+        [(onset, peak)] = self._context.db.execute(update, (time, gauge.id, event))
+        body = f"It began at {stamp(onset)}." + (f" The largest departure was {peak:+.2f} m." if peak else "")
+        if self._notices.was_told(gauge.id, URGENT, event):
+            held = " A technician has put the alert on hold." if gauge.alert and gauge.alert.held else ""
+            self._notices.tell(gauge.id, "alert_end", f"The alert at {gauge.name} has ended", body + held, event)
+        elif now - onset < WORTH_TELLING_FOR:
+            title = f"{gauge.name} had an alert while out of contact, which is over"
+            self._notices.tell(gauge.id, "alert_past", title, body, event)
+
+
+def _describe(alert: Alert) -> str:
+    since = f" since {stamp(alert.onset.timestamp())}" if alert.onset else ""
+    departure = alert.peak or alert.departure
+    if departure is None:
+        return f"The water has been moving unusually{since}."
+    amount = f"{'at least ' if alert.bound else ''}{abs(departure):.2f} m"
+    return f"The water has been {amount} {'above' if departure > 0 else 'below'} its expected level{since}."

@@ -1,0 +1,139 @@
+"""Dated, reversible corrections. They are applied on reading, and the stored records stay as they were."""
+
+import time
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from marigraph.store.columns import RECORDS, Column, Table
+from marigraph.store.database import Database, value
+from marigraph.store.ranges import mark_changed
+from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
+from marigraph_core.entries import Compensation
+from marigraph_core.errors import InputError
+from marigraph_core.quality import Flag, Reason
+
+Kind = Literal["reject", "restore", "shift"] | Compensation
+LEVELS = ("level", "level_raw", "level_filtered")
+USUAL_HUMIDITY = 75.0  # what a gauge assumes with no hygrometer
+
+
+class Correction(NamedTuple):
+    id: int
+    kind: Kind
+    since: float
+    until: float  # excluded
+    value: float | None
+    datum: str | None
+    note: str | None
+    made: float
+    undone: float | None
+
+
+def add(
+    db: Database,
+    station: int,
+    kind: Kind,
+    since: float,
+    until: float,
+    amount: float | None = None,
+    datum: str | None = None,
+    note: str | None = None,
+) -> int:
+    """Return its number."""
+    row = (station, kind, since, until, amount, datum, note, time.time())
+    [(number,)] = db.execute("INSERT INTO corrections VALUES (NULL,?,?,?,?,?,?,?,?,NULL) RETURNING id", row)
+    mark_changed(db, station, since, until)
+    return int(number)
+
+
+def undo(db: Database, station: int, number: int) -> None:
+    update = "UPDATE corrections SET undone = ? WHERE station = ? AND id = ? AND undone IS NULL RETURNING since, until"
+    if not (periods := db.execute(update, (time.time(), station, number)).fetchall()):
+        raise InputError(f"This station has no correction {number} in force: leave out --undo to list them.")
+    mark_changed(db, station, *periods[0])
+
+
+def listed(db: Database, station: int) -> list[Correction]:
+    query = f"SELECT {', '.join(Correction._fields)} FROM corrections WHERE station = ? ORDER BY id"
+    return [Correction(*row) for row in db.execute(query, (station,))]
+
+
+def apply(db: Database, station: int, records: Table) -> None:
+    """Correct `records`, which are in time order, in place. Where two corrections disagree the later holds."""
+    times = records["time"]
+    if not len(times):
+        return
+    query = "SELECT kind, since, until, value FROM corrections WHERE station = ? AND undone IS NULL AND since <= ? AND until > ?"
+    found = db.execute(query + " ORDER BY id", (station, times[-1], times[0])).fetchall()
+    if not found:
+        return
+    shift, verdict = np.zeros_like(times), np.zeros_like(times)
+    factor = records["sound_factor"].copy()
+    for kind, since, until, amount in found:
+        period = (since <= times) & (times < until)
+        if kind == "shift":
+            shift[period] += amount
+        elif kind in ("reject", "restore"):
+            verdict[period] = Flag.REJECTED if kind == "reject" else Flag.GOOD
+        else:
+            factor[period] = _recomputed_factors(db, station, records, kind, amount)[period]
+    shift -= np.nan_to_num(records["range_mm"] / 1000 * (factor - records["sound_factor"]))
+    records["sound_factor"] = factor
+    for name in LEVELS:
+        records[name] = (records[name] + shift).round(4)
+    _restore(records, (verdict == Flag.GOOD) & (records["flag"] == Flag.REJECTED) & ~np.isnan(records["level_raw"]))
+    _reject(records, (verdict == Flag.REJECTED) & ~np.isnan(records["level"]))
+
+
+def _restore(records: Table, chosen: NDArray[np.bool_]) -> None:
+    records["level"][chosen] = records["level_raw"][chosen]
+    records["flag"][chosen], records["reason"][chosen] = Flag.GOOD, Reason.NONE
+
+
+def _reject(records: Table, chosen: NDArray[np.bool_]) -> None:
+    records["level_raw"] = np.where(chosen & np.isnan(records["level_raw"]), records["level"], records["level_raw"])
+    records["level"][chosen] = records["level_filtered"][chosen] = np.nan
+    records["flag"][chosen], records["reason"][chosen] = Flag.REJECTED, Reason.OPERATOR
+
+
+def _recomputed_factors(db: Database, station: int, records: Table, mode: Compensation, fixed: float | None) -> Column:
+    """As the gauge does, hold the last weather through a gap in it. With no weather at all the factor stays."""
+    known = ~np.isnan(records["air_temperature"])
+    last_known = np.maximum.accumulate(np.where(known, np.arange(len(known)), -1))
+    factors = np.append(_factors(records, mode, fixed), np.nan)
+    if last_known[0] < 0 and records["weather_stale"].any():
+        # Look back no further than a month, so that a station that never had weather is not searched in full.
+        query = (
+            "SELECT max(time) FROM records WHERE station = ?1 AND time BETWEEN ?2 - 2592000 AND ?2"
+            " AND air_temperature IS NOT NULL"
+        )
+        earlier = value(db, query, station, records["time"][0])
+        rows = db.execute(f"SELECT {RECORDS.names} FROM records WHERE station = ? AND time = ?", (station, earlier))
+        factors[-1] = np.fmax.reduce(_factors(RECORDS.unpack([], rows), mode, fixed), initial=np.nan)
+    held = np.where(known | (records["weather_stale"] == 1), factors[last_known], np.nan)
+    return np.where(np.isnan(held) | np.isnan(records["range_mm"]), records["sound_factor"], held)
+
+
+def _factors(records: Table, mode: Compensation, fixed: float | None) -> Column:
+    air = records["air_temperature"]
+    assumed = records["housing_temperature"] if fixed is None else np.full_like(air, fixed)
+    conditions = np.column_stack(
+        [
+            air,
+            np.nan_to_num(records["humidity"], nan=USUAL_HUMIDITY),
+            np.nan_to_num(records["pressure"], nan=STANDARD_PRESSURE),
+            np.where(np.isnan(assumed), air, assumed),
+        ]
+    )
+    plausible = (np.abs(conditions[:, [0, 3]]) < 100).all(axis=1) & (conditions[:, 2] > 100)
+    factors = np.full_like(air, np.nan)
+    factors[plausible] = [_factor(mode, *row) for row in conditions[plausible].tolist()]
+    return factors
+
+
+@lru_cache(4096)  # the weather changes far more slowly than records come
+def _factor(mode: Compensation, temperature: float, humidity: float, pressure: float, assumed: float) -> float:
+    return round(sound_factor(mode, Air(temperature, humidity, pressure), assumed), 6)

@@ -1,0 +1,114 @@
+"""A station's records or means as pandas tables, a piece at a time, with their datum and bench mark."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from marigraph.store import means, records
+from marigraph.store.columns import RECORDS, WEATHER, Table
+from marigraph.store.database import FOREVER, Database, last_message, value
+from marigraph_core import topics
+from marigraph_core.entries import Record, Settings, Setup
+from marigraph_core.messages import Status
+from marigraph_core.quality import Flag, Reason
+
+Every = Literal["record", "minute", "hour"]
+
+RECORD_COLUMNS = (
+    *("level", "level_raw", "level_filtered", "range_mm", "flag", "reason", "alert", "departure", "echoes", "spread"),
+    *(*WEATHER, "housing_temperature", "sound_factor", "weather_stale", "run", "seq"),
+)
+MEAN_COLUMNS = ("level", "low", "high", "level_filtered", "flag", "reason", "alert", *WEATHER)
+WHOLE_NUMBERS = {
+    "flag": "int8",
+    "alert": "Int8",
+    "echoes": "Int16",
+    "weather_stale": "Int8",
+    "run": "Int64",
+    "seq": "Int64",
+}
+LABELS = [reason.label for reason in Reason if reason]
+MINUTES_AT_ONCE = 50_000
+
+
+def tables(
+    db: Database, station: int, since: float = -FOREVER, until: float = FOREVER, every: Every = "record"
+) -> Iterator[pd.DataFrame]:
+    """In time order, with corrections applied. There is always at least one table, though it may be empty."""
+    about = attributes(db, station)
+    if every == "record":
+        frames = (as_frame(piece, RECORD_COLUMNS) for piece in records.in_pieces(db, station, since, until))
+    else:
+        pieces = (
+            _minutes(db, station, since, until) if every == "minute" else [means.read_hours(db, station, since, until)]
+        )
+        frames = (as_frame(with_flags(piece), MEAN_COLUMNS) for piece in pieces)
+    for frame in frames:
+        frame.attrs = about
+        yield frame
+
+
+def as_frame(table: Table, names: tuple[str, ...]) -> pd.DataFrame:
+    columns: dict[str, Any] = {name: table[name] for name in names}
+    if "reason" in columns:
+        codes = np.nan_to_num(table["reason"]).astype(int) - 1
+        columns["reason"] = pd.Categorical.from_codes(np.where(codes < len(LABELS), codes, -1), pd.Index(LABELS))
+    frame = pd.DataFrame(columns, means.as_times(table["time"]))
+    return frame.astype({name: kind for name, kind in WHOLE_NUMBERS.items() if name in names})
+
+
+def with_flags(table: Table) -> Table:
+    """A mean is suspect where the harbour dried, since its low waters are unknown."""
+    flag = np.where(np.isnan(table["level"]), Flag.MISSING, np.where(table["dry"], Flag.SUSPECT, Flag.GOOD))
+    return table | {"flag": flag.astype(float), "reason": np.where(table["dry"], float(Reason.DRY), Reason.NONE)}
+
+
+def attributes(db: Database, station: int) -> dict[Any, Any]:
+    query = "SELECT name, latitude, longitude FROM stations WHERE id = ?"
+    found = (*db.execute(query, (station,)).fetchone(), *datum_of(db, station))
+    names = ("station", "latitude", "longitude", "datum", "bench_mark")
+    return {name: each for name, each in zip(names, found, strict=True) if each is not None}
+
+
+def datum_of(db: Database, station: int) -> tuple[str | None, str | None]:
+    """The datum and bench mark: as a correction renamed it, else as the gauge has it, else as imported."""
+    setup = _setup(db, station)
+    query = "SELECT datum FROM corrections WHERE station = ? AND undone IS NULL AND datum IS NOT NULL ORDER BY id DESC"
+    imported = value(db, "SELECT datum FROM stations WHERE id = ?", station)
+    return value(db, query, station) or (setup and setup.datum) or imported, setup.bench_mark if setup else None
+
+
+def count_undated(db: Database, station: int) -> int:
+    query = "SELECT count(*) FROM entries WHERE kind = 'record' AND run IN (SELECT id FROM runs WHERE station = ?)"
+    return int(value(db, query, station))
+
+
+def undated(db: Database, station: int) -> Iterator[pd.DataFrame]:
+    """Records that no clock has dated, in the order they were made, with no time and no corrections."""
+    query = "SELECT json FROM entries WHERE kind = 'record' AND run IN (SELECT id FROM runs WHERE station = ?)"
+    rows = db.execute(query + " ORDER BY seq", (station,))
+    while found := [Record.model_validate_json(text) for (text,) in rows.fetchmany(10_000)]:
+        values = [vars(record) | {"time": 0, "reason": Reason.labelled(record.reason)} for record in found]
+        names = ("time", "run", "seq", *RECORDS.scales)
+        frame = as_frame({name: np.array([row.get(name) for row in values], float) for name in names}, RECORD_COLUMNS)
+        frame.index = pd.DatetimeIndex([pd.NaT] * len(frame), name="time", tz="UTC")
+        frame.attrs = attributes(db, station)
+        yield frame
+
+
+def _setup(db: Database, station: int) -> Setup | None:
+    if (text := last_message(db, station, topics.STATUS)) and (setup := Status.model_validate_json(text).setup):
+        return setup
+    query = "SELECT json FROM entries WHERE kind = 'settings' AND run IN (SELECT id FROM runs WHERE station = ?)"
+    text = value(db, query + " ORDER BY time DESC, seq DESC", station)
+    return Settings.model_validate_json(text).setup if text else None
+
+
+def _minutes(db: Database, station: int, since: float, until: float) -> Iterator[Table]:
+    query = "SELECT time FROM means WHERE station = ? AND step = 60 AND time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
+    while (end := value(db, query, station, since, until, MINUTES_AT_ONCE)) is not None:
+        yield means.read(db, station, means.MINUTE, since, end)
+        since = end
+    yield means.read(db, station, means.MINUTE, since, until)

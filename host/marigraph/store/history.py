@@ -1,0 +1,130 @@
+"""Loading a station's earlier history, and taking it out again."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marigraph.store import means
+from marigraph.store.columns import RECORDS
+from marigraph.store.database import FOREVER, Database, add_station, find_station, transaction, value
+from marigraph.store.exports import datum_of
+from marigraph.store.ranges import mark_changed
+from marigraph.store.records import IMPORTED
+from marigraph.store.replica import INSERT, OLDEST, REASONS, is_far_future
+from marigraph_core.errors import InputError
+from marigraph_core.quality import Flag
+
+ROWS_AT_ONCE = 10_000
+
+
+class Loaded(NamedTuple):
+    added: int
+    already_held: int
+
+
+def load(
+    db: Database,
+    name: str,
+    table: pd.DataFrame,
+    offset: float | None = None,
+    advance: Callable[[int], None] = lambda rows: None,
+) -> Loaded:
+    """Add what the store lacks of `table`, as `formats.read` gives it. Loading it again changes nothing.
+
+    `offset` moves its levels onto the station's datum. A minute that has a level from the gauge is left as it is.
+    """
+    times = pd.DatetimeIndex(table.index).as_unit("ms").to_numpy("M8[ms]").astype(np.int64) / 1000
+    if not len(times) or "level" not in table:
+        raise InputError("These files hold no dated levels: check that they are the right ones.")
+    if is_far_future(times[-1]) or times[0] <= OLDEST:
+        span = f"{table.index[0]:%Y-%m-%d} to {table.index[-1]:%Y-%m-%d}"
+        raise InputError(f"These levels run from {span}, and history must lie between 1800 and now: check the dates.")
+    measured = _measured(table, offset or 0.0)
+    step = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
+    with transaction(db):
+        station = add_station(db, name)
+        stated, own = table.attrs.get("datum") if offset is None else None, datum_of(db, station)[0]
+        if stated and own and stated.casefold() != own.casefold():
+            raise InputError(
+                f"These levels are above {stated}, but {name}'s are above {own}: "
+                f"give --offset, the metres to add to them (0 if the two are the same)."
+            )
+        db.execute(
+            "UPDATE stations SET latitude = coalesce(latitude, ?), longitude = coalesce(longitude, ?),"
+            " datum = coalesce(datum, ?) WHERE id = ?",
+            (table.attrs.get("latitude"), table.attrs.get("longitude"), stated, station),
+        )
+        run = value(db, "SELECT id FROM runs WHERE station = ? AND run IS NULL AND step = ?", station, step)
+        run = run or db.execute("INSERT INTO runs (station, step) VALUES (?, ?)", (station, step)).lastrowid
+    added = 0
+    for start in range(0, len(times), ROWS_AT_ONCE):
+        piece = slice(start, start + ROWS_AT_ONCE)
+        part = times[piece]
+        rows = RECORDS.pack(
+            [np.full_like(part, station), part, np.full_like(part, run), np.full_like(part, IMPORTED)], measured[piece]
+        )
+        with transaction(db):
+            new = (
+                [row for row in rows if not _is_held(db, station, row[1])]
+                if _has_any(db, station, part[0], part[-1])
+                else rows
+            )
+            if new:
+                db.executemany(INSERT, new)
+                mark_changed(db, station, new[0][1], new[-1][1])
+        added += len(new)
+        advance(len(rows))
+        means.give_way()
+    means.settle(db, station)
+    return Loaded(added, len(times) - added)
+
+
+def remove(db: Database, name: str) -> int:
+    """Take out all that was imported for the station, and return the number of rows."""
+    station, removed, since = find_station(db, name), 0, -FOREVER
+    query = "SELECT time FROM records WHERE station = ? AND time > ? ORDER BY time LIMIT 1 OFFSET ?"
+    while since < FOREVER:
+        until = value(db, query, station, since, ROWS_AT_ONCE) or FOREVER
+        with transaction(db):
+            delete = (
+                "DELETE FROM records WHERE station = ? AND time >= ? AND time < ? AND seq = ? RETURNING station, time"
+            )
+            if rows := sorted(db.execute(delete, (station, since, until, IMPORTED))):
+                db.executemany("INSERT OR IGNORE INTO vacated VALUES (?, ?)", rows)
+                mark_changed(db, station, rows[0][1], rows[-1][1])
+        removed, since = removed + len(rows), until
+        means.give_way()
+    db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
+    means.settle(db, station)
+    return removed
+
+
+def _measured(table: pd.DataFrame, offset: float) -> np.ndarray:
+    columns = table.reindex(columns=list(RECORDS.scales))
+    columns[["level", "level_raw", "level_filtered"]] += offset
+    flag = columns["flag"].astype(float).fillna(Flag.NOT_EVALUATED)
+    unusable = flag.isin([Flag.REJECTED, Flag.MISSING])
+    columns["level_raw"] = columns["level_raw"].fillna(columns["level"].where(flag == Flag.REJECTED))
+    columns["level"] = columns["level"].mask(unusable)
+    columns["flag"] = flag.mask(columns["level"].isna() & ~unusable, Flag.MISSING)
+    columns["reason"] = columns["reason"].astype(object).map(REASONS).fillna(0)
+    columns["sound_factor"] = columns["sound_factor"].fillna(1)
+    values = columns.to_numpy(float, na_value=np.nan)
+    if (np.abs(values) >= 1e6).any():
+        raise InputError("These files hold a value of a million or more: give its code with --missing.")
+    return values
+
+
+def _has_any(db: Database, station: int, first: float, last: float) -> bool:
+    query = "SELECT 1 FROM records WHERE station = ? AND time BETWEEN ? AND ? LIMIT 1"
+    return bool(value(db, query, station, first - 60, last + 60))
+
+
+def _is_held(db: Database, station: int, time: float) -> bool:
+    query = (
+        "SELECT 1 FROM records WHERE station = ?1 AND time >= ?3 AND time < ?3 + 60"
+        " AND iif(seq = ?4, time = ?2, level IS NOT NULL) LIMIT 1"
+    )
+    return bool(value(db, query, station, time, time // 60 * 60, IMPORTED))

@@ -1,0 +1,150 @@
+"""Means with minima and maxima at several steps, worked out again wherever the records have changed."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+from marigraph.means import hourly_means
+from marigraph.store import records
+from marigraph.store.columns import HOURS, MEANS, Column, Layout, Table
+from marigraph.store.database import FOREVER, Database, transaction, value
+from marigraph.store.ranges import STALE, take_period
+from marigraph_core.entries import INTERVAL
+from marigraph_core.errors import InputError
+from marigraph_core.quality import Flag, Reason
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+STEPS = (MINUTE, 600, HOUR, DAY)  # each is made from the one before
+RECORDS_AT_ONCE = 4000  # few enough that live records hardly wait
+REFIT_HOURS = 24  # this many hours rewritten call for a new fit
+
+BY_LEVEL = ("level", "level_filtered", "centre")
+BY_ROW = ("air_temperature", "humidity", "pressure", "wind_speed")
+
+
+def read(db: Database, station: int, step: int, since: float, until: float) -> Table:
+    """The means that start from `since` until before `until`."""
+    query = f"SELECT time, {MEANS.names} FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
+    return MEANS.unpack(["time"], db.execute(query + " ORDER BY time", (station, step, since, until)))
+
+
+def read_hours(db: Database, station: int, since: float = -FOREVER, until: float = FOREVER) -> Table:
+    query = f"SELECT time, {HOURS.names} FROM hours WHERE station = ? AND time >= ? AND time < ? ORDER BY time"
+    return HOURS.unpack(["time"], db.execute(query, (station, since, until)))
+
+
+def as_means(table: Table) -> Table:
+    """Records, each as a mean of one."""
+    level = table["level"]
+    return table | {
+        # A gauge's record is stamped with the start of its interval; an imported one is taken as an instant.
+        "centre": np.where(np.isnan(table["run"]), 0, INTERVAL / 2),
+        "low": level,
+        "high": level,
+        "seconds": np.where(np.isnan(level), 0, np.maximum(table["step"], 1)),
+        "rejected": (table["flag"] == Flag.REJECTED).astype(float),
+        "dry": (table["reason"] == Reason.DRY).astype(float),
+    }
+
+
+def combine(parts: Table, step: float, phase: float = 0) -> Table:
+    """Join means into longer ones, which start at `phase` plus multiples of `step`."""
+    slots = (parts["time"] - phase) // step * step + phase
+    if not len(slots):
+        return {name: parts[name] for name in ("time", *MEANS.scales)}
+    starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
+    speed, angle = np.fmax(parts["wind_speed"], 1e-3), np.radians(parts["wind_direction"])
+    parts = parts | {"centre": parts["centre"] + parts["time"] - slots}
+    values = np.array([*(parts[name] for name in BY_LEVEL + BY_ROW), speed * np.sin(angle), speed * np.cos(angle)])
+    weights = (~np.isnan(values)).astype(float)
+    weights[: len(BY_LEVEL)] *= parts["seconds"]
+    with np.errstate(invalid="ignore"):
+        sums = np.add.reduceat(np.where(weights, values, 0) * weights, starts, axis=1)
+        *means, east, north = sums / np.add.reduceat(weights, starts, axis=1)
+    return {
+        "time": slots[starts],
+        **dict(zip(BY_LEVEL + BY_ROW, means, strict=True)),
+        "wind_direction": np.degrees(np.arctan2(east, north)) % 360,
+        "low": np.fmin.reduceat(parts["low"], starts),
+        **{name: np.fmax.reduceat(parts[name], starts) for name in ("high", "alert", "wind_gust")},
+        **{name: np.add.reduceat(parts[name], starts) for name in ("seconds", "rejected", "dry")},
+    }
+
+
+def refresh(db: Database, station: int) -> None:
+    """Bring a piece of the station's stale time up to date, the newest first."""
+    since, until = take_period(db, STALE, station, RECORDS_AT_ONCE)
+    finer = None
+    for step in STEPS:
+        start, end = since // step * step, -(-until // step) * step
+        parts = read(db, station, finer, start, end) if finer else as_means(records.read(db, station, start, end))
+        db.execute(
+            "DELETE FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?", (station, step, start, end)
+        )
+        _insert(db, "means", MEANS, [station, step], combine(parts, step))
+        finer = step
+
+    # A live gauge's hour waits for its end, which may come with a record from long after it.
+    query = "SELECT time, seq FROM records WHERE station = ? ORDER BY time DESC LIMIT 1"
+    newest, seq = db.execute(query, (station,)).fetchone() or (None, None)
+    waiting = FOREVER if seq in (None, records.IMPORTED) else _hour_of(newest + INTERVAL)
+    before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
+    first, last = _hour_of(since), _hour_of(until - 1)
+    if before is not None and _hour_of(before + INTERVAL) < waiting and not first <= _hour_of(before) <= last:
+        _refresh_hours(db, station, _hour_of(before), _hour_of(before))
+    if first < waiting:
+        _refresh_hours(db, station, first, min(last, waiting - HOUR))
+    if last >= waiting:
+        db.execute("DELETE FROM hours WHERE station = ? AND time >= ?", (station, waiting))
+    db.execute("UPDATE stations SET latest = ? WHERE id = ?", (newest, station))
+
+
+def settle(db: Database, station: int) -> None:
+    """After an import or a correction: bring all the station's means up to date, and call for a new fit."""
+    while True:
+        with transaction(db):
+            if STALE.next_owner(db, station - 1) != station:
+                db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (REFIT_HOURS, station))
+                return
+            refresh(db, station)
+        give_way()
+
+
+def give_way() -> None:
+    """Pause between transactions, since SQLite keeps no queue and a running service must get its turn."""
+    time.sleep(0.004)
+
+
+def _hour_of(seconds: float) -> float:
+    return (seconds + HOUR / 2) // HOUR * HOUR
+
+
+def _refresh_hours(db: Database, station: int, first: float, last: float) -> None:
+    minutes = read(db, station, MINUTE, first - HOUR / 2, last + HOUR / 2)
+    hours = combine(minutes, HOUR, HOUR / 2)
+    hours["time"] = hours["time"] + HOUR / 2
+    centres = as_times(minutes["time"] + np.nan_to_num(minutes["centre"], nan=MINUTE / 2))
+    levels = pd.DataFrame({name: minutes[name] for name in ("level", "level_filtered")}, centres)
+    try:
+        plain = hourly_means(levels).reindex(as_times(hours["time"]))
+        exact = hourly_means(levels[["level"]], keep_tide=True).reindex(plain.index)
+    except InputError:  # daily or monthly history has no hours
+        plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
+    hours |= {name: plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}  # type: ignore[misc]
+    db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
+    _insert(db, "hours", HOURS, [station], hours)
+    db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))
+
+
+def _insert(db: Database, name: str, layout: Layout, keys: list[int], table: Table) -> None:
+    times = table["time"]
+    values = np.array([table[column] for column in layout.scales]).T
+    rows = layout.pack([*(np.full_like(times, key) for key in keys), times], values)
+    db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * (len(keys) + 1 + len(layout.scales)))})", rows)
+
+
+def as_times(seconds: Column) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(
+        np.rint(seconds * 1000).astype(np.int64).astype("M8[ms]").astype("M8[ns]"), name="time", tz="UTC"
+    )
