@@ -39,6 +39,7 @@ class Recorder:
         self._echoes = Echoes()
         self._started = now
         self._fed = -math.inf  # the newest sample that the cleaner has
+        self._cut_until = -math.inf
         self._undecided: dict[float, Fields] = {}
         self.recent: list[Interval] = []  # the last minute, for health
         self.dry = False
@@ -49,12 +50,15 @@ class Recorder:
         if self._clock.offset is not None:
             self.base += round(self._clock.offset - self.base, 3) % INTERVAL % INTERVAL
             self.wants_snapshot = True
+            self._cut_until = self._fed + 2 * INTERVAL
 
     def feed(self, ranging: Ranging) -> list[Fields]:
         now = ranging.moment.monotonic
         readings = [(time + self.base, millimetres) for time, millimetres in ranging.readings]
         decided = []
         for interval in self._echoes.feed(readings, now + self.base):
+            if interval.start <= self._cut_until and math.isnan(interval.range_mm):
+                continue  # `align` cut it short, so its lack of echoes is no fault
             # The interval in which the daemon started is only part of one.
             if interval.start > self._fed and interval.start > self._started + self.base - 1:
                 decided += self._measure(interval, now)
