@@ -5,7 +5,7 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 import click
 
@@ -115,7 +115,7 @@ def _refuse_contradictions(options: dict[str, Any]) -> None:
 
 def _scenario(options: dict[str, Any]) -> tuple["Scenario", int, float]:
     from marigraph_gauge.simulator.recorded import read_sea
-    from marigraph_gauge.simulator.scenario import Outage, Period, Scenario, Tsunami
+    from marigraph_gauge.simulator.scenario import Outage, Part, Period, Scenario, Tsunami
 
     sea = read_sea(options["sea"]) if options["sea"] else None
     start, end, middle = int(time.time() - (options["history"] or 0)), math.inf, 0.0
@@ -139,12 +139,12 @@ def _scenario(options: dict[str, Any]) -> tuple["Scenario", int, float]:
 
     def outage(text: str) -> Outage:
         part, _, rest = text.partition(",")
-        if part not in ("sonar", "weather", "housing"):
+        if part not in get_args(Part):
             raise InputError("--outage begins with sonar, weather or housing, such as sonar,10m,30s.")
-        return Outage(part, *period("--outage", rest))
+        return Outage(cast(Part, part), *period("--outage", rest))
 
     assumed, tsunami = options["assumed_temperature"], None
-    compensation = options["compensation"] or ("stock" if assumed is None else "fixed")
+    compensation: Any = options["compensation"] or ("stock" if assumed is None else "fixed")
     if options["tsunami"]:
         arrival = _when("--tsunami", options["tsunami"], start)
         tsunami = Tsunami(arrival, options["tsunami_height"], options["tsunami_period"])

@@ -1,0 +1,118 @@
+"""Carrying the settings of an IDSL's config.txt over to gauge.toml."""
+
+import re
+import socket
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from marigraph_core.errors import InputError
+from marigraph_gauge.setup.template import Value
+
+MAX_BYTES = 1_000_000
+WATCHDOG_PIN = 9
+NUMBER = r"[-+]?(?:\d{1,9}(?:[.,]\d*)?|[.,]\d+)"
+MULTIPLIERS = {"battery": 5.915, "panel": 5.814}  # what the C firmware takes for a multiplier of 0
+LEFT_BEHIND = {
+    "threshold": "The alert's settings are not carried over: this gauge learns its thresholds from the sea.",
+    "emailto": "E-mail and SMS are not carried over: the host sends notifications.",
+    "photocmd": "The webcam is not carried over: drive it from pins.alert_relay, or from the MQTT alert.",
+}
+
+
+class Conversion(NamedTuple):
+    values: dict[str, Value]
+    notes: list[str]
+
+
+class _Config:
+    """`key = value` lines. Keys are taken in any letter case, and the last of a name holds."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        self.path = path
+        self._lines: dict[str, tuple[int, str]] = {}
+        for number, line in enumerate(content.decode("utf-8-sig", "replace").splitlines(), 1):
+            key, _, value = line.partition("=")
+            self._lines[key.strip().lower()] = number, re.split(r"\s[#*]", value)[0].strip().strip("\"'")
+        if len(content) > MAX_BYTES or not self.text("sensorAddFac"):
+            raise InputError(f"{path} has no line sensorAddFac = ...: name an IDSL's config.txt, saved as UTF-8.")
+
+    def text(self, key: str) -> str:
+        return self._lines.get(key.lower(), (0, ""))[1].replace("−", "-")
+
+    def number(self, key: str, default: float = 0) -> float:
+        if not (text := self.text(key)):
+            return default
+        if not re.fullmatch(NUMBER, text):
+            raise self.error(key, "write it as a plain number")
+        return float(text.replace(",", "."))
+
+    def error(self, key: str, cure: str) -> InputError:
+        return InputError(f"{self.path}, line {self._lines[key.lower()][0]}: {key} is {self.text(key)[:40]}; {cure}.")
+
+
+def convert(path: Path, station: str | None = None) -> Conversion:
+    """`station` stands in for $HOSTNAME."""
+    config = _Config(path)
+    if config.number("sensorMultFac", -1) != -1:
+        raise config.error("sensorMultFac", "only a sonar that looks down and reads true (-1) can be converted")
+    if config.number("BaudRate", 9600) != 9600:
+        raise config.error("BaudRate", "only a MaxBotix sonar (9600) can be converted")
+
+    values: dict[str, Value] = {"sensor_height": config.number("sensorAddFac")}
+    notes = [note for key, note in LEFT_BEHIND.items() if config.text(key)]
+    device = config.text("IDdevice")
+    if "$HOSTNAME" in device:
+        # On a laptop or a new card the host name is not the station's, and TAD would file the data under it.
+        name = station or socket.gethostname()
+        device = device.replace("$HOSTNAME", name) if station or re.search("idsl|tad", name, re.IGNORECASE) else ""
+    if device:
+        values["station"] = re.sub(r"[^\w.-]+", "-", device, flags=re.ASCII).strip("-")
+    if config.text("position"):
+        values["latitude"], values["longitude"] = _position(config)
+    if config.text("Serial"):
+        values["sonar.port"] = config.text("Serial")
+    if not values["sensor_height"]:
+        notes.append("sensorAddFac is 0, so levels are measured from the sonar: run marigraph-gauge calibrate.")
+
+    values |= {"pins.watchdog": WATCHDOG_PIN, "pins.inverted": ["watchdog"]}
+    notes.append(f"The watchdog board is fed on GPIO {WATCHDOG_PIN}: check that against the wiring before you leave.")
+    values |= _power(config)
+    if url := _page(config, "SaveURL") or _page(config, "SaveURL1"):
+        values |= {"tad.url": url} | ({"tad.device": values["station"]} if device else {})
+        if alert_url := _page(config, "AlertURL"):
+            values["tad.alert_url"] = alert_url
+    return Conversion(values, notes)
+
+
+def _position(config: _Config) -> tuple[float, float]:
+    text = config.text("position")
+    between = r"\s*[/;]\s*|,?\s+" + ("|," if "." in text else "")
+    if not (found := re.fullmatch(rf"({NUMBER})(?:{between})({NUMBER})", text)):
+        raise config.error("position", "write it as latitude / longitude, in decimal degrees")
+    return float(found[1].rstrip(",").replace(",", ".")), float(found[2].replace(",", "."))
+
+
+def _power(config: _Config) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for part, usual in MULTIPLIERS.items():
+        if (channel := int(config.number(f"{part}Pin"))) > 0:
+            values[f"power.{part}_channel"] = channel
+            values[f"power.{part}_multiplier"] = config.number(f"{part}Multiplier") or usual
+    if config.text("ADC_1") and config.text("ADC_2"):
+        try:
+            values["power.addresses"] = [int(config.text(key), 0) for key in ("ADC_1", "ADC_2")]
+        except ValueError:
+            raise config.error("ADC_1", "write it and ADC_2 as I2C addresses, such as 0x6a") from None
+    return values
+
+
+def _page(config: _Config, key: str) -> str:
+    """The address alone: the gauge writes the query itself."""
+    try:
+        parts = urlsplit(config.text(key))
+    except ValueError:
+        raise config.error(key, "write it as an http address") from None
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}" if parts.netloc else ""
