@@ -37,8 +37,8 @@ def hourly_means(table: pd.DataFrame, *, keep_tide: bool = False) -> pd.DataFram
     if len(seconds) > 1 and np.median(np.diff(seconds)) > HOUR + ON_THE_HOUR:
         raise InputError("These levels are more than an hour apart: give closer ones for hourly or daily means.")
     # An hourly record from a zone such as India's is on the half hour, and stays there.
-    past = np.round(seconds[:1000]) % HOUR
-    shift = past[0] if len(past) > 1 and (past == past[0]).all() else 0.0
+    past = np.round(seconds[:1000] / 60) % 60 * 60
+    shift = np.median(past) if len(past) > 1 and (past == np.median(past)).mean() > 0.9 else 0.0
     hours = np.floor((seconds - shift) / HOUR + 0.5).astype(np.int64)
     first = hours[0] if len(hours) else 0
     slots, offsets = hours - first, (seconds - shift) - hours * HOUR
@@ -79,9 +79,9 @@ def daily_means(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def monthly_means(table: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each month's daily means, if no more than 15 are missing. Monthly input passes through.
+    """The mean of each month's daily means, if no more than 15 are missing. `missing_days` counts them.
 
-    `missing_days` counts them.
+    Monthly input passes through, under the same rule where it counts its missing days.
     """
     table, seconds = _usable(table)
     is_monthly = len(seconds) > 1 and np.median(np.diff(seconds)) > 27 * DAY
@@ -92,22 +92,20 @@ def monthly_means(table: pd.DataFrame) -> pd.DataFrame:
     months = seconds.astype("M8[s]").astype("M8[M]")
     slots = (months - months[:1]).astype(np.int64)
     starts = months[:1] + np.arange(slots[-1] + 1 if len(slots) else 0)
-    means = pd.DataFrame(index=mid_month(starts))
-    for name in LEVELS:
-        if name in table:
-            values = table[name].to_numpy(float)
-            means[name] = _mean(values, slots, len(means))
-            if not is_monthly:
-                missing = pd.DatetimeIndex(starts).days_in_month - np.bincount(slots, np.isfinite(values), len(means))
-                means[name] = means[name].where(missing <= MOST_MISSING_DAYS)
-                if name == "level":
-                    means["missing_days"] = missing.astype(int)
-    if is_monthly and "missing_days" in table:
-        means["missing_days"] = _mean(table["missing_days"].to_numpy(float), slots, len(means))
+    means = pd.DataFrame(index=_mid_month(starts))
+    for name in (name for name in LEVELS if name in table):
+        values = table[name].to_numpy(float)
+        if is_monthly:
+            missing = _mean(np.broadcast_to(table.get("missing_days", np.nan), len(table)), slots, len(means))
+        else:
+            missing = pd.DatetimeIndex(starts).days_in_month.to_numpy() - np.bincount(slots, np.isfinite(values))
+        means[name] = np.where(missing > MOST_MISSING_DAYS, np.nan, _mean(values, slots, len(means)))
+        if name == "level":
+            means["missing_days"] = missing
     return _completed(means, table, slots)
 
 
-def mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
+def _mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
     """The instant halfway through each month."""
     start, end = ((months + step).astype("M8[s]").astype(np.int64) for step in (0, 1))
     return _stamps((start + end) / 2)
@@ -139,6 +137,10 @@ def _at_the_hour(levels: Floats, offsets: Floats, slots: Integers, count: int, d
     starts = np.flatnonzero(np.diff(slots, prepend=-1))
     sizes = np.diff(starts, append=len(slots))
 
+    pairs = starts[sizes == 2]
+    pairs = pairs[(offsets[pairs] < 0) & (offsets[pairs + 1] > 0) & (offsets[pairs + 1] - offsets[pairs] <= HOUR / 2)]
+    share = offsets[pairs] / (offsets[pairs] - offsets[pairs + 1])
+    means[slots[pairs]] = levels[pairs] + share * (levels[pairs + 1] - levels[pairs])
     lone = np.repeat(sizes <= 2, sizes) & (np.abs(offsets) <= ON_THE_HOUR)
     means[slots[lone]] = levels[lone]
 

@@ -1,0 +1,66 @@
+"""Numbers and words from a column of text."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from marigraph.formats.csv_out import FORMULA
+from marigraph.formats.units import Floats
+
+COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
+_NOTHING = re.compile(r"-*|\**|\?|\.|nan|na|n/a|null|none|missing|mm|<na>|#(n/a|div/0!|value!|ref!|num!|name\?|null!)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*")
+
+
+class CellError(Exception):
+    """A cell that cannot be read. Whoever knows the file and the line makes the sentence."""
+
+    def __init__(self, row: int, text: str, cure: str) -> None:
+        self.row, self.text, self.cure = row, text, cure
+
+
+def first_row(cells: Any, text: str) -> int:
+    return int(pc.index(cells, text).as_py())
+
+
+def numbers(cells: Any, *, thousands: bool = False, compass: bool = False) -> Floats:
+    """NaN where missing. `thousands` says that 1,234 is likelier to be a thousand than to have a decimal comma."""
+    distinct = cells.dictionary_encode()
+    spellings = distinct.dictionary
+    try:
+        values = pc.if_else(pc.equal(spellings, ""), "nan", spellings).cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        values = np.empty(len(spellings))
+        for place, text in enumerate(spellings.to_pylist()):
+            try:
+                values[place] = _number(text, thousands, compass)
+            except ValueError:
+                raise CellError(first_row(cells, text), text, "is not a number: mend or empty it") from None
+    result: Floats = values[distinct.indices.to_numpy()]
+    return result
+
+
+def _number(text: str, thousands: bool, compass: bool) -> float:
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("–", "-").strip().lower()
+    if _NOTHING.fullmatch(text):
+        return math.nan
+    if compass and text in COMPASS:
+        return 22.5 * COMPASS.index(text)
+    text = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", re.sub(r"(?<=\d)[ '](?=\d{3}\b)", "", text))
+    if "_" in text:
+        raise ValueError(text)
+    if _GROUPED.fullmatch(text) and (thousands or "." in text):
+        text = text.replace("." if text.rfind(",") > text.rfind(".") >= 0 else ",", "")
+    return float(text.replace(",", "."))
+
+
+def words(cells: Any) -> Any:
+    """Text as it was before we guarded it from spreadsheets, and null where there is none."""
+    distinct = cells.dictionary_encode()
+    text = pc.replace_substring_regex(distinct.dictionary, f"^'({FORMULA})", r"\1", max_replacements=1)
+    return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).take(distinct.indices)
