@@ -1,0 +1,125 @@
+"""Harmonic analysis: choose constituents, solve, measure the noise, and keep what stands above it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from marigraph.tides import confidence, selection
+from marigraph.tides.astronomy import HOUR, Waves, from_microseconds
+from marigraph.tides.constituents import known_names
+from marigraph.tides.least_squares import Design, Solution, estimate, misfit
+from marigraph.tides.observations import Observations
+from marigraph.tides.selection import Choice
+from marigraph.tides.tide import Analysis, Tide
+from marigraph_core.errors import InputError
+
+_LEAST_HOURS, _LEAST_READINGS = 23, 12
+_MOST_YEARS = 300
+_YEAR = 8766  # hours
+_LEAST_SNR = 2  # below this, a constituent adds more noise to predictions than tide
+_LEAST_AMPLITUDE = 1e-5  # m
+
+
+def fit_tide(
+    levels: pd.Series | pd.DataFrame,
+    latitude: float,
+    *,
+    constituents: Iterable[str] | None = None,
+    infer: "bool | Tide" = True,
+    robust: bool = True,
+    bed: float | None = None,
+) -> Tide:
+    """Fit the tide to levels in metres, indexed by time, at any sampling and with any gaps.
+
+    A DataFrame needs `level`; its `flag` and `reason` are heeded. `constituents` names exactly those to fit.
+    Otherwise the record's length and noise choose them, and close neighbours that it cannot separate are inferred:
+    from the equilibrium tide, or from the Tide of a nearby station given as `infer`.
+    Readings at the `bed` of a drying harbour say only that the sea was no higher.
+    """
+    record = Observations.of(levels, bed)
+    hours = _length(record)
+    named = constituents is not None
+    wanted = selection.resolved(hours) if constituents is None else list(dict.fromkeys(known_names(constituents)))
+    if not wanted:
+        raise InputError("No constituents are named: name some, such as M2, or let the record choose them.")
+    names = list(dict.fromkeys([*wanted, *(selection.NEIGHBOURS if infer and not named else ())]))
+    waves = Waves(latitude, names)
+    design = Design(waves, record)
+
+    free = selection.distinct(design.exact_sums(), names, wanted, named)
+    choice = Choice(names, free, {}, trend=hours > 2 * _YEAR)
+    if infer and not named:
+        choice = _with_inference(choice, design, infer.constants if isinstance(infer, Tide) else {})
+    solution = design.solve(choice.ties, robust)
+
+    fitted = waves.frequencies[[names.index(name) for name in free]]
+    noise = confidence.noise_beside(waves.frequencies, fitted, record.ticks, solution)
+    table = _table(solution, choice, noise, waves)
+    if not named:
+        heard = (table.snr >= _LEAST_SNR) & (table.amplitude >= _LEAST_AMPLITUDE) | table.index.isin(selection.MAIN)
+        inferred = {name: tie for name, tie in choice.inferred.items() if heard[tie[0]]}
+        choice = replace(choice, free=[name for name in free if heard[name]], inferred=inferred)
+        # Leaving the weak ones out does not make the rest better known.
+        table.update(_table(solution, choice, noise, waves)[["amplitude", "phase"]])
+    table = table.loc[[*choice.free, *choice.inferred]].sort_values("amplitude", ascending=False)
+
+    mean = design.offset + float(estimate(solution.sums, choice.ties)[0])
+    return Tide(table, mean, latitude, analysis=_summary(record, solution), bed=record.bed)
+
+
+def _length(record: Observations) -> float:
+    """In hours, of a record that is fit to analyse."""
+    ticks = record.ticks[record.side == 0]
+    hours = float(ticks[-1] - ticks[0]) / HOUR if len(ticks) else 0.0
+    if len(ticks) < _LEAST_READINGS or hours < _LEAST_HOURS:
+        raise InputError(
+            f"{len(ticks)} usable levels over {hours:.0f} hours are too few to fit a tide: "
+            "give at least a day, and a month if you can."
+        )
+    if record.ticks[-1] - record.ticks[0] > _MOST_YEARS * _YEAR * HOUR:
+        raise InputError(f"The levels span more than {_MOST_YEARS} years: look for a wrong date.")
+    if np.ptp(record.levels) == 0:
+        raise InputError(
+            f"Every level is {record.levels[0]:g} m, so there is no tide to fit: check the gauge or column."
+        )
+    return hours * len(ticks) / (len(ticks) - 1)
+
+
+def _with_inference(choice: Choice, design: Design, nearby: dict[str, complex]) -> Choice:
+    """Infer neighbours, unless the record plainly lacks them, as a single made-up wave does."""
+    tied = replace(choice, inferred=selection.infer(choice.free, nearby))
+    refuted = misfit(design.plain_sums, tied.ties) > 4 * misfit(design.plain_sums, choice.ties)
+    return choice if refuted else tied
+
+
+def _table(solution: Solution, choice: Choice, noise: confidence.Noise, waves: Waves) -> pd.DataFrame:
+    parts = estimate(solution.sums, choice.ties)[2:].reshape(-1, 2)
+    covariance = confidence.covariances(solution, choice, noise, waves.frequencies)
+    amplitude_ci, phase_ci = confidence.intervals(parts, covariance, noise.freedom)
+    amplitude = np.hypot(*parts.T)
+    columns = {
+        "frequency": waves.frequencies,
+        "amplitude": amplitude,
+        "phase": np.degrees(np.arctan2(parts[:, 1], parts[:, 0])) % 360,
+        "amplitude_ci": amplitude_ci,
+        "phase_ci": phase_ci,
+        "snr": amplitude**2 / np.maximum(np.trace(covariance, axis1=1, axis2=2), 1e-18),
+        "inferred": [name in choice.inferred for name in choice.names],
+    }
+    return pd.DataFrame(columns, pd.Index(choice.names, name="name"))
+
+
+def _summary(record: Observations, solution: Solution) -> Analysis:
+    exact = record.side == 0
+    used = exact & (solution.weights >= 0.5)
+    start, end = from_microseconds(record.ticks[[0, -1]])
+    return Analysis(
+        start=start,
+        end=end,
+        readings=int(used.sum()),
+        outliers=int(exact.sum() - used.sum()),
+        bounds=int((~exact).sum()),
+        residual_rms=float(np.sqrt(np.mean(solution.residuals[used] ** 2))),
+    )
