@@ -5,9 +5,10 @@ An echo that has bounced twice comes from twice the range.
 """
 
 import math
+from itertools import pairwise
 
 from marigraph_core.entries import INTERVAL
-from marigraph_gauge.echoes.tracks import LEEWAY, NEAREST_MM, Track
+from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, NEAREST_MM, Track
 
 DRIFT = 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute
 
@@ -18,12 +19,24 @@ AT_ONCE, SOON, AFTER_A_WHILE, AT_LAST, NEVER = 0.0, 10.0, 30.0, 180.0, math.inf
 def first_water(viewed: list[Track]) -> Track:
     """With no history, the farthest surface that is not the double of another."""
     direct = [track for track in viewed if not any(_is_double(track, other) for other in viewed)]
-    return max(direct, key=lambda track: track.mean)
+    return max(direct, key=lambda track: (not track.frozen, track.mean))
 
 
-def is_same_surface(track: Track, water: Track) -> bool:
-    """A track that split off when the sea grew rougher, or while echoes were lost."""
-    return not _is_rigid(track, water) and abs(track.mean - water.mean) < LEEWAY + 2 * max(track.spread, water.spread)
+def is_same_surface(track: Track, water: Track, now: float) -> bool:
+    """Whether it is only the water again, which split off as the sea grew rough or moved on while it was unseen."""
+    if _is_rigid(track, water) and track.mean > NEAREST_MM:
+        return False
+    if water.viewed_at == now and alternates(track, water):
+        return abs(track.mean - water.mean) < LEEWAY + 2 * max(water.spread, track.spread * track.waving)
+    return not track.hid_water and _within_reach(track, water)
+
+
+def extends_front(water: Track, front: list[tuple[int, int]], tick: int, mm: int) -> bool:
+    """Whether a reading carries on a run of like steps away from the water. A bird arrives in one step."""
+    path = [(water.tick, water.last), *front, (tick, mm)][-3:]
+    steps = [(mm - before) / (tick - earlier) for (earlier, before), (tick, mm) in pairwise(path)]
+    least = 0 if len(front) == 1 else 1 / 3  # a front begins between two readings
+    return tick - path[-2][0] <= 3 and abs(steps[-1]) > LEEWAY / 2 and least < steps[0] / steps[-1] < 3
 
 
 def alternates(track: Track, water: Track) -> bool:
@@ -33,36 +46,39 @@ def alternates(track: Track, water: Track) -> bool:
 
 def replaces(track: Track, water: Track, now: float) -> bool:
     """Whether `track`, which is in view, is the water rather than what has been followed so far."""
-    seen_for = now - track.viewed_since
-    if water.viewed_at == now and alternates(track, water):
-        track.hid_water |= track.mean < water.mean
+    seen_for, unseen_for = now - track.viewed_since, now - water.viewed_at
+    if alternates(track, water) or (unseen_for <= SOON < seen_for - unseen_for):
+        track.hid_water |= track.mean < water.mean and seen_for > SOON
         return seen_for >= _wait_beside_water(track, water, now)
     if water.tick > track.tick and water.viewed_at == now:
         return False  # it came and went
-    return min(seen_for, now - water.viewed_at) >= _wait_without_water(track, water, now)
+    return min(seen_for, unseen_for) >= _wait_without_water(track, water, now)
 
 
 def _wait_beside_water(track: Track, water: Track, now: float) -> float:
     moves, water_moves = track.moving(now), water.moving(now)
+    if track.frozen != water.frozen:
+        return SOON if water.frozen and (track.was_water or track.mean > water.mean) else NEVER
+    if _is_double(track, water) and track.spread < 4 * water.spread:
+        return NEVER
     if moves and not water_moves and (track.mean > water.mean or track.was_water):
         return SOON  # we were on a ladder
     if water_moves and not moves:
         return NEVER
-    if _is_double(water, track) or (track.mean > water.mean and not _is_double(track, water)):
-        return SOON  # we were on a double bounce, or on a boat
+    if _is_double(water, track) or track.mean > water.mean:
+        return AFTER_A_WHILE  # we were on a double bounce, or on a boat
     return NEVER
 
 
 def _wait_without_water(track: Track, water: Track, now: float) -> float:
     moves, rigid = track.moving(now), _is_rigid(track, water)
+    water_moved = water.moving(water.viewed_at)
+    if track.was_water and not rigid and (moves or not water_moved):
+        return AT_ONCE if track.hits > water.hits else AFTER_A_WHILE  # we were on a passing echo
     if track.hid_water:
         return AT_LAST if moves else NEVER
-    if _within_reach(track, water) and (not rigid or track.mean == NEAREST_MM):
-        return AT_ONCE
-    if track.was_water and track.hits > water.hits and not rigid:
-        return AT_ONCE  # what we took for it was a passing echo
     if track.mean > water.mean:
-        if _is_double(track, water) and (water.moving(now) or not moves):
+        if _is_double(track, water) and water_moved:
             return AT_LAST
         return AT_ONCE if moves else AT_LAST if rigid else SOON
     if track.waving and track.spread > LEEWAY + 2 * water.spread:
@@ -74,17 +90,22 @@ def _wait_without_water(track: Track, water: Track, now: float) -> float:
 
 
 def _within_reach(track: Track, water: Track) -> bool:
-    """Whether the water could have got to where the track began, in the time for which it was unseen."""
-    unseen = max(track.born - water.viewed_at, 0)
+    """Whether the water could have got to where the track came into view, in the time for which it was unseen."""
+    unseen = max(track.viewed_since - water.viewed_at, 0)
     expected = water.mean + water.rate * min(unseen + INTERVAL, 30)
-    low, high = min(water.mean, expected), max(water.mean, expected)
+    low, high = min(water.mean, water.last, expected), max(water.mean, water.last, expected)
     margin = LEEWAY + 2 * water.spread + DRIFT * unseen
-    return low - margin < track.first < high + margin
+    return track.views <= 2 and low - margin < track.ranges[0] < high + margin
 
 
 def _is_rigid(track: Track, water: Track) -> bool:
-    return water.waving and not track.waving and track.moved_at < water.viewed_at
+    """Whether it lacks the motion that the water had."""
+    if track.waving or track.moved_at > track.viewed_since:
+        return False
+    smaller = water.spread > max(LEAST_WAVE, 3 * track.spread)
+    rougher = water.waving and 2 * track.variance * water.jitter < water.variance * track.jitter
+    return smaller or rougher or (track.frozen and not water.frozen)
 
 
 def _is_double(track: Track, other: Track) -> bool:
-    return abs(track.mean / other.mean - 2) < 0.1
+    return abs(track.mean - 2 * other.mean) < 0.1 * other.mean + 2 * other.spread

@@ -34,6 +34,7 @@ class Echoes:
         self._usual = 0.0  # readings to an interval
         self._water: Track | None = None
         self._others: list[Track] = []
+        self._front: list[tuple[int, int]] = []  # (tick, mm) of readings that are leaving the water behind
         self._off_scale = Reason.NONE
 
     def feed(self, readings: Iterable[tuple[float, int]], now: float | None = None) -> list[Interval]:
@@ -73,19 +74,37 @@ class Echoes:
             done.append(self._close())
 
     def _assign(self, tick: int, mm: int) -> None:
-        best = self._water
-        least = best.misfit(tick, mm) - 1 if best else math.inf  # most echoes are from the water
+        if best := self._water:
+            best.retract_spray(tick, mm)
+        # Water that is in view returns most of the echoes; water that is hidden, few.
+        least = best.misfit(tick, mm) + (-1 if tick - best.tick <= MEMORY else 2) if best else math.inf
         for track in self._others:
-            if (misfit := track.misfit(tick, mm)) < least:
+            if (misfit := track.misfit(tick, mm) + (not track.views)) < least:
                 best, least = track, misfit
+        if (best is not self._water or least == math.inf) and self._is_front(tick, mm):
+            return
         if best and least < math.inf:
             best.hit(tick, mm)
             return
         if len(self._others) >= MOST_TRACKS:
             self._others.remove(min(self._others, key=lambda track: (track.views > 0, track.tick)))
-        # A new surface may be the front of a bore, so its gate starts wide.
-        error = min(2400 / (self._usual or 15), 250)
-        self._others.append(Track(tick, mm, error, self._time))
+        error = min(900 / (self._usual or 15), 180)  # enough for a rough sea, at this rate of ranging
+        self._others.append(Track(tick, mm, error))
+
+    def _is_front(self, tick: int, mm: int) -> bool:
+        """Three like steps away from the water are the front of a bore or a drawdown: give them to the water."""
+        water, front = self._water, self._front
+        if not water:
+            return False
+        if front and front[0][0] <= water.tick:
+            front.clear()
+        if choice.extends_front(water, front, tick, mm):
+            front.append((tick, mm))
+        if len(front) < 3:
+            return False
+        self._others = [track for track in self._others if track.views or track.tick < front[0][0]]
+        water.surge([reading for reading in front if reading[0] >= self._first_tick])
+        return True
 
     def _close(self) -> Interval:
         start, readings = self._start, self._readings
@@ -93,7 +112,7 @@ class Echoes:
         if not readings:
             return Interval(start, math.nan, 0, 0, math.nan, Reason.NO_DATA)
         self._usual = max(readings, 0.9 * self._usual)
-        enough = FAIR_SHARE * self._usual
+        enough = max(FAIR_SHARE * self._usual, min(self._usual / 2, 2))
         self._find_water(enough)
         interval = self._measure(start, readings, enough)
         if self._water:
@@ -112,7 +131,7 @@ class Echoes:
             water.view(now)
         viewed = [track for track in self._others if len(track.ticks) >= max(enough, 3 - track.hits)]
         for track in viewed:
-            track.view(now)
+            track.view(now, afresh=True)
         if not water:
             viewed = [track for track in viewed if track.mean > NEAREST_MM]  # a blocked horn
             if viewed:
@@ -122,8 +141,9 @@ class Echoes:
                 self._others.remove(self._water)
             return
         for track in viewed:
-            if water.viewed_at == now and choice.is_same_surface(track, water):
+            if choice.is_same_surface(track, water, now):
                 water.absorb(track)
+                water.view(now)
                 self._others.remove(track)
             elif choice.replaces(track, water, now):
                 if choice.alternates(track, water):

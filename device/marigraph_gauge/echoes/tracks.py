@@ -15,30 +15,34 @@ FARTHEST_MM = 9998  # one more means no echo
 LEEWAY = 50.0  # a reading this close to a surface is from it, however calm the water
 GATE = 5.0  # or this many of its usual prediction errors
 MEMORY = 8  # ticks for which the last reading says more of a wave than the mean does
+STRIDE = 20.0  # three of these in one direction are a tide or a long wave, and not a bird that shuffles
 LEAST_WAVE = 8.0  # the sensor's own noise is half of this
 
 
 class Track:
-    def __init__(self, tick: int, mm: int, error: float, now: float) -> None:
+    def __init__(self, tick: int, mm: int, error: float) -> None:
         self.tick, self.last, self.slope = tick, mm, 0.0
         self.error = error  # the usual size of a prediction's error
         self.ticks, self.ranges = [tick], [mm]  # of the present interval
         self.hits = 0  # in earlier intervals
 
-        self.born = now
-        self.first = self.anchor = self.mean = float(mm)
+        self.anchor = self.mean = float(mm)
         self.rate = 0.0  # mm/s, from one interval to the next
+        self.strides = 0  # in a row, signed
         self.variance = self.jitter = 0.0  # within an interval: in all, and from one reading to the next
         self.views = 0  # intervals in which it returned a fair share of the echoes
         self.viewed_since = self.viewed_at = self.moved_at = -math.inf
-        self.was_water = self.hid_water = False
+        self.waving = self.was_water = self.hid_water = False
 
     def hit(self, tick: int, mm: int) -> None:
         steps = tick - self.tick
         if steps <= MEMORY:
-            miss = (mm - self.last) / steps - self.slope
+            step = (mm - self.last) / steps
+            miss = step - self.slope
             self.slope += 0.6 * miss
-            self.error += (abs(miss) + 1 - self.error) * 0.1
+            # From a low quantile: a mean would let the gate widen until it held two surfaces.
+            small = self.error / 3 - 0.5
+            self.error *= 0.91 if -small < miss < small or -small < step < small else 1.04
         else:
             self.slope = 0.0
         self.tick, self.last = tick, mm
@@ -48,12 +52,27 @@ class Track:
     def misfit(self, tick: int, mm: int) -> float:
         """How unlikely it is that this surface returned the echo; infinite outside its gate."""
         steps = tick - self.tick
+        # However long it goes unseen, it stays within the sway of its waves.
+        sway = max(0.8 * self.spread + 5, self.error)
         if steps <= MEMORY:
-            miss, error = mm - self.last - self.slope * min(steps, 3), self.error * steps
+            miss, error = abs(mm - self.last - self.slope * min(steps, 3)), min(self.error * steps, sway)
         else:
-            miss, error = mm - self.mean, 0.8 * self.spread + 5 if self.views else self.error
-        miss = abs(miss)
+            miss, error = abs(mm - self.mean), sway
         return miss / error + math.log(error) if miss < LEEWAY + GATE * error else math.inf
+
+    def retract_spray(self, tick: int, mm: int) -> None:
+        """Give up the last reading if this one shows that it was a lone leap towards the sensor."""
+        ticks, ranges = self.ticks, self.ranges
+        if len(ticks) > 1 and tick - ticks[-2] <= 4 and min(mm, ranges[-2]) - self.last > LEEWAY + 2 * self.error:
+            del ticks[-1], ranges[-1]
+            self.tick, self.last, self.slope = ticks[-1], ranges[-1], 0.0
+
+    def surge(self, front: list[tuple[int, int]]) -> None:
+        """Follow a front that outran the gate."""
+        for tick, mm in front:
+            self.slope = (mm - self.last) / (tick - self.tick)
+            self.hit(tick, mm)
+        self.error = max(self.error, abs(self.slope) / 2)
 
     def absorb(self, other: "Track") -> None:
         """Take over the present readings of a track that has turned out to be the same surface."""
@@ -70,24 +89,35 @@ class Track:
         mean = sum(self.ranges) / count
         return mean, max(math.hypot(*self.ranges) ** 2 / count - mean * mean, 0.0)
 
-    def view(self, now: float) -> None:
+    def view(self, now: float, afresh: bool = False) -> None:
         """Learn how it behaves, from an interval that showed it well."""
         ranges = self.ranges
         mean, variance = self.moments()
+        ordered, quarter = sorted(ranges), len(ranges) // 4
+        variance = min(variance, (1.2 * (ordered[-1 - quarter] - ordered[quarter])) ** 2)  # one stray is not a wave
         jitter = math.dist(ranges[1:], ranges[:-1]) ** 2 / max(2 * len(ranges) - 2, 1)
         if now - self.viewed_at > 3 * INTERVAL:
             self.viewed_since = now - INTERVAL
-        if self.views:
+            if afresh or not self.views:  # another bird may have come to the same perch
+                self.views, self.anchor, self.strides, self.rate, self.moved_at = 0, mean, 0, 0.0, -math.inf
+        if self.views and now > self.viewed_at:
             self.rate += ((mean - self.mean) / (now - self.viewed_at) - self.rate) / 2
-        else:
-            self.anchor = mean
         self.views += 1
         weight = 1 / min(self.views, 6)
         self.variance += (variance - self.variance) * weight
         self.jitter += (jitter - self.jitter) * weight
         self.mean, self.viewed_at = mean, now
-        if abs(mean - self.anchor) > LEEWAY:
-            self.anchor, self.moved_at = mean, now
+        if abs(mean - self.anchor) > STRIDE:
+            way = 1 if mean > self.anchor else -1
+            self.anchor, self.strides = mean, way + (self.strides if self.strides * way > 0 else 0)
+            if abs(self.strides) >= 3:
+                self.moved_at = now
+        # Water moves smoothly; the echoes of a bird or a rung only scatter. Slow ranging shows no more than the size.
+        smooth = self.variance > max(3 * self.jitter, LEAST_WAVE**2)
+        large = min(variance, self.variance) > (4 * LEAST_WAVE) ** 2
+        self.waving = smooth or (large and self.views > 1 and 3 < len(ranges) <= 12)
+        if self.waving and self.views > 2:
+            self.moved_at = now
 
     def clear(self) -> None:
         self.hits += len(self.ticks)
@@ -108,9 +138,9 @@ class Track:
         return math.sqrt(self.variance)
 
     @property
-    def waving(self) -> bool:
-        """Water moves smoothly; the echoes of a bird or a rung only scatter."""
-        return self.variance > max(3 * self.jitter, LEAST_WAVE**2)
+    def frozen(self) -> bool:
+        """A real echo wavers by a millimetre or two. One that never does is a code, as 5000 is on the 5 m models."""
+        return self.jitter == 0
 
     def moving(self, now: float) -> bool:
         """With waves, or lately with the tide."""
