@@ -19,7 +19,9 @@ from marigraph_core.quality import Flag
 _PSMSL = re.compile(
     r'[\s"]*(\d{4}(?:[.,]\d+)?)[\s"]*[;,\t][\s"]*(-?\d+)[\s"]*[;,\t][\s"]*(\d\d?|[NY])[\s"]*[;,\t][\s"]*([01]{1,3})\W*'
 )
+JSON_START = r"\s*(\{|\[\s*[{\[\]])"
 _UHSLC = re.compile(r"(1[89]|20)\d\d(, *\d\d?){2,3}, *-?\d+")
+_BUREAU_MISSING = (-9999, -9.999)  # the second, once a spreadsheet has marked its thousands
 _GESLA_FACTS = {"SITE NAME": "station", "DATUM INFORMATION": "datum", "LATITUDE": "latitude", "LONGITUDE": "longitude"}
 # GESLA's 0 to 5: not checked, correct, interpolated, doubtful, wrong, missing.
 _GESLA_FLAGS = np.array([Flag.NOT_EVALUATED, Flag.GOOD, Flag.SUSPECT, Flag.REJECTED, Flag.REJECTED, Flag.MISSING])
@@ -31,7 +33,9 @@ def recognise(path: Path, head: str, hints: Hints) -> tuple[Layout, str]:
     first = next((line.strip() for line in lines if line.strip()), "")
     if not first:
         raise InputError(f"{path} is empty: download or export it again.")
-    if first.startswith(("{", "[{")) or first == "[":
+    if first.startswith("<"):
+        raise InputError(f"{path} is a web page or XML: download the data as CSV or JSON.")
+    if re.match(JSON_START, head):
         return _json(path, head, hints)
     if any("Monthly sea levels for" in line for line in lines[:10]):
         return _bureau_monthly(path, head)
@@ -58,7 +62,7 @@ def _by_header(layout: Layout, lines: list[str]) -> Layout:
         roles = {"temp": "air_temperature"}
         headings = [replace(each, role=roles.get(each.name, each.role), bare=True) for each in layout.headings]
         name = "Bureau of Meteorology hourly"
-        return replace(layout, format=name, headings=headings, unit="m", missing=(-9999,), finish=_no_direction)
+        return replace(layout, format=name, headings=headings, unit="m", missing=_BUREAU_MISSING, finish=_no_direction)
     if "verified" in names and "preliminary" in names:
         return replace(layout, format="NOAA CO-OPS", levels=(names.index("verified"), names.index("preliminary")))
     if "1min" in names and "6min" in names:

@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from marigraph.formats.layout import SPACES, Layout, split
+from marigraph.formats.layout import COMMENT, SPACES, Layout, split
 from marigraph_core.errors import InputError
 
 BLOCK = 2**21  # characters
 LONGEST_LINE = 20_000
 # How a line starts that is no part of the data: a comment, a rule, a code fence or a spreadsheet's sum.
-ASIDE = r"(?i)^\W*(total|sum|mean|average)\b|^\s*(#|%|```|----|====)"
+ASIDE = rf"^\W*(?i:total|sum|mean|average)\b|^\s*({COMMENT}|```|----|====)"
 
 
 @dataclass
@@ -34,9 +34,9 @@ class Block:
         return next(itertools.islice(rows, row, None), self.first_line + row)
 
 
-def next_text(path: Path, file: IO[str]) -> str:
+def next_text(path: Path, file: IO[str], start: str = "") -> str:
     """About a block of whole lines, or nothing at the end."""
-    text = file.read(BLOCK) + (rest := file.readline(LONGEST_LINE))
+    text = start + file.read(BLOCK) + (rest := file.readline(LONGEST_LINE))
     for _ in range(100 if '"' in text and text.count('"') % 2 else 0):  # a quoted cell may hold line ends
         text += (line := file.readline(LONGEST_LINE))
         if line.count('"') % 2:
@@ -56,9 +56,22 @@ def blocks(path: Path, head: str, file: IO[str], layout: Layout, wanted: list[in
         cells, strays = cut(path, text, layout, wanted)
         for stray in strays:
             _refuse_unless_aside(path, stray, text, first_line, layout)
+        if not text.endswith("\n") and layout.width - 1 in wanted and _ends_early(text):
+            raise _cut_short(path, first_line + text.count("\n"))
         yield Block(cells, text, first_line, layout)
         first_line += text.count("\n")
         text = next_text(path, file)
+
+
+def _ends_early(text: str) -> bool:
+    """Whether the last number lacks decimals that all those above it have."""
+    *above, last = (re.sub(r"\d", "0", re.split(r"[,;\t ]", line)[-1]) for line in text.rsplit("\n", 200)[1:] or [""])
+    decimals = {cell.partition(".")[2] for cell in above}
+    return len(above) >= 50 and len(decimals) == 1 and len(last.partition(".")[2]) < len(decimals.pop()) and last != ""
+
+
+def _cut_short(path: Path, line: int) -> InputError:
+    return InputError(f"{path} is cut short in line {line}: fetch the file again, or delete that line.")
 
 
 def _by_separator(path: Path, text: str, layout: Layout, wanted: list[int]) -> tuple[dict[int, Any], list[str]]:
@@ -80,15 +93,10 @@ def _by_separator(path: Path, text: str, layout: Layout, wanted: list[int]) -> t
         ),
     )
     cells = {index: pc.ascii_trim_whitespace(table[str(index)].combine_chunks()) for index in wanted}
-    if '"' in text and len(table) + len(strays) < text.count("\n") - text.count("\n\n") - 1:
-        _refuse_open_quote(path, text)
-    return cells, strays
-
-
-def _refuse_open_quote(path: Path, text: str) -> None:
-    """A quote that never closes would swallow the rows after it."""
-    if re.search(r'"[^"]*\n\d[\d:/T -]{7}', re.sub(r'"[^"\n]*"', "", text)[: 2 * BLOCK]) and text.count('"') % 2:
+    # A quote that never closes would swallow the rows after it.
+    if '"' in text and text.count('"') % 2 and len(table) + len(strays) < sum(map(bool, text.split("\n"))):
         raise InputError(f"{path} has a quotation mark that is never closed: remove it.")
+    return cells, strays
 
 
 def _by_spaces(path: Path, text: str, layout: Layout, wanted: list[int]) -> tuple[dict[int, Any], list[str]]:
@@ -109,7 +117,7 @@ def _refuse_unless_aside(path: Path, stray: str, text: str, first_line: int, lay
     lines = enumerate(text.split("\n"), first_line)
     number = next((number for number, line in lines if line.strip() == stray.partition("\n")[0].strip()), first_line)
     if len(cells) < layout.width and text.rstrip().endswith(stray.strip()) and re.search(r"\d\d", cells[0]):
-        raise InputError(f"{path} is cut short in line {number}: fetch the file again, or delete that line.")
+        raise _cut_short(path, number)
     raise InputError(
         f"Line {number} of {path} has {len(cells)} cells where the others have {layout.width}: mend or delete it."
     )

@@ -28,7 +28,7 @@ def first_row(cells: Any, text: str) -> int:
     return int(pc.index(cells, text).as_py())
 
 
-def numbers(cells: Any, *, thousands: bool = False, compass: bool = False) -> Floats:
+def numbers(cells: Any, *, unit: str = "", thousands: bool = False, compass: bool = False) -> Floats:
     """NaN where missing. `thousands` says that 1,234 is likelier to be a thousand than to have a decimal comma."""
     distinct = cells.dictionary_encode()
     spellings = distinct.dictionary
@@ -38,7 +38,7 @@ def numbers(cells: Any, *, thousands: bool = False, compass: bool = False) -> Fl
         values = np.empty(len(spellings))
         for place, text in enumerate(spellings.to_pylist()):
             try:
-                values[place] = _number(text, thousands, compass)
+                values[place] = _number(re.sub(rf"(?<=\d)\s*{unit}$", "", text), thousands, compass)
             except ValueError:
                 raise CellError(first_row(cells, text), text, "is not a number: mend or empty it") from None
     result: Floats = values[distinct.indices.to_numpy()]

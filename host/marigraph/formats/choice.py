@@ -16,10 +16,11 @@ def time_columns(path: Path, headings: list[Heading], sample: Sample) -> list[He
     """One of dates and times, one of each, or one for each of year, month and so on."""
     timed = [each for each in headings if each.role == "time"]
     parts = {each.role: each for each in reversed(headings) if each.role in TIME_PARTS}
-    if "hour" in parts and "minute" not in parts:
-        parts |= {
-            "minute": each for each in headings if each.name in ("min", "mm") and each.index > parts["hour"].index
-        }
+    for each in headings:
+        if each.name in ("min", "mm") and "hour" in parts and each.index == parts["hour"].index + 1:
+            parts["minute"] = each
+        elif each.name == "mm" and "year" in parts and each.index == parts["year"].index + 1:
+            parts["month"] = each
     dates = [each for each in timed if any(map(has_date, sample[each.index]))]
     if not dates and "year" in parts:
         chosen = [parts[name] for name in TIME_PARTS if name in parts]

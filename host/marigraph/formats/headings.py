@@ -14,7 +14,8 @@ TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 # Matched against the whole name, in lower case, with single spaces and no unit. The first match holds.
 _ROLES = {
-    "time": r"(s|obs |observation |valid |sample |local |unix |iso )?(date ?(and )?)?(time|date)( ?stamp)?( local)?|t|epoch",
+    "time": r"(s|obs |observation |valid |sample |local |unix |iso )?(date ?(and )?)?"
+    r"(time|date)( ?stamp)?( local)?|t|epoch",
     "year": r"year|yr|yyyy",
     "month": r"month|mth|mon|mo",
     "day": r"day|dd|dy",
@@ -41,7 +42,7 @@ _ROLES = {
     r"|preliminary|1min|prs|pr[12t]|rad|ra[23s]|flt|en[bc]|ecs|pwl|wls|stp",
 }
 _DATUMS = re.compile(r"\b(NAVD ?88|NGVD ?29|IGLD|MLLW|MHHW|MLW|MHW|MTL|MSL|STND|LAT|AHD|NAP|ODN|CD|RLR|chart datum)\b")
-_ZONE = re.compile(r"\b(?:utc|gmt)\b(?: ?[+-] ?[\d:.]+)?", re.IGNORECASE)
+_ZONE = re.compile(r"(?:\b|(?<=time))(?:utc|gmt)\b(?: ?[+-] ?[\d:.]+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def heading(index: int, text: str, below: str = "") -> Heading:
     """`below` is the cell under it in a row of units."""
     text = text.strip().lstrip("#%").strip()
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", text) if "Hg" not in text else text.replace("_", " ")
-    asides = [*re.findall(r"[(\[]([^)\]]*)[)\]]", text), *filter(None, [below.strip(" ()[]")])]
+    asides = [*re.findall(r"[(\[]([^)\]]*)[)\]]", text), *filter(None, [below.strip(" ()[]-")])]
     stated = _ZONE.search(f"{spaced} {below}")
     zone = stated[0].replace(" ", "") if stated and utc_offset(stated[0].replace(" ", "")) is not None else None
     words = re.findall(r"[^\W_]+(?:/[hs]\b)?", _ZONE.sub(" ", re.sub(r"[(\[][^)\]]*[)\]]", " ", spaced)).lower())
@@ -76,7 +77,8 @@ def heading(index: int, text: str, below: str = "") -> Heading:
     role = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, name)), "")
     kind = units.WEATHER[role][0] if role in units.WEATHER else "length"
     # An aside may hold more than the unit, as in "Level (ft, MLLW)" or "Level (m above CD)".
-    pieces = [*asides, *(word for aside in asides for word in re.split(r"[\s,;]+", aside) if word != "in")]
+    unscaled = [aside for aside in asides if not re.search(r"(?<![A-Za-z\d])(?<!NAVD )\d|x\d", aside)]  # not "0.1 mm"
+    pieces = [*asides, *(word for aside in unscaled for word in re.split(r"[\s,;]+", aside) if word != "in")]
     unit = next((unit for piece in pieces if kind and (unit := units.find(kind, piece))), None)
     datum = _DATUMS.search(" ".join(asides)) or _DATUMS.search(spaced.partition(" ")[2].replace("MSL", ""))
     bare = name.replace(" ", "_") == role and not asides and not stated

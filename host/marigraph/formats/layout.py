@@ -17,6 +17,7 @@ SPACES = " "  # as a separator: any run of blanks
 SEPARATORS = ("\t", ";", ",", "|", SPACES)
 MOST_TITLE_LINES = 200
 MOST_COLUMNS = 500
+COMMENT = r"[#%]($|[^A-Z]|[A-Z][a-z ])"  # but not a spreadsheet's #DIV/0!
 
 Columns = dict[str, Any]  # numpy arrays of one length, by our names
 
@@ -66,6 +67,8 @@ def find_layout(path: Path, lines: list[str]) -> Layout:
         raise InputError(f"{path} holds no table of times and values: give one with columns such as time,level.")
     layout = max(found, key=lambda layout: (sum(bool(each.role) for each in layout.headings), layout.width))
     _take_facts(layout, lines[: layout.start])
+    if any(re.fullmatch(r"units?|tz( cd)?|time ?zone|offset", each.name) for each in layout.headings):
+        layout.trust_names = False
     return layout
 
 
@@ -77,23 +80,32 @@ def _with_separator(lines: list[str], separator: str) -> Layout | None:
     for place, (number, cells) in enumerate(rows):
         dated = any(map(has_date, cells))
         numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
-        if not (dated or numbers) or cells[0].startswith(("#", "%")) or (cells[0][:1].isalpha() and not dated):
+        # Under a header, a row with a number is data, even if its time is spoilt.
+        headed = bool(above) and len(above[-1]) >= len(cells) and _names_a_time(named(above[-1]))
+        if not (dated or (numbers and (headed or not cells[0][:1].isalpha()))) or re.match(COMMENT, cells[0]):
             above = [*above[-2:], cells]
             continue
         widths = [len(cells) for _, cells in rows[place : place + 9]]
         width = max(widths, key=widths.count)
         headers = [named(names) for names in above]
-        timed = [at for at, header in enumerate(headers) if any(each.role in ("time", "year") for each in header)]
+        timed = [at for at, header in enumerate(headers) if _names_a_time(header)]
         if timed:
             best = max(timed, key=lambda at: sum(bool(each.role) for each in headers[at]))
             below = above[best + 1] if best + 1 < len(above) and len(above[best + 1]) >= width else []
-            pairs = zip(above[best], below + [""] * len(above[best]), strict=False)
+            names = above[best]
+            if separator == SPACES and len(names) == width - 1 and headers[best][0].role == "time":
+                names = [names[0], *names]  # the blank between date and time of day parts them
+            pairs = zip(names, below + [""] * len(names), strict=False)
             return Layout(separator, number, width, [heading(at, *pair) for at, pair in enumerate(pairs)])
         if dated and numbers and not unnamed:
             numbered = named([f"column {count}" for count in range(1, width + 1)])
             unnamed = Layout(separator, number, width, headers[-1] if above and len(above[-1]) == width else numbered)
         above = []
     return unnamed
+
+
+def _names_a_time(header: list[Heading]) -> bool:
+    return any(each.role in ("time", "year") for each in header)
 
 
 def _take_facts(layout: Layout, titles: list[str]) -> None:

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -131,7 +132,7 @@ def _series(paths: list[Path], hints: Hints, as_given: bool) -> pd.DataFrame:
             table = table.take(kept)
         facts["notes"] += _order_notes(counts, differing, as_given)
     if table.empty:
-        raise InputError(f"{paths[0]} has no dated rows: set the gauge's clock, or export it again.")
+        raise InputError(f"{paths[0]} has no row with a time: export it again, with its times.")
     table.attrs = facts | counts
     return table
 
@@ -148,6 +149,12 @@ def _in_order(table: pd.DataFrame, stamps: Any, source: Any, paths: list[Path]) 
         one, other = (paths[source[rows[across[0]]]] for rows in (earlier, later))
         raise InputError(
             f"{one} and {other} differ by {by:.2f} m at the same times: give files of one station, datum and time zone."
+        )
+    within = np.flatnonzero((source[later] == source[earlier]) & (apart > 0))
+    if len(within) >= max(10, 0.4 * len(order)):
+        raise InputError(
+            f"{paths[source[later[within[0]]]]} has several levels for most of its times: "
+            "give one sensor's rows, with their times to the second."
         )
     return np.delete(order, repeats), len(repeats), int((apart > 0).sum())
 
@@ -194,7 +201,7 @@ def _shared_facts(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> dict[
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_]", "", name).casefold()
+    return re.sub(r"[\s_.]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _check_unit(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> None:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from marigraph.formats import cells, choice, times, units, values
-from marigraph.formats.agencies import recognise
+from marigraph.formats.agencies import JSON_START, recognise
 from marigraph.formats.blocks import ASIDE, LONGEST_LINE, Block, blocks, next_text
 from marigraph.formats.headings import FACTS, TIME_PARTS, Heading
 from marigraph.formats.hints import Hints, ask, quoted, zone_named
@@ -25,8 +25,8 @@ LARGEST_JSON = 10**8  # characters; it is read whole
 
 def read_text(path: Path, file: IO[str], hints: Hints) -> pd.DataFrame:
     start = file.read(100)
-    is_json = start.lstrip().startswith(("{", "[{", "[\n"))
-    head = start + (file.read(LARGEST_JSON) if is_json else next_text(path, file))
+    is_json = re.match(JSON_START, start)
+    head = start + file.read(LARGEST_JSON) if is_json else next_text(path, file, start)
     if is_json and file.read(1):
         raise InputError(f"{path} is over {LARGEST_JSON // 10**6} MB of JSON: download it in parts, or as CSV.")
     if not is_json and max(map(len, head.split("\n", 260)[:260])) > LONGEST_LINE:
@@ -104,24 +104,20 @@ class _Gathering:
         """Not a blank row, a repeated header, a comment or a sum. Only a row with no digit to start its time may be."""
         timed = self.timed[0]
         text = columns[timed.index]
-        is_data: NDArray[np.bool_] = pc.and_(pc.greater_equal(text, "0"), pc.less(text, ":")).to_numpy(
-            zero_copy_only=False
-        )
-        if 0 in columns and timed.index:
-            is_data &= ~pc.match_substring_regex(columns[0], ASIDE).to_numpy(zero_copy_only=False)
+        is_data = np.array(pc.and_(pc.greater_equal(text, "0"), pc.less(text, ":")))
         if len(doubtful := np.flatnonzero(~is_data)):
             rows = {index: column.take(doubtful) for index, column in columns.items()}
-            aside = pc.or_(pc.match_substring_regex(rows[min(rows)], ASIDE), pc.equal(rows[timed.index], timed.text))
-            aside = pc.or_(aside, pc.match_substring_regex(rows[timed.index], ASIDE))
+            label = pc.if_else(pc.equal(rows[timed.index], ""), rows[min(rows)], rows[timed.index])
+            aside = pc.or_(pc.match_substring_regex(label, ASIDE), pc.equal(label, timed.text))
             sizes = sum(pc.binary_length(column).to_numpy() for column in rows.values())
-            is_data[doubtful] = (sizes > 0) & ~aside.to_numpy(zero_copy_only=False)
+            is_data[doubtful] = (sizes > 0) & ~np.array(aside)
         return is_data
 
     def _add(self, columns: dict[int, Any]) -> None:
         first = columns[self.timed[0].index]
         read: dict[str, Any] = {name: cells.numbers(columns[index]) for name, index in self.layout.extras.items()}
         for column in reversed(self.levels):
-            levels = self._numbers(columns[column.index], thousands=self.unit == "mm")
+            levels = self._numbers(columns[column.index], unit=self.unit or "", thousands=self.unit == "mm")
             read["level"] = np.where(np.isnan(levels), read["level"], levels) if "level" in read else levels
         for name, column in self.others.items():
             text = columns[column.index]
@@ -150,7 +146,7 @@ class _Gathering:
         for name, part in read.items():
             self.parts[name].append(part)
 
-    def _numbers(self, text: Any, **how: bool) -> units.Floats:
+    def _numbers(self, text: Any, **how: Any) -> units.Floats:
         numbers = cells.numbers(text, **how)
         for code in (*self.layout.missing, *self.hints.missing):
             numbers[numbers == code] = np.nan

@@ -35,7 +35,7 @@ _NOT_A_TIME = "is not a time that can be read: write it like 2024-03-01T12:00:00
 
 
 def has_date(cell: str) -> bool:
-    before, colon, _ = cell.lower().partition(":")
+    before, colon, _ = cell.lower().replace("\xa0", " ").partition(":")
     match = _DATE.fullmatch(before[:-2] if colon else before) if len(cell) < 60 else None
     if match:
         return all(part.isdigit() or _month(part) for part in match.groups())
@@ -63,6 +63,8 @@ class Times:
             except pa.ArrowInvalid:
                 continue
             return self.add_nanoseconds(stamps.cast(pa.int64()).to_numpy(), local=zone is None)
+        if not pc.all(pc.string_is_ascii(cells)).as_py():
+            cells = pc.utf8_normalize(cells, "NFKC")  # no-break spaces, above all
         return self._add_spelled(cells)
 
     def add_nanoseconds(self, stamps: Nanoseconds, *, local: bool) -> None:

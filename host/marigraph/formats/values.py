@@ -12,7 +12,7 @@ from marigraph_core.quality import Flag
 
 # What loggers and agencies write for no value. One counts as that only if it stands clear of every other level.
 _NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999)
-CODES = np.array([sign * code for code in (*_NINES, 32767, 32768) for sign in (1, -1)])
+CODES = np.array([-9.999, *(sign * code for code in (*_NINES, 32767, 32768) for sign in (1, -1))])
 CLEAR = 0.25  # metres
 HIGHEST = 1e4  # metres; fill values such as 1e37 lie beyond
 WIDEST = 20  # metres between the quartiles; the greatest tides have half of that
@@ -26,7 +26,7 @@ def typical(values: Floats, shares: float | list[float] = 0.5) -> Floats:
 
 def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:
     metres = units.convert(values, "length", unit)
-    large = np.flatnonzero(np.abs(values) >= 99)
+    large = np.flatnonzero((values >= 99) | (values <= -9.999))
     coded = large[np.isin(values[large], CODES) | (np.abs(metres[large]) > HIGHEST)]
     if len(coded):
         others = np.delete(metres, coded)
