@@ -1,0 +1,98 @@
+import random
+import socket
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from marigraph_core.messages import Status
+from marigraph_core.mqtt import Broker, Connection
+from support import run, wait_for
+from whole_station import Station
+
+
+def test_a_real_tsunami_comes_through_whole_and_raises_the_alert(tmp_path, broker, data):
+    arrival = pd.Timestamp("2011-03-11T13:30Z")
+    options = ["--fast", "--hold", "--waves", "0.1", "--false-echoes", "0.02", "--start", "2011-03-11T07:30Z", "--duration", "12h"]
+    truth = tmp_path / "truth.csv"
+    with Station(tmp_path, broker, *options, "--sea", data / "records/kahului_2011.csv", "--truth", truth) as station:
+        station.wait_until_logged(12 * 720 - 5)
+        station.wait_until_stored()
+        records = station.export().merge(pd.read_csv(truth, parse_dates=["time"]), on="time", suffixes=("", "_true"))
+
+    assert len(records) >= 12 * 720 - 5
+    assert np.sqrt(np.mean((records.level - records.level_true) ** 2)) < 0.010
+    assert records.level[records.time >= arrival].notna().all()
+    assert pd.Timedelta("-5min") < records.time[records.alert > 2].min() - arrival < pd.Timedelta("10min")
+
+
+def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, broker):
+    chance = random.Random(0)
+    with Station(tmp_path, broker, "--fast", "--hold", "--start", "2026-01-01T00:00Z", "--duration", "10h") as station:
+        committed, count = set(), 0
+        for victim in [station.gauge, station.host, broker, station.gauge, broker, station.host, station.gauge]:
+            station.wait_until_logged(count := count + chance.randint(300, 900))
+            victim.kill()
+            committed |= set(station.logged())
+            victim.start()
+        station.wait_until_logged(10 * 720 - 200)
+        wait_for(lambda: station.logged("SELECT max(time) FROM records")[0][0] >= 1767225600 + 36000 - 25)
+        station.wait_until_stored()
+        records, logged = station.export(), station.logged()
+
+    assert sorted(zip(records.run, records.seq, strict=True)) == sorted(logged)
+    assert committed <= set(logged)
+    assert records.time.is_unique and records.time.is_monotonic_increasing
+    assert records.alert.max() == 0
+
+
+def test_in_real_time_with_both_ports_and_the_embedded_broker(tmp_path):
+    options = ["--still", "--air-temperature", "-10", "--assumed-temperature", "20"]
+    with Station(tmp_path, None, *options) as station:
+        wait_for(lambda: len(station.stored()) >= 2, 120)
+        last = station.export().iloc[-1]
+    assert (last.level, last.air_temperature) == (pytest.approx(0, abs=0.003), pytest.approx(-10, abs=0.1))
+    assert last.range_mm > 5250
+
+
+def test_the_daemon_reports_to_systemd_and_the_broker_tells_of_its_death(tmp_path, broker, monkeypatch):
+    heard = []
+    listener = Connection(
+        Broker(url=broker.url),
+        subscriptions=["marigraph/+/status"],
+        on_message=lambda topic, payload, retained: heard.append(Status.decode(payload)),
+    )
+    station = Station(tmp_path, broker, "--fast", "--hold", "--duration", "5m")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, listener, station.simulator:
+        systemd.bind(f"\0{tmp_path}")
+        systemd.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path}")
+        wait_for(lambda: station.gauge_toml.exists() and listener.connected)
+        with station.gauge:
+            assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+            wait_for(lambda: heard and heard[-1].online)
+            second = run("marigraph-gauge", "run", "-c", station.gauge_toml)
+            assert second.returncode == 1 and "Another gauge" in second.stderr
+        assert wait_for(lambda: not heard[-1].online and heard[-1]).run == heard[0].run
+        with station.gauge:
+            wait_for(lambda: heard[-1].online)
+            assert station.gauge.stop() == 0
+        assert wait_for(lambda: not heard[-1].online and heard[-1]).log
+
+
+def test_a_technician_calibrates_and_the_host_corrects_the_past(tmp_path, broker):
+    with Station(tmp_path, broker, "--history", "30m", "--still") as station:
+        station.wait_until_logged(350)
+        when = pd.Timestamp.now("UTC") - pd.Timedelta("10min")
+        command = "marigraph-gauge", "calibrate", "-c", station.gauge_toml, "--staff", f"0,42@{when:%Y-%m-%dT%H:%MZ}"
+        refused = run(*command, "--mistyped-since", "2020-01-01", input="")
+        assert refused.returncode == 1 and "--yes" in refused.stderr
+        assert "headroom       4.50" in run(*command, "--mistyped-since", "2020-01-01", "--yes").stdout.replace(
+            "4.499", "4.50"
+        )
+        assert run("marigraph-gauge", "maintenance", "-c", station.gauge_toml).returncode == 0
+        wait_for(lambda: station.logged("SELECT 1 FROM records WHERE reason = 'maintenance'"))
+        station.wait_until_stored()
+        records = station.export()
+    assert records.level.dropna().to_numpy() == pytest.approx(0.42, abs=0.01)
+    assert records.alert.max() == 0 and records.time.diff().max() == pd.Timedelta("5s")
