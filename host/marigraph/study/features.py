@@ -9,7 +9,7 @@ import pandas as pd
 
 from marigraph.study import gains
 from marigraph.study.arrays import Floats, Rows, Singles
-from marigraph.study.gaps import KnownSoFar, bridge
+from marigraph.study.gaps import KnownSoFar, bridge, unbroken
 from marigraph.study.lags import choose_lags
 from marigraph.study.modes import Splitter
 from marigraph.study.recipe import Recipe
@@ -21,12 +21,16 @@ BLOCK_VALUES = 200_000  # windows are decomposed in blocks that stay in the proc
 
 
 def channels(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    """Level, then the recipe's weather. A direction becomes its sine and cosine, as 359° lies next to 1°."""
-    chosen = table.reindex(columns=["level", *recipe.inputs]).astype(float)
-    if "wind_direction" in chosen:
-        angle = np.radians(chosen.pop("wind_direction"))
-        chosen["wind_from_east"], chosen["wind_from_north"] = np.sin(angle), np.cos(angle)
-    return chosen
+    """Level, then the recipe's weather."""
+    return without_angles(table.reindex(columns=["level", *recipe.inputs]).astype(float))
+
+
+def without_angles(table: pd.DataFrame) -> pd.DataFrame:
+    """The wind's direction becomes its sine and cosine, as 359° lies next to 1°."""
+    if "wind_direction" not in table:
+        return table
+    angle = np.radians(table.wind_direction)
+    return table.drop(columns="wind_direction").assign(wind_from_east=np.sin(angle), wind_from_north=np.cos(angle))
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,8 @@ class Encoder:
         cover = table.count() / table.level.count()
         table = table.loc[:, (cover >= LEAST_COVER) & (table.std() > 1e-9)]
         if recipe.lags == "pacf":
-            most = min(24, len(table) // 2)
-            lags = sorted({1, *choose_lags(bridge(table.level.to_numpy()), most=most)})
+            level = unbroken(table.level)
+            lags = sorted({1, *choose_lags(level, most=min(24, len(level) // 2))})
         else:
             lags = sorted(set(recipe.lags))
         return cls(recipe, list(table.columns), table.mean().to_numpy(), table.std().to_numpy(), lags)

@@ -52,6 +52,12 @@ def bridge(column: Floats) -> Floats:
     return np.interp(np.arange(len(column)), known, column[known]) if len(known) else np.zeros(len(column))
 
 
+def unbroken(series: pd.Series) -> Floats:
+    """From the first value to the last, with every gap bridged."""
+    known = np.flatnonzero(series.notna())
+    return bridge(series.to_numpy(float)[known[0] : known[-1] + 1])
+
+
 class KnownSoFar:
     """Standardised channels, level first, as they could be filled in at any one row.
 

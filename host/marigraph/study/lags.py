@@ -50,11 +50,11 @@ def choose_lags(series: ArrayLike, count: int = 3, most: int = 40) -> list[int]:
     return sorted(int(lag) + 1 for lag in strongest if strength[lag] > chance_bound(len(numbers(series))))
 
 
-def with_lags(table: pd.DataFrame, lags: list[int], column: str = "level") -> pd.DataFrame:
-    """An evenly spaced table with earlier values of `column` beside it, named as level(t-1)."""
-    return table.assign(**{f"{column}(t-{lag})": table[column].shift(lag) for lag in lags})
+def lagged(table: pd.DataFrame, lags: list[int]) -> pd.DataFrame:
+    """Earlier values of each column of an evenly spaced table, named as level (t-1)."""
+    return pd.DataFrame({f"{name} (t-{lag})": table[name].shift(lag) for name in table for lag in lags}, table.index)
 
 
 def correlation_matrix(table: pd.DataFrame, lags: list[int] | None = None, column: str = "level") -> pd.DataFrame:
     """Pearson's r between the columns and the lags of `column`, each pair over the rows where both are known."""
-    return with_lags(table, lags or [], column).corr(numeric_only=True)
+    return pd.concat([table, lagged(table.filter([column]), lags or [])], axis=1).corr(numeric_only=True)

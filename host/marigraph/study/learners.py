@@ -1,5 +1,6 @@
 """Every model of the papers behind one interface. The comparison models are scikit-learn's."""
 
+import importlib.util
 import warnings
 from typing import Any, Protocol, Self
 
@@ -31,7 +32,7 @@ class Learner(Protocol):
 
 def learner(name: str, recipe: Recipe | None = None) -> Learner:
     """An untrained model, for scaled features (row, lag, feature) and targets. Only the networks need PyTorch."""
-    recipe = recipe or Recipe.model_validate({})
+    recipe = recipe or Recipe()
     if name not in TITLES:
         raise InputError(f"{name} is not a model: choose one of {', '.join(TITLES)}.")
     if name in NETWORKS:
@@ -39,6 +40,12 @@ def learner(name: str, recipe: Recipe | None = None) -> Learner:
 
         return Network(name, recipe.network, recipe.seed)
     return Comparison(name, recipe)
+
+
+def need_torch() -> None:
+    """Say so now, not after the decompositions."""
+    if not importlib.util.find_spec("torch"):
+        raise ModuleNotFoundError("The networks need PyTorch: install marigraph[deep].", name="torch")
 
 
 def row_limit(name: str, recipe: Recipe) -> int:

@@ -50,7 +50,7 @@ class Network:
     def __init__(self, name: str, settings: NetworkSettings | None = None, seed: int = 0) -> None:
         if name not in NETWORKS:
             raise InputError(f"{name} is not a network: choose {' or '.join(NETWORKS)}.")
-        self.name, self.settings, self.seed = name, settings or NetworkSettings.model_validate({}), seed
+        self.name, self.settings, self.seed = name, settings or NetworkSettings(), seed
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.members: list[Layers] = []
         self.epochs: list[int] = []  # at which each member was best

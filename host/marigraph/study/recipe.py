@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from marigraph_core import config
 from marigraph_core.config import Section
@@ -117,13 +117,13 @@ class Recipe(Section):
     target: Literal["change", "level"] = "change"
     scaling: Literal["standard", "min-max"] = "standard"
     seed: int = Field(0, ge=0, lt=2**31)
-    split: Split = Field(default_factory=lambda: Split.model_validate({}))
+    split: Split = Field(default_factory=Split)
     gaps: Gaps = Field(default_factory=Gaps)
-    decomposition: Decomposition = Field(default_factory=lambda: Decomposition.model_validate({}))
+    decomposition: Decomposition = Field(default_factory=Decomposition)
     boruta: Boruta | None = None
-    network: NetworkSettings = Field(default_factory=lambda: NetworkSettings.model_validate({}))
+    network: NetworkSettings = Field(default_factory=NetworkSettings)
     grid: dict[str, Annotated[list[int | float], Field(min_length=1)]] = {}
-    limits: Limits = Field(default_factory=lambda: Limits.model_validate({}))
+    limits: Limits = Field(default_factory=Limits)
 
     @model_validator(mode="after")
     def _agrees(self) -> Self:
@@ -140,13 +140,7 @@ class Recipe(Section):
             table, _, key = name.partition(".")
             within = values.get(table)
             values[table] = {**(within if isinstance(within, dict) else {}), key: value} if key else value
-        try:
-            return Recipe.model_validate(values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            raise InputError(
-                f"The recipe: {config._explain(Recipe, first['type'], first['loc'], first['msg'])}."
-            ) from None
+        return config.validate(values, Recipe, "The recipe")
 
     def grid_points(self) -> list[dict[str, int | float]]:
         """Every combination of the grid's network settings, checked."""

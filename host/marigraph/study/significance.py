@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
+from marigraph.metrics import Scores, scores
 from marigraph.study.arrays import numbers
 from marigraph.study.lags import acf
 from marigraph_core.errors import InputError
@@ -35,3 +37,16 @@ def diebold_mariano(observed: ArrayLike, first: ArrayLike, second: ArrayLike, le
     variance = loss.var() * (1 + 2 * weights @ acf(loss, reach)[1:]) / size
     statistic = loss.mean() / np.sqrt(variance) * np.sqrt((size + 1 - 2 * lead + lead * (lead - 1) / size) / size)
     return Difference(float(statistic), float(2 * stdtr(size - 1, -abs(statistic))))
+
+
+def compare(forecasts: pd.DataFrame, against: str, lead: int = 1, observed: str = "observed") -> pd.DataFrame:
+    """Score every other column on the rows that all have. `dm` is negative where one beats the column `against`."""
+    shared = forecasts.dropna()
+    rows = {}
+    for name in shared.columns.drop(observed):
+        test = diebold_mariano(shared[observed], shared[name], shared[against], lead)
+        rows[name] = scores(shared[observed], shared[name])._asdict()
+        if name != against:
+            rows[name] |= {"dm": test.statistic, "p_value": test.p_value}
+    columns = [*Scores._fields, "dm", "p_value"]
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"), columns)

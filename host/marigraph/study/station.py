@@ -4,17 +4,18 @@ import datetime
 import glob
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from marigraph import formats, means
+from marigraph import formats
 from marigraph.study.arrays import Floats, Rows
 from marigraph.study.examples import draw, sound_rows
 from marigraph.study.features import channels
 from marigraph.study.recipe import LandMotion, Recipe, Split
+from marigraph.study.steps import stepped
 from marigraph_core import config
 from marigraph_core.errors import InputError
 
@@ -52,8 +53,13 @@ class _List(config.Section):
     station: list[_Listed] = Field(min_length=1)
 
 
-def read_stations(path: str | Path) -> list[Station]:
-    """The [[station]] tables of a TOML file. Their `files` are relative to it, and may hold wildcards."""
+def read_stations(
+    path: str | Path, latitude: float | None = None, reading: dict[str, Any] | None = None
+) -> list[Station]:
+    """The [[station]] tables of a TOML file. Their `files` are relative to it, and may hold wildcards.
+
+    `latitude` and the reader's options in `reading` serve where a station states none.
+    """
     stations, folder = [], Path(path).parent
     for listed in config.load(Path(path), _List).station:
         files: list[Path] = []
@@ -62,14 +68,11 @@ def read_stations(path: str | Path) -> list[Station]:
             if not (found := glob.glob(str(Path(pattern).expanduser()), root_dir=folder)):  # noqa: PTH207
                 raise InputError(f"{path}: no file of {listed.name} matches {pattern}; correct it.")
             files += [folder / name for name in sorted(found)]
-        table = formats.read(files, **listed.model_dump(include={"unit", "timezone", "date_order", "column"}))
-        stations.append(Station(listed.name, table, listed.latitude, listed.land_motion, listed.split))
+        own = listed.model_dump(include={"unit", "timezone", "date_order", "column"}, exclude_none=True)
+        table = formats.read(files, **(reading or {}) | own)
+        place = latitude if listed.latitude is None else listed.latitude
+        stations.append(Station(listed.name, table, place, listed.land_motion, listed.split))
     return stations
-
-
-def stepped(table: pd.DataFrame, step: str) -> pd.DataFrame:
-    """Hourly or monthly means, with a row for every step."""
-    return means.monthly_means(table) if step == "month" else means.hourly_means(table, keep_tide=True)
 
 
 def corrected(table: pd.DataFrame, land_motion: float, origin: pd.Timestamp) -> pd.DataFrame:

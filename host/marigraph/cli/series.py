@@ -1,0 +1,274 @@
+"""`marigraph series`: the steps of the papers' methods, one at a time."""
+
+import datetime
+from pathlib import Path
+
+import click
+
+from marigraph.cli._options import Source, json_option, output_option, plot_option, reads_levels
+from marigraph.cli._recipes import print_scores, recipe_changes, recipe_options
+from marigraph.cli._series import evenly, inputs_option, step_option
+from marigraph.cli._show import print_json, print_table, progress
+from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.errors import InputError
+
+MODELS = ["cnn-bilstm", "stacked-bilstm", "mlr", "mlp", "svr", "random-forest", "gradient-boosting", "adaboost"]
+MAX_CELLS = 50_000_000  # of lagged values
+
+one_column = click.option("--of", "name", default="level", metavar="NAME", help="The column.  [default: level]")
+lags_option = click.option(
+    "--lags", type=click.IntRange(1, 200), default=3, show_default=True, help="Earlier steps to include."
+)
+
+
+@click.group(epilog="Example: marigraph series adf levels.csv --step month")
+def command() -> None:
+    """The steps of a study, one at a time.
+
+    Those that need an unbroken series bridge its gaps with straight lines first.
+    """
+
+
+@command.command(epilog="Example: marigraph series fill levels.csv --month-limit 1000 -o filled.csv")
+@reads_levels
+@click.option("--longest", type=click.IntRange(0), default=72, show_default=True, help="Steps; longer gaps stay.")
+@click.option("--month-limit", type=click.IntRange(0), help="Empty a month with more missing values than this.")
+@step_option
+@output_option(required=True)
+@json_option
+def fill(source: Source, longest: int, month_limit: int | None, step: str | None, output: Path, as_json: bool) -> None:
+    """Fill gaps by the papers' rules. A filled level gets flag 3."""
+    import numpy as np
+
+    from marigraph.formats import write
+    from marigraph.study.gaps import fill_gaps
+
+    table = evenly(source.read(), step, None)
+    filled = fill_gaps(table, longest, month_limit)
+    made = table.isna() & filled.notna()
+    flag = np.select([filled.level.isna(), made.level], [9, 3], 1)
+    write(filled.round(6).assign(flag=flag), output)
+    counts = {name: {"filled": made[name].sum(), "missing": filled[name].isna().sum()} for name in table}
+    if as_json:
+        print_json(counts)
+    else:
+        print_table(["Column", "Filled", "Still missing"], [(name, *count.values()) for name, count in counts.items()])
+
+
+@command.command(epilog="Example: marigraph series adf 1160.rlrdata")
+@reads_levels
+@one_column
+@click.option("--lags", type=click.IntRange(0), help="Lagged changes in the regression.  [default: by AIC]")
+@click.option("--trend", is_flag=True, help="Test about a line, not a constant.")
+@step_option
+@json_option
+def adf(source: Source, name: str, lags: int | None, trend: bool, step: str | None, as_json: bool) -> None:
+    """Test for stationarity (augmented Dickey-Fuller)."""
+    from marigraph.study import stationarity
+    from marigraph.study.gaps import unbroken
+
+    test = stationarity.adf(unbroken(evenly(source.read(), step, name).iloc[:, 0]), lags, trend=trend)
+    if as_json:
+        print_json(vars(test) | {"stationary": test.stationary})
+        return
+    rows = [("Statistic", f"{test.statistic:.4f}"), ("p", f"{test.p_value:.6f}"), ("Lags", test.lags)]
+    critical = [(f"Critical value ({level})", f"{value:.4f}") for level, value in test.critical.items()]
+    print_table(["", ""], [*rows, ("Observations", test.observations), *critical])
+    click.echo(f"A unit root is {'rejected: the series is stationary' if test.stationary else 'not rejected'} at 5%.")
+
+
+@command.command("lags", epilog="Example: marigraph series lags levels.csv --plot lags.png")
+@reads_levels
+@one_column
+@click.option("--most", type=click.IntRange(1), default=24, show_default=True, help="The longest lag to look at.")
+@click.option("--count", type=click.IntRange(1), default=3, show_default=True, help="How many lags to choose.")
+@step_option
+@plot_option
+@json_option
+def choose(
+    source: Source, name: str, most: int, count: int, step: str | None, plot: Path | None, as_json: bool
+) -> None:
+    """Choose lags by autocorrelation (ACF and PACF)."""
+    from marigraph.study import lags, plots
+    from marigraph.study.gaps import unbroken
+
+    series = unbroken(evenly(source.read(), step, name).iloc[:, 0])
+    acf, pacf, chosen = lags.acf(series, most), lags.pacf(series, most), lags.choose_lags(series, count, most)
+    if plot:
+        from marigraph.plotting import figure
+
+        with figure(plot, (10, 3.5)) as drawing:
+            plots.correlogram(drawing, acf, pacf, len(series))
+    if as_json:
+        print_json({"chosen": chosen, "bound": lags.chance_bound(len(series)), "acf": acf, "pacf": pacf})
+    else:
+        rows = [(lag, acf[lag], pacf[lag], "chosen" * (lag in chosen)) for lag in range(1, most + 1)]
+        print_table(["Lag", "ACF", "PACF", ""], rows)
+
+
+@command.command(epilog="Example: marigraph series correlate levels.csv --plot matrix.png")
+@reads_levels
+@lags_option
+@step_option
+@plot_option
+@json_option
+def correlate(source: Source, lags: int, step: str | None, plot: Path | None, as_json: bool) -> None:
+    """Correlate the level, its lags and the weather."""
+    from marigraph.study import plots
+    from marigraph.study.features import without_angles
+    from marigraph.study.lags import correlation_matrix
+
+    table = without_angles(evenly(source.read(), step, None))
+    _check_size(len(table) * lags)
+    matrix = correlation_matrix(table, list(range(1, lags + 1)))
+    if plot:
+        from marigraph.plotting import figure
+
+        with figure(plot, (10, 7)) as drawing:
+            plots.correlations(drawing, matrix)
+    if as_json:
+        print_json(matrix.to_dict())
+    else:
+        print_table(["", *matrix.columns], matrix.itertuples())
+
+
+@command.command("boruta", epilog="Example: marigraph series boruta levels.csv --lags 6 --plot boruta.png")
+@reads_levels
+@lags_option
+@inputs_option("The columns to try.  [default: level and weather]")
+@click.option("--rows", type=click.IntRange(10), default=5000, show_default=True, help="The most rows to draw.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+@step_option
+@plot_option
+@json_option
+def select(
+    source: Source,
+    lags: int,
+    inputs: str | None,
+    rows: int,
+    seed: int,
+    step: str | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Find which earlier values foretell the level."""
+    from marigraph.study import plots
+    from marigraph.study.examples import draw
+    from marigraph.study.features import without_angles
+    from marigraph.study.lags import lagged
+    from marigraph.study.selection import boruta
+
+    read = source.read()
+    table, level = without_angles(evenly(read, step, inputs)), evenly(read, step, "level").level
+    _check_size(table.size * lags)
+    features = lagged(table, list(range(1, lags + 1)))[level.notna()].dropna()
+    features = features.iloc[draw(len(features), rows, seed)]
+    verdicts = boruta(features, level[features.index], seed=seed).sort_values("importance", ascending=False)
+    if plot:
+        from marigraph.plotting import figure
+
+        with figure(plot, (10, 7)) as drawing:
+            plots.boruta(drawing, verdicts)
+    if as_json:
+        print_json({"rows": len(features), "features": verdicts.reset_index().to_dict("records")})
+    else:
+        header = ["Feature", "Verdict", "Importance", "Best shadow", "Hits", "Rounds"]
+        print_table(header, verdicts.itertuples(), title=f"On {len(features):,} complete rows")
+
+
+@command.command(epilog="Example: marigraph series fit cnn-bilstm levels.csv --save network.npz -o forecasts.csv")
+@click.argument("model", type=click.Choice(MODELS, False), metavar="MODEL")
+@reads_levels
+@click.option("--recipe", "base", metavar="RECIPE", help="Make the inputs as this recipe does.")
+@click.option("--step", type=click.Choice(["hour", "month"]), help="[default: hour, or the recipe's]")
+@recipe_options
+@click.option("--save", type=OUTPUT_FILE, help="Keep a network in this .npz file.")
+@output_option("Write the test's forecasts.")
+@json_option
+def fit(
+    model: str,
+    source: Source,
+    base: str | None,
+    step: str | None,
+    settings: tuple[str, ...],
+    land_motion: float | None,
+    train_end: datetime.datetime | None,
+    validation_end: datetime.datetime | None,
+    save: Path | None,
+    output: Path | None,
+    as_json: bool,
+) -> None:
+    """Train one model, and score it on the test period.
+
+    MODEL is cnn-bilstm, stacked-bilstm, mlr, mlp, svr, random-forest, gradient-boosting or adaboost.
+    With no recipe it sees the last three values of the level and the weather, undecomposed.
+    """
+    from typing import get_args
+
+    from marigraph.formats import write
+    from marigraph.study.model import Model
+    from marigraph.study.recipe import NETWORKS, Recipe, Weather, load_recipe
+    from marigraph.study.significance import compare
+    from marigraph.study.station import Layout
+
+    if save and model not in NETWORKS:
+        raise InputError("Only the networks can be saved: leave out --save.")
+    recipe = load_recipe(base) if base else Recipe(inputs=list(get_args(Weather)))
+    changes = recipe_changes(settings, land_motion, train_end, validation_end)
+    recipe = recipe.changed({"step": step or recipe.step} | changes | {"models": [model]})
+    table = source.read()
+    with progress("Training"):
+        trained, layout = Model.fit(recipe, table), Layout.of(table, recipe)
+        forecasts = trained.predict(table, layout.times[layout.test_start - 1]).loc[: layout.times[-1]]
+    if save:
+        trained.save(save)
+    if output:
+        write(forecasts.round({"forecast": 5, "observed": 5}), output)
+    scores = compare(forecasts[["observed", "forecast"]].rename(columns={"forecast": model}), model, recipe.lead)
+    if as_json:
+        print_json(scores.reset_index().to_dict("records"))
+    else:
+        print_scores(scores)
+
+
+@command.command(epilog="Example: marigraph series predict network.npz levels.csv -o forecasts.csv")
+@click.argument("model", type=INPUT_FILE)
+@reads_levels
+@output_option(required=True)
+def predict(model: Path, source: Source, output: Path) -> None:
+    """Forecast from every step with a saved network."""
+    from marigraph.formats import write
+    from marigraph.study.model import Model
+
+    write(Model.load(model).predict(source.read()).round({"forecast": 5, "observed": 5}), output)
+
+
+@command.command(epilog="Example: marigraph series score observed.csv ours.csv theirs.csv")
+@reads_levels
+@click.option("--lead", type=click.IntRange(1), default=1, show_default=True, help="Steps ahead that they were made.")
+@json_option
+def score(source: Source, lead: int, as_json: bool) -> None:
+    """Score forecasts, and test their differences.
+
+    The first FILE holds the observed levels, and each other a forecast of them, by the time forecast. Each forecast is
+    tested against the first (Diebold-Mariano): a negative DM is better.
+    """
+    import pandas as pd
+
+    from marigraph.study.significance import compare
+
+    if len(set(source.files)) < max(len(source.files), 2):
+        raise InputError("Give the file of observed levels, then each file of forecasts once.")
+    observed, *forecasts = (Source((file,), source.options).read().level for file in source.files)
+    names = [str(file) for file in source.files[1:]]
+    table = pd.concat([observed, *forecasts], axis=1, keys=["", *names], join="inner")
+    scores = compare(table, names[0], lead, observed="")
+    if as_json:
+        print_json(scores.reset_index().to_dict("records"))
+    else:
+        print_scores(scores, f"On {scores.n.iloc[0]:,} shared times")
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise InputError("That is too many lagged values to hold: give fewer --lags, or --step hour.")

@@ -1,0 +1,145 @@
+"""A recipe's first model, trained causally and able to stand alone: it forecasts from a table, and can be saved."""
+
+import json
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from marigraph import means
+from marigraph.study.arrays import Floats, Rows
+from marigraph.study.examples import Scaler, anchors, select, survivors
+from marigraph.study.features import Encoder
+from marigraph.study.learners import Learner, learner
+from marigraph.study.recipe import NETWORKS, Recipe
+from marigraph.study.station import Layout, corrected
+from marigraph.study.steps import stepped
+from marigraph_core import config
+from marigraph_core.errors import InputError
+from marigraph_core.files import whole_file
+
+FORMAT = 1
+MAX_BYTES = 500_000_000
+CHUNK = 20_000  # rows whose features are held at a time
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: Encoder
+    scaler: Scaler
+    learner: Learner
+    origin: pd.Timestamp  # from which land motion is counted
+
+    @classmethod
+    def learn(
+        cls, recipe: Recipe, table: pd.DataFrame, training: tuple[Rows, Floats], validation: tuple[Rows, Floats]
+    ) -> Self:
+        """Learn from rows of an evenly spaced table, each with the levels (row, lead) that came after it."""
+        encoder = Encoder.fit(table.iloc[: training[0][-1] + 1], recipe)
+        values, level = encoder.standardised(table), table.level.to_numpy(float)
+        (features, targets), held_out = (
+            (encoder.causal(values, rows), came - anchors(level, rows, recipe)[:, None])
+            for rows, came in (training, validation)
+        )
+        kept = None
+        if recipe.boruta:
+            # What foretells the next step need not foretell the last lead, so keep what serves either.
+            verdicts = (select(features, targets[:, lead], recipe) for lead in {0, targets.shape[1] - 1})
+            kept = np.unique(np.concatenate([survivors(each, len(encoder.lags)) for each in verdicts]))
+        scaler = Scaler.fit(features, targets, recipe, kept)
+        trained = learner(recipe.models[0], recipe).fit(*scaler.examples(features, targets), scaler.examples(*held_out))
+        return cls(encoder, scaler, trained, table.index[0])
+
+    @classmethod
+    def fit(cls, recipe: Recipe, table: pd.DataFrame) -> Self:
+        """Learn from the recipe's training and validation periods of a table as `marigraph.read` gives."""
+        if recipe.remove_tide:
+            raise InputError("A model on its own keeps no tide: turn off remove_tide, or use marigraph backtest.")
+        layout = Layout.of(table, recipe)
+        periods = ((rows, layout.level[rows + recipe.lead, None]) for rows, _ in (layout.training, layout.validation))
+        return cls.learn(recipe, layout.table, *periods)
+
+    def ahead(self, table: pd.DataFrame, rows: Rows) -> Floats:
+        """Levels (row, lead) from each of `rows` of an evenly spaced table, using nothing after it."""
+        values, outputs = self.encoder.standardised(table), [np.empty((0, len(self.scaler.target_scale)), np.float32)]
+        for start in range(0, len(rows), CHUNK):
+            features = self.encoder.causal(values, rows[start : start + CHUNK])
+            outputs.append(self.learner.predict(self.scaler.features(features)))
+        base = anchors(table.level.to_numpy(float), rows, self.encoder.recipe)
+        return base[:, None] + self.scaler.unscaled(np.concatenate(outputs))
+
+    def predict(self, table: pd.DataFrame, since: pd.Timestamp | None = None) -> pd.DataFrame:
+        """`issued`, `forecast` and `observed` by the time forecast, from every step that has a level."""
+        recipe = self.encoder.recipe
+        table = corrected(stepped(table, recipe.step), recipe.land_motion, self.origin)
+        rows = np.flatnonzero(table.level.notna() & (since is None or table.index >= since))
+        issued = pd.DatetimeIndex(table.index[rows])
+        times = issued + pd.Timedelta(hours=recipe.lead)
+        if recipe.step == "month":
+            times = means.mid_month(issued.to_numpy("M8[ns]").astype("M8[M]") + recipe.lead)
+        observed = table.level.shift(-recipe.lead).to_numpy()[rows]
+        columns = {"issued": issued, "forecast": self.ahead(table, rows)[:, 0], "observed": observed}
+        return pd.DataFrame(columns, times.rename("time"))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Plain arrays, from which `restore` builds the same model."""
+        encoder = self.encoder
+        if encoder.recipe.models[0] not in NETWORKS:
+            raise InputError("Only the networks can be saved: scikit-learn's models would need a pickle.")
+        from marigraph.study.networks import Network
+
+        assert isinstance(self.learner, Network)
+        header = {
+            "format": FORMAT,
+            "recipe": encoder.recipe.model_dump(mode="json"),
+            "channels": encoder.names,
+            "lags": encoder.lags,
+            "origin": self.origin.isoformat(),
+        }
+        return {
+            "study": np.array(json.dumps(header)),
+            "channel_scales": np.array([encoder.mean, encoder.spread]),
+            **{f"scaler.{field.name}": getattr(self.scaler, field.name) for field in fields(Scaler)},
+            **{f"network.{name}": weights for name, weights in self.learner.arrays().items()},
+        }
+
+    @classmethod
+    def restore(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        from marigraph.study.networks import Network
+
+        header = json.loads(str(arrays["study"]))
+        if header["format"] > FORMAT:
+            raise InputError("This model was saved by a later Marigraph: upgrade, or train it again.")
+        recipe = config.validate(header["recipe"], Recipe, "The saved model")
+        mean, spread = arrays["channel_scales"]
+        weights = {name.removeprefix("network."): arrays[name] for name in arrays if name.startswith("network.")}
+        return cls(
+            Encoder(recipe, header["channels"], mean, spread, header["lags"]),
+            Scaler(*(arrays[f"scaler.{field.name}"] for field in fields(Scaler))),
+            Network(recipe.models[0], recipe.network).restore(weights),
+            pd.Timestamp(header["origin"]),
+        )
+
+    def save(self, path: str | Path) -> None:
+        arrays = self.arrays()
+        with whole_file(Path(path)) as scratch, scratch.open("wb") as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Nothing in the file is run: it holds arrays and JSON."""
+        try:
+            with zipfile.ZipFile(path) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise ValueError("too large")
+            with np.load(path) as arrays:
+                return cls.restore(arrays)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except (zipfile.BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError):
+            raise InputError(f"{path} is not a whole model from marigraph series fit: train it again.") from None

@@ -1,0 +1,35 @@
+"""A record with a row for every step, as all of these methods need."""
+
+import numpy as np
+import pandas as pd
+
+from marigraph import means
+from marigraph_core.errors import InputError
+
+MAX_ROWS = 20_000_000
+MONTH = pd.Timedelta(days=27), pd.Timedelta(days=32)
+
+
+def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
+    """Means by "hour", "day" or "month"; or the record at its own step, with empty rows in its gaps."""
+    if step == "hour":
+        return means.hourly_means(table, keep_tide=True)
+    if step == "day":
+        return means.daily_means(table)
+    times = pd.DatetimeIndex(table.index)
+    if len(times) < 2:
+        raise InputError("There is only one level: give a longer record.")
+    own = pd.Series(times).diff().median()
+    assert isinstance(own, pd.Timedelta)
+    if step == "month" or MONTH[0] < own < MONTH[1]:
+        return means.monthly_means(table)
+    places = np.asarray((times - times[0]) / own)
+    rows = np.round(places)
+    if np.abs(places - rows).max() > 0.25 or not np.diff(rows).all():
+        raise InputError("These levels are not evenly spaced: take means, with --step hour, day or month.")
+    if rows[-1] >= MAX_ROWS:
+        raise InputError(f"With its gaps this record has over {MAX_ROWS:,} steps: take means, with --step hour.")
+    grid = pd.date_range(times[0], periods=int(rows[-1]) + 1, freq=own, name=times.name)
+    if "flag" in table:
+        table = table.assign(level=table.level.mask(table.flag.isin([4, 9])))
+    return table.set_axis(grid[rows.astype(int)]).reindex(grid)
