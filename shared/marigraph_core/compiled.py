@@ -33,7 +33,7 @@ def _compile(loop: Callable[..., None]) -> Callable[..., None]:
             if inspect.isfunction(function) and function.__module__ == module.__name__:
                 numba.extending.register_jitable(no_cfunc_wrapper=True, error_model="numpy", _nrt=False)(function)
     # Numba's cache watches only the file of `entry`, but its key includes what `entry` closes over.
-    sources = sorted([*Path(inspect.getfile(loop)).parent.glob("*.py"), Path(__file__).with_name("quality.py")])
+    sources = sorted([*Path(inspect.getfile(loop)).parent.rglob("*.py"), Path(__file__).with_name("quality.py")])
     edition = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
     def entry(*arguments: Any) -> str:

@@ -13,7 +13,7 @@ from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
 
 WEATHER = ("pressure", "wind_speed", "wind_direction", "air_temperature")
-COMPILE_FROM = 2_000_000  # rows; fewer are done before Numba would have loaded
+COMPILE_FROM = 20_000  # rows; fewer are done before Numba would have loaded
 BLOCK = 65_536
 STEADY = 48  # samples at a new interval, for the record to have changed its sampling
 # Verdicts of an earlier cleaning, which is done again from `level_raw`. Other reasons are the sensor's, and stand.

@@ -8,10 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from marigraph_core.cleaning import alert, pca
-from marigraph_core.cleaning.judge import State, judge_all
+from marigraph_core.cleaning.faults import pca
+from marigraph_core.cleaning.judge import judge_all
 from marigraph_core.cleaning.samples import AlertState, Floats, Samples, Site, Verdicts
-from marigraph_core.cleaning.seiche import Seiche
+from marigraph_core.cleaning.state import State
+from marigraph_core.cleaning.tsunami import alert
+from marigraph_core.cleaning.tsunami.limits import Limits
+from marigraph_core.cleaning.tsunami.seiche import Seiche
 from marigraph_core.cleaning.weather import WeatherFilter
 from marigraph_core.quality import Flag, Reason
 
@@ -79,8 +82,9 @@ class Cleaner:
     def lose_track(self) -> None:
         """The next sample comes after a gap of unknown length, or from a sensor that was moved."""
         state = self._state
-        state.time = state.expected = math.nan
-        state.adrift, state.bound, state.alert.armed, state.jump.step = 1, 0, 0, 0.0
+        state.time = state.expected = state.sea = math.nan
+        state.adrift, state.bound, state.alert.armed, state.shift = 1, 0, 0, 0.0
+        state.alert.doubt = 1.0
         state.flat.low = state.flat.high = state.flat.last = math.nan
 
     def snapshot(self) -> dict[str, Any]:
@@ -107,7 +111,7 @@ class Cleaner:
         state = self._state
         if state.interval != site.interval:  # the tide is the same, but the look of the samples is not
             state.interval, state.model, state.seen = float(site.interval), pca.new_model(site.interval), 0
-            state.window, state.alert.limits, state.alert.seiche = pca.Window(), alert.Limits(), Seiche()
+            state.window, state.alert.limits, state.alert.seiche = pca.Window(), Limits(), Seiche()
         state.alert.period = site.interval * max(1.0, round(alert.TICK / site.interval))
         state.bed = -math.inf if site.bed_level is None else site.bed_level
         state.lowest = -math.inf if site.lowest is None else site.lowest

@@ -9,7 +9,7 @@ M2 = 2 * math.pi / 44714.16  # radians a second
 K1 = 2 * math.pi / 86164.09
 TERMS = 11  # the mean, then a cosine and a sine for each of K1, M2, M4, M6 and M8
 LIKELY = (0.5, 1.5, 0.25, 0.1, 0.02)  # their amplitudes in metres, at a port of which nothing is known
-WANDER = (0.01, 0.02, 0.01, 0.004, 0.002)  # their change in an hour, as a share of the whole tide
+WANDER = (0.003, 0.008, 0.003, 0.0012, 0.0006)  # their change in an hour, as a share of the whole tide
 SURGE = 0.02  # the mean's change in an hour, in metres
 
 

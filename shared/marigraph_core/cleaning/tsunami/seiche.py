@@ -21,7 +21,8 @@ class Seiche:
     forecast: list[float] = filled(HORIZONS, math.nan)  # those made for the newest tick
     unknown: float = ORDER  # about how many of the last ticks were not seen
     ticks: int = 0
-    _ahead: list[float] = filled(ORDER + REACH)
+    learnt: int = 0
+    _ahead: list[float] = filled(2 * ORDER)
 
 
 def follow(seiche: Seiche, departure: float, missed: int) -> float:
@@ -49,10 +50,11 @@ def _advance(seiche: Seiche, departure: float) -> float:
     if math.isnan(departure):
         departure = expected
         seiche.unknown += 1
-    elif seiche.unknown < 1.5:
-        seiche.products[0] += (departure * departure - seiche.products[0]) / MEMORY
-        for i in range(ORDER):
-            seiche.products[i + 1] += (departure * past[i] - seiche.products[i + 1]) / MEMORY
+    else:
+        seiche.learnt += 1
+    seiche.products[0] += (departure * departure - seiche.products[0]) / MEMORY
+    for i in range(ORDER):
+        seiche.products[i + 1] += (departure * past[i] - seiche.products[i + 1]) / MEMORY
     for i in range(ORDER - 1, 0, -1):
         past[i] = past[i - 1]
     past[0] = departure
@@ -69,8 +71,9 @@ def _advance(seiche: Seiche, departure: float) -> float:
     for k in range(HORIZONS):
         seiche.forecast[k] = seiche.made[seiche.ticks % REACH * HORIZONS + k]
         place = (seiche.ticks + LEADS[k]) % REACH * HORIZONS + k
-        seiche.made[place] = ahead[REACH - LEADS[k]] if seiche.unknown < 1.5 else math.nan
-    return departure - expected
+        seiche.made[place] = ahead[REACH - LEADS[k]] if seiche.unknown < 1.5 and seiche.learnt > 60 else math.nan
+    sudden, surprise = departure - past[1], departure - expected
+    return sudden if abs(sudden) < abs(surprise) else surprise
 
 
 def _fit(seiche: Seiche) -> None:
@@ -79,11 +82,12 @@ def _fit(seiche: Seiche) -> None:
     error = 1.005 * products[0] + 1e-8
     for i in range(ORDER):
         weights[i] = 0.0
+        earlier[ORDER + i] = products[i + 1] * (1 - 1 / MEMORY) ** ((i + 1) / 2)  # so that the result is stable
     for order in range(ORDER):
-        reflection = products[order + 1]
+        reflection = earlier[ORDER + order]
         for i in range(order):
             earlier[i] = weights[i]
-            reflection -= weights[i] * products[order - i]
+            reflection -= weights[i] * earlier[ORDER + order - i - 1]
         reflection /= error
         if abs(reflection) >= 1:
             return

@@ -18,6 +18,10 @@ WIDE = WINDOW + 1
 COMPONENTS = 6
 NOISE = 0.003  # metres; no sensor is better
 MEMORY = 100  # windows, of which every third is learnt
+# The evidence needed, in twice the log-likelihood: for any spike, for each sample, for each further run of them,
+# and for all the open samples, which is rather a change of the sea.
+ANY, EACH, APART, ALL = 6.0, 6.0, 4.0, 8.0
+ODD, HELD = 1.0, 2.0  # left out of the model by the search, or until a jump is understood
 PRIOR = 6  # the weight, in samples, of the recent scale against a window's own
 
 
@@ -28,7 +32,7 @@ class Window:
     level: list[float] = filled(SLOTS, math.nan)  # NaN where there is none to test
     calm: list[float] = filled(SLOTS, math.nan)  # the level less the tide's rise and fall
     row: list[float] = filled(SLOTS, -1.0)  # the sample's serial number
-    odd: list[float] = filled(SLOTS)  # 1 where the sample is left out of the model
+    odd: list[float] = filled(SLOTS)  # 0, ODD or HELD
     fitted: list[float] = filled(SLOTS, math.nan)  # the level, or its reconstruction where it is odd or absent
 
 
@@ -40,6 +44,8 @@ class Model:
     scale: float = 1.0  # the recent misfit of good windows; it follows the sea faster than the covariance can
     misfit: float = 1.0  # of the last window
     windows: int = 0
+    rate: float = 0.0  # the share of recent samples that were odd
+    trusting: int = 0  # windows for which the sea has just changed, and nothing is odd
     caution: float = 1.0  # multiplies the evidence that a spike needs
     # Scratch space, since the compiled loop allocates nothing.
     _vector: list[float] = filled(WINDOW)
@@ -77,16 +83,13 @@ def trusted(window: Window, slot: int) -> bool:
     return not (window.odd[slot] or math.isnan(window.level[slot]))
 
 
-def search(model: Model, window: Window, rate: float) -> None:
-    """Mark as odd those open samples that the window is best explained without, and reconstruct them.
-
-    `rate` is the share of recent samples that were faulty.
-    """
+def search(model: Model, window: Window) -> None:
+    """Mark as odd those open samples that the window is best explained without, and reconstruct them."""
     system, offsets = model._system, model._vector
     present, count, origin = 0, 0, 0.0
     for slot in range(FIRST, SLOTS):
-        if slot >= JUDGED:
-            window.odd[slot] = 0.0
+        if slot >= JUDGED and window.odd[slot] == ODD:
+            window.odd[slot], window.fitted[slot] = 0.0, window.level[slot]
         if trusted(window, slot):
             count += 1
             origin = window.level[slot] if count == 1 else origin
@@ -101,21 +104,21 @@ def search(model: Model, window: Window, rate: float) -> None:
             _free(system, i, 0)
 
     weight, floor = PRIOR - 1 + count, PRIOR * model.scale
-    first_cost = model.caution * (6 - 2 * math.log(rate))
+    first_cost = ANY - 2 * math.log(max(model.rate, 0.02))
     best, least = 0, weight * math.log(floor + max(system[-1], 0.0))
-    if least - weight * math.log(floor) > first_cost + 6 * model.caution:
+    if least - weight * math.log(floor) > model.caution * (first_cost + EACH) and not model.trusting:
         for subset in range(1, 1 << OPEN):
             size, runs = _bits(subset), _bits(subset & ~(subset << 1))
             if subset & ~present or count - size < 2:
                 continue
-            penalty = first_cost + model.caution * (6 * size + 4 * (runs - 1))
-            cost = weight * math.log(floor + _misfit_without(model, subset)) + penalty
+            penalty = first_cost + EACH * size + APART * (runs - 1) + ALL * (size == OPEN)
+            cost = weight * math.log(floor + _misfit_without(model, subset)) + model.caution * penalty
             if cost < least:
                 best, least = subset, cost
 
     for k in range(OPEN):
         if best >> k & 1:
-            window.odd[JUDGED + k] = 1.0
+            window.odd[JUDGED + k] = ODD
             _free(system, WINDOW - OPEN + k, 0)
     model.misfit = max(system[-1], 0.0) / (count - _bits(best) - 1)
     for i in range(WINDOW - OPEN, WINDOW):
@@ -123,10 +126,13 @@ def search(model: Model, window: Window, rate: float) -> None:
         if not trusted(window, FIRST + i):
             window.fitted[FIRST + i] = origin + offsets[i] - system[i * WIDE + WINDOW] / system[i * WIDE + i]
     model.scale = max(0.1, model.scale + (min(model.misfit, 9 * model.scale) - model.scale) / 20)
+    if model.trusting:
+        model.trusting, model.scale = model.trusting - 1, max(model.scale, model.misfit)
 
 
 def learn(model: Model, window: Window) -> None:
     """Add the decided window to the covariance. A wild one counts no more than one of three times the variance."""
+    model.rate += ((window.odd[JUDGED] > 0) - model.rate) / MEMORY
     mean, real = 0.0, 0
     for i in range(WINDOW):
         mean += window.fitted[i] / WINDOW

@@ -1,0 +1,128 @@
+"""When too many samples misfit to be spikes: believe them as a wave, or hold them back and follow the jump."""
+
+import math
+
+from marigraph_core.cleaning.faults import jumps, pca, spikes
+from marigraph_core.cleaning.faults.pca import HELD, JUDGED, OPEN, SLOTS
+from marigraph_core.cleaning.faults.spikes import SHEER, SMALLEST
+from marigraph_core.cleaning.state import State, rule, slack
+from marigraph_core.cleaning.tsunami import alert
+from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
+
+COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
+UNDO_WITHIN = 7200.0  # seconds for which a step may yet prove to have been a fault
+BORE_WITHIN = 900.0  # or a bore
+
+
+def before_search(state: State, known: int, change: float) -> None:
+    """Follow a jump with the newest sample. One may also start at it, where the PCA could not tell."""
+    jump, calm, shift = state.jump, state.window.calm[-1], state.shift
+    if not jump.size:
+        recent = state.clock - state.shift_time < UNDO_WITHIN
+        if recent and abs(calm - state.sea + shift) < abs(shift) / 4 and change > max(abs(shift) / 2, 12 * state.step):
+            _shift(state, -shift)
+            pca.forget(state.window, 1)
+            jumps.begin(jump, state.clock, calm, shift)
+            state.shift = 0.0
+        elif known < 2 and abs(calm - state.sea) > jumps.LARGE + 10 * state.step + slack(state):
+            jumps.begin(jump, state.clock, state.sea, calm - state.sea)
+    if jump.size:
+        _follow(state, SLOTS - 1)
+
+
+def after_search(state: State) -> None:
+    window, warning = state.window, state.alert
+    moves = max(spikes.run_of_moves(state, 1.0), spikes.run_of_moves(state, -1.0))
+    if moves == 3 and abs(window.calm[-1] - window.calm[-4]) > jumps.LARGE and state.seen >= 10:
+        spikes.believe(state, 3)
+        alert.sound(warning, window.level[-1] - state.expected)
+    if not window.odd[-1]:
+        return
+
+    # Gather the odd samples, back to where two in a row were with the sea.
+    odd, kept, gap, first, low, high = 0, 0, 0, SLOTS, math.inf, -math.inf
+    for slot in range(SLOTS - 1, -1, -1):
+        if pca.trusted(window, slot):
+            state.sea = window.calm[slot] if not gap else state.sea
+            gap += 1
+            if gap == 2:
+                break
+        elif not math.isnan(window.level[slot]):
+            odd, kept, gap, first = odd + 1, kept + gap, 0, slot
+            low, high = min(low, window.calm[slot]), max(high, window.calm[slot])
+    up, down = high - state.sea, state.sea - low
+    size = up if up > down else -down
+    if state.interval >= COARSE and not kept and min(up, down) > max(warning.limit, abs(size) / 5):
+        spikes.believe(state, SLOTS - first)  # a fault keeps to one side of the sea
+        alert.sound(warning, size)
+    elif odd >= OPEN:
+        sudden = abs(size) > max(0.3, 20 * state.step) and state.interval < COARSE
+        if sudden or (not kept and _levels_off(state, first, size)):
+            jumps.begin(state.jump, state.clock, state.sea, size)
+            for slot in range(first, SLOTS):
+                if state.jump.size and not math.isnan(window.level[slot]):
+                    _follow(state, slot)
+        elif not kept:
+            spikes.believe(state, SLOTS - first)
+
+
+def alert_raised(state: State) -> None:
+    """A wall of water that stood for some minutes before it moved has been taken for a step."""
+    if state.shift > 0 and state.clock - state.shift_time < BORE_WITHIN:
+        state.alert.peak = state.shift + state.alert.peak
+        alert.sound(state.alert, state.shift)
+        _shift(state, -state.shift)
+        state.shift = 0.0
+
+
+def _levels_off(state: State, first: int, size: float) -> bool:
+    """Whether the samples from `first` stand at one new level. The first may be a mean of the old and the new."""
+    low, high = math.inf, -math.inf
+    for slot in range(first + 1, SLOTS):
+        if not math.isnan(state.window.level[slot]):
+            low, high = min(low, state.window.calm[slot]), max(high, state.window.calm[slot])
+    clear = abs(size) - (high - low) > max(SMALLEST, 4 * state.step)
+    return clear and high - low < 0.25 * abs(size) + 4 * state.step
+
+
+def _follow(state: State, slot: int) -> None:
+    window, jump = state.window, state.jump
+    time, calm, size = state.clock - (SLOTS - 1 - slot) * state.interval, window.calm[slot], jump.size
+    still = state.flat.improbability > 6
+    outcome = jumps.follow(jump, time, calm, window.level[slot] - calm, state.step, slack(state), still)
+    if outcome == jumps.UNDECIDED or outcome == jumps.RETURNED:
+        if outcome == jumps.UNDECIDED:
+            window.odd[slot], window.fitted[slot] = HELD, math.nan
+        else:
+            spikes.acquit(state, slot)
+            window.odd[slot], window.fitted[slot] = 0.0, window.level[slot]
+        fell = size < -SHEER and jump.largest < -size / 4 and state.alert.level <= RAISED_ABOVE
+        for held in range(JUDGED, slot + 1):
+            if window.odd[held] == HELD and (jump.returns or fell):
+                rule(state, window.row[held], Flag.REJECTED, Reason.DROPOUT)
+            elif window.odd[held] == HELD:
+                rule(state, window.row[held], Flag.SUSPECT, Reason.STEP)
+        return
+
+    count = min(jump.count + SLOTS - 1 - slot, SLOTS)
+    jump.size = 0.0
+    pca.forget(window, count)
+    spikes.believe(state, count)
+    if outcome == jumps.STEP:
+        rule(state, window.row[slot], Flag.SUSPECT, Reason.STEP)
+        state.shift, state.shift_time = calm - jump.sea, state.clock
+        _shift(state, state.shift)
+    elif outcome == jumps.WAVE:
+        state.step = max(state.step, math.sqrt(jump.changes / jump.samples) / 2)
+        alert.sound(state.alert, size)
+    else:
+        state.step, state.adrift = math.sqrt(jump.changes / jump.samples), 1
+        for test in range(len(state.alert.limits.hour)):
+            state.alert.limits.hour[test] += state.step**2
+
+
+def _shift(state: State, metres: float) -> None:
+    state.new_datum = state.row
+    state.alert.tide.weights[0] += metres
+    state.expected += metres
+    alert.rejoin(state.alert, metres)

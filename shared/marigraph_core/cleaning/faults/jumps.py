@@ -1,0 +1,96 @@
+"""After a jump: is it a dropout, a step of the datum, or a wave?
+
+A dropout is ragged or dead still, and comes back. After a step the sea goes on as before. A wave keeps moving,
+and smoothly. All levels here have the tide's rise and fall taken out.
+"""
+
+import math
+from dataclasses import dataclass
+
+UNDECIDED, RETURNED, STEP, WAVE, ROUGH = range(5)
+LARGE = 0.5  # metres; after a jump this large, more are expected
+DWELL = 180.0  # seconds, and
+DWELL_SAMPLES = 8  # samples, for which a new level must be steady to be believed
+EPISODE = 3600.0  # seconds after which ragged readings are taken for a rough sea
+
+
+@dataclass
+class Jump:
+    size: float = 0.0  # 0 while the readings are with the sea
+    sea: float = math.nan  # where the sea was last seen
+    time: float = 0.0
+    samples: int = 0
+    back: int = 0  # samples in a row that were with the sea again
+    returns: int = 0
+    last: float = math.nan
+    before: float = math.nan
+    # Sums for fitting a sinusoid, in which the neighbours of each sample add up to a fixed multiple of it.
+    origin: float = 0.0
+    middles: float = 0.0
+    products: float = 0.0
+    sides: float = 0.0
+    changes: float = 0.0
+    # The present stretch of readings that are away from the sea.
+    count: int = 0
+    rise: float = 0.0  # the tide's, when it began
+    low: float = 0.0
+    high: float = 0.0
+    largest: float = 0.0  # change between two samples
+    steady: int = 0
+    steady_since: float = 0.0
+
+
+def begin(jump: Jump, time: float, sea: float, size: float) -> None:
+    jump.size, jump.time = size, time
+    jump.sea = jump.origin = jump.last = sea
+    jump.samples = jump.back = jump.returns = jump.count = 0
+    jump.middles = jump.products = jump.sides = jump.changes = 0.0
+
+
+def follow(jump: Jump, time: float, level: float, rise: float, step: float, slack: float, still: bool) -> int:
+    """`step` is the sea's usual change between samples, and `slack` how far it may have strayed while unseen."""
+    size, change = abs(jump.size), abs(level - jump.last)
+    if _swings(jump, level, step):
+        jump.count = jump.samples
+        return WAVE
+    near = min(size / 3, size / 12 + 6 * step + slack)
+    if abs(level - jump.sea) < near and (jump.count < 2 or change > size / 4):
+        jump.sea, jump.count, jump.returns, jump.back = level, 0, jump.returns + (jump.back == 0), jump.back + 1
+        if jump.back >= (DWELL_SAMPLES if size > LARGE else 2):
+            jump.size = 0.0
+        return RETURNED
+
+    if not jump.count or change > size / 2:
+        jump.count, jump.low, jump.high, jump.largest, jump.rise, change = 0, level, level, 0.0, rise, math.inf
+    else:
+        jump.low, jump.high, jump.largest = min(jump.low, level), max(jump.high, level), max(jump.largest, change)
+    if still or change > max(8 * step, 0.025):
+        jump.steady, jump.steady_since = 0, time
+    jump.count, jump.steady, jump.back = jump.count + 1, jump.steady + 1, 0
+
+    # The sea can rise as a wall, but cannot fall as one, so a fall needs more proof.
+    rising = jump.size > 0 and not jump.returns
+    moved = jump.high - jump.low - abs(rise - jump.rise)  # a still reading seems to move against the tide
+    drifts = jump.count >= (4 if rising else 8) and moved > (2.2 if rising else 3.5) * jump.largest
+    if drifts and moved > max(size * (0.06 if rising else 0.2), 8 * step + slack / 2, 0.08):
+        return WAVE
+    patience = min(1 + jump.returns, 5)
+    if jump.steady >= patience * DWELL_SAMPLES and time - jump.steady_since >= patience * DWELL:
+        return STEP
+    return ROUGH if time - jump.time > EPISODE and jump.samples > 4 * DWELL_SAMPLES and not still else UNDECIDED
+
+
+def _swings(jump: Jump, level: float, step: float) -> bool:
+    """Whether the readings since the jump swing widely, and closer to a sinusoid than noise would by chance."""
+    if jump.samples >= 2:
+        middle, sides = jump.last - jump.origin, jump.before + level - 2 * jump.origin
+        jump.middles += middle * middle
+        jump.products += middle * sides
+        jump.sides += sides * sides
+    if jump.samples:
+        jump.changes += (level - jump.last) ** 2
+    jump.before, jump.last, jump.samples = jump.last, level, jump.samples + 1
+    if jump.samples < 4 or jump.changes < jump.samples * max(abs(jump.size) / 10, 6 * step, 0.04) ** 2:
+        return False
+    misfit = jump.sides - max(jump.products, 0.0) ** 2 / (jump.middles + 1e-12)
+    return misfit < 0.4 * math.exp(-5 / (jump.samples - 3)) * jump.changes

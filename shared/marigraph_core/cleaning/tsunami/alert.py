@@ -1,0 +1,135 @@
+"""The alert: each minute's mean level, a tick, against the expected tide and the forecasts of the seiche."""
+
+import math
+from dataclasses import dataclass, field
+
+from marigraph_core.cleaning.tsunami import limits, seiche, tide
+from marigraph_core.cleaning.tsunami.limits import FLOOR, TESTS, Limits
+from marigraph_core.cleaning.tsunami.seiche import Seiche
+from marigraph_core.cleaning.tsunami.tide import Tide
+from marigraph_core.quality import RAISED_ABOVE
+
+TICK = 60.0  # seconds; a mean over this long has lost the wind waves
+COARSEST = 900.0  # samples further apart than this miss a tsunami, so the alert is off
+CLEAR = 1.5  # times its limit, at which one tick is enough; a smaller departure must come twice
+HOLD = 1800.0  # seconds of calm water, seen, before the level starts to fall
+FALL = 180.0  # seconds for each level that it then falls
+
+
+@dataclass
+class Alert:
+    period: float = TICK
+    tide: Tide = field(default_factory=Tide)
+    seiche: Seiche = field(default_factory=Seiche)
+    limits: Limits = field(default_factory=Limits)
+    # The tick being gathered.
+    opened: float = -math.inf
+    count: int = 0
+    levels: float = 0.0
+    times: float = 0.0
+    # What the last ticks showed.
+    closed: float = -math.inf
+    doubt: float = 1.0  # the expected level's standard deviation
+    limit: float = math.inf  # on the departure from the tide
+    leap: float = 0.0  # the largest recent change that came within one tick
+    stranded: int = 0  # ticks in a row that were beyond the limit, yet were no wave
+    beyond: float = 0.0  # the last departure beyond the limit
+    beyond_time: float = -math.inf
+    wave_time: float = -math.inf  # of the last tick that looked like a wave
+    # The alert itself.
+    level: int = 0
+    armed: int = 0
+    calm: float = 0.0  # seconds
+    keep_above: float = 0.0  # waves larger than this keep it raised
+    peak: float = math.nan
+    onset: float = math.nan
+
+
+def gather(alert: Alert, time: float, level: float, interval: float, lag: float) -> None:
+    """Take a sample, NaN if untrusted. A still reading would seem to be `lag` behind the tide, so that is excused."""
+    if time - alert.opened > alert.period - interval / 2:
+        alert.opened, alert.count, alert.levels, alert.times = time, 0, 0.0, 0.0
+    if not math.isnan(level):
+        alert.count += 1
+        alert.levels += level
+        alert.times += time
+    if time - alert.closed > 4 * TICK + 1.5 * alert.period:
+        alert.armed = 0
+    share = alert.count * interval / alert.period
+    if time + interval - alert.opened > alert.period - interval / 2 and share > 0.3:
+        _tick(alert, alert.times / alert.count, alert.levels / alert.count, share, lag)
+        alert.opened = -math.inf
+
+
+def sound(alert: Alert, departure: float) -> None:
+    """Raise the alert, or keep it raised. Its level runs from 3 for a wave under 12 cm to 10 for one of 2 m."""
+    if alert.period > COARSEST:
+        return
+    size = abs(departure)
+    if alert.level <= RAISED_ABOVE:
+        alert.peak, alert.keep_above = departure, min(2 * alert.limit, size + 2 * FLOOR)
+    if size > abs(alert.peak):
+        alert.peak = departure
+    alert.level = max(alert.level, min(10, 3 + int(1.5 * math.log2(max(size / 0.075, 1.0)))))
+    alert.calm = 0.0
+
+
+def rejoin(alert: Alert, metres: float) -> None:
+    """The level may have shifted by about this much, for a reason that is not the sea."""
+    tide.loosen(alert.tide, metres)
+    seiche.forget(alert.seiche)
+    alert.count, alert.levels, alert.times, alert.leap, alert.stranded, alert.beyond = 0, 0.0, 0.0, 0.0, 0, 0.0
+
+
+def _tick(alert: Alert, time: float, level: float, share: float, lag: float) -> None:
+    departure, unseen = level - tide.expect(alert.tide, time), time - alert.closed
+    raised = alert.level > RAISED_ABOVE
+    if unseen > 4 * TICK + 1.5 * alert.period and not raised:
+        rejoin(alert, 3 * departure)  # a wave will show itself by moving on
+    variance, usual = tide.doubt(alert.tide, time), limits.usual(alert.limits, 0)
+    settled = variance < 4 * usual**2 + 0.02**2 or alert.period > COARSEST
+    leap = seiche.follow(alert.seiche, departure if settled else math.nan, int(min(unseen / alert.period - 0.5, 99.0)))
+    alert.leap *= 1 - min(alert.period / HOLD, 0.1)
+    alert.leap = leap if abs(leap) > abs(alert.leap) else alert.leap
+    alert.closed, alert.doubt = time, math.sqrt(variance)
+
+    wave = _is_wave(alert, departure, settled, share, lag)
+    alert.armed = settled and alert.limit < math.inf and alert.period <= COARSEST
+    if wave or (raised and abs(departure) > alert.keep_above):
+        sound(alert, departure)
+    elif alert.level:
+        alert.calm += alert.period
+        while alert.calm >= HOLD + FALL and alert.level:
+            alert.level, alert.calm = alert.level - 1, alert.calm - FALL
+    alert.keep_above *= 1 + min(alert.period / 43200, 1.0) * raised  # a sea that stays rough is the new normal
+
+    # The tide's own misfit is slow, and is no noise to it. Nor is a wave the tide, so a large departure teaches little.
+    noise = min(usual, 2 * limits.usual(alert.limits, 1)) ** 2 * max(10 * TICK / alert.period, 1.0)
+    wild = abs(departure) * (abs(departure) if alert.level else 3 * usual)
+    tide.learn(alert.tide, departure, variance + max(noise, wild - 9 * variance))
+    alert.stranded = alert.stranded + 1 if alert.beyond_time == time and alert.level <= RAISED_ABOVE else 0
+    if alert.stranded > 4:
+        rejoin(alert, 3 * departure)
+
+
+def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: float) -> bool:
+    time, excess = alert.closed, 0.0
+    alert.limits.ticks += 1
+    for test in range(TESTS):
+        error = departure - alert.seiche.forecast[test - 1] if test else departure
+        limit = limits.follow(alert.limits, test, error if settled else math.nan, alert.period) / math.sqrt(share)
+        if not test:
+            limit = math.sqrt(limit**2 + 25 * max(alert.doubt**2 - limits.usual(alert.limits, 0) ** 2, 0.0))
+            alert.limit = limit
+        limit += abs(lag) if lag * error < 0 else 0.0
+        if abs(error) > limit:
+            # A wave builds up. What came all at once may be the sensor, but no shift of that goes both ways.
+            if abs(error) - (abs(alert.leap) if alert.leap * error > 0 else 0.0) > limit / 2:
+                excess = max(excess, abs(error) / limit)
+            if not test:
+                if alert.beyond * error < 0 and time - alert.beyond_time < HOLD:
+                    excess = CLEAR
+                alert.beyond, alert.beyond_time = error, time
+    again = time - alert.wave_time < HOLD / 3
+    alert.wave_time = time if excess else alert.wave_time
+    return excess >= CLEAR or (excess > 0 and again)
