@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from marigraph.tides.astronomy import HOUR, Floats, Integers
+from marigraph.tides.astronomy import DAY, HOUR, Floats, Integers
 from marigraph.tides.least_squares import Solution, estimate
 from marigraph.tides.selection import Choice
 
@@ -29,10 +29,9 @@ def noise_beside(frequencies: Floats, fitted: Floats, ticks: Integers, solution:
     power = np.abs(np.fft.rfft(np.bincount(cells, solution.weights * solution.residuals), size)) ** 2
     power /= solution.weights.sum()
     # Padding and gaps make neighbouring bins repeat each other.
-    filled = np.count_nonzero(np.bincount(since // max(24 * HOUR, 4 * since[-1] // len(since)))) * max(
-        24 * HOUR, 4 * since[-1] // len(since)
-    )
-    bins_each = max(size * step / filled, size / (cells[-1] + 1))
+    stretch = max(DAY, 4 * since[-1] // len(since))
+    filled = min(np.count_nonzero(np.bincount(since // stretch)) * stretch, since[-1] + step)
+    bins_each = size * step / filled
 
     def bin_of(frequency: Floats) -> Floats:
         cycles = frequency * step / HOUR

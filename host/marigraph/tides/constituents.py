@@ -1,4 +1,4 @@
-"""The catalogue of tidal constituents: Foreman's, as UTide ships it, and its counterpart for published constants."""
+"""The catalogue of tidal constituents: Foreman's, as UTide ships it, and its counterparts for published constants."""
 
 import pickle
 import zipfile
@@ -13,8 +13,8 @@ import numpy as np
 
 from marigraph_core.errors import InputError
 
-# Whose arguments and nodal factors the phases go with. Fits use Foreman's; NOAA publishes in Schureman's.
-Convention = Literal["foreman", "schureman"]
+# Whose arguments and nodal factors the phases go with. Fits use Foreman's; NOAA and TICON vary Schureman's.
+Convention = Literal["foreman", "noaa", "ticon"]
 
 ALIASES = {"EP2": "EPS2", "LAM2": "LDA2", "LAMBDA2": "LDA2", "RHO": "RHO1", "SGM": "SIG1", "SIGMA1": "SIG1"}
 
@@ -43,7 +43,7 @@ class Constituent:
 
 @cache
 def catalogue(convention: Convention = "foreman") -> Mapping[str, Constituent]:
-    return _foreman() if convention == "foreman" else _schureman()
+    return {"foreman": _foreman, "noaa": _noaa, "ticon": _ticon}[convention]()
 
 
 def known_names(names: Iterable[str], convention: Convention = "foreman") -> list[str]:
@@ -112,6 +112,27 @@ def _schureman() -> dict[str, Constituent]:
         "MB2": Constituent((2, 0, 1, 0, 0, 0), parents=like_m2),
         "2MK3": _compound(table, [("M2", 2), ("K1", -1)]),
     }
+
+
+def _noaa() -> dict[str, Constituent]:
+    """Schureman's factor for M1 averages 1.43, and NOAA's argument for it counts half a year of the perigee twice."""
+    table = _schureman()
+    larger = (Satellite((0, 0, 0), 0, 0.43), *(s._replace(ratio=1.43 * s.ratio) for s in table["M1"].satellites))
+    return table | {"M1": replace(table["M1"], phase=table["M1"].phase + 20.3 / 360, satellites=larger)}
+
+
+def _ticon() -> dict[str, Constituent]:
+    """The quarter turns were found by fitting the records behind TICON-4, at three stations that all agree."""
+    like_m2 = (("M2", 1.0),)
+    table = _schureman() | {
+        "3N2": Constituent((2, -1, 0, 0, 0, 0), parents=like_m2),
+        "3L2": Constituent((2, 1, 0, 0, 0, 0), parents=like_m2),
+        "T3": Constituent((3, 3, -4, 0, 0, 0)),
+        "S3": Constituent((3, 3, -3, 0, 0, 0)),
+        "R3": Constituent((3, 3, -2, 0, 0, 0)),
+    }
+    quarters = {"M1": -1, "SIG1": 2, "3N2": 1, "3L2": -1, "S3": 2, "2MK5": -1, "2MO5": 1}
+    return table | {name: replace(table[name], phase=table[name].phase + turn / 4) for name, turn in quarters.items()}
 
 
 class _PlainUnpickler(pickle.Unpickler):

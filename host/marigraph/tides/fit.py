@@ -48,8 +48,8 @@ def fit_tide(
     waves = Waves(latitude, names)
     design = Design(waves, record)
 
-    free = selection.distinct(design.exact_sums(), names, wanted, named)
-    choice = Choice(names, free, {}, trend=hours > 2 * _YEAR)
+    free = selection.distinct(design.sums, names, wanted, named)
+    choice = Choice(names, free, {}, trend=hours > 2 * _YEAR and selection.trend_is_distinct(design.sums, names, free))
     if infer and not named:
         choice = _with_inference(choice, design, infer.constants if isinstance(infer, Tide) else {})
     solution = design.solve(choice.ties, robust)
@@ -66,7 +66,9 @@ def fit_tide(
     table = table.loc[[*choice.free, *choice.inferred]].sort_values("amplitude", ascending=False)
 
     mean = design.offset + float(estimate(solution.sums, choice.ties)[0])
-    return Tide(table, mean, latitude, analysis=_summary(record, solution), bed=record.bed)
+    about = {name: str(levels.attrs[name]) for name in ("station", "datum") if levels.attrs.get(name)}
+    summary = _summary(record, solution)
+    return Tide(table, mean, latitude, "foreman", summary, record.bed, about.get("station"), about.get("datum"))
 
 
 def _length(record: Observations) -> float:
@@ -90,7 +92,7 @@ def _length(record: Observations) -> float:
 def _with_inference(choice: Choice, design: Design, nearby: dict[str, complex]) -> Choice:
     """Infer neighbours, unless the record plainly lacks them, as a single made-up wave does."""
     tied = replace(choice, inferred=selection.infer(choice.free, nearby))
-    refuted = misfit(design.plain_sums, tied.ties) > 4 * misfit(design.plain_sums, choice.ties)
+    refuted = misfit(design.sums, tied.ties) > 4 * misfit(design.sums, choice.ties)
     return choice if refuted else tied
 
 

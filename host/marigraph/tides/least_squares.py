@@ -12,7 +12,8 @@ from marigraph.tides.astronomy import Floats, Integers, Waves
 from marigraph.tides.observations import Observations
 
 _TRUSTED, _REJECTED = 5.0, 8.0  # robust deviations between which a reading's weight falls from 1 to 0
-_LEAST_SPREAD = 0.001  # m
+_LEAST_SPREAD, _SETTLED = 0.001, 0.0002  # m
+_MOST_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -32,53 +33,49 @@ class Design:
         # Sums of squares keep their digits only when the levels are near zero.
         self.offset = float(np.median(record.levels[record.side == 0]))
         self.levels = record.levels - self.offset
-        self.plain_sums = self._sums(np.arange(len(ticks)), self.levels)
-
-    def exact_sums(self) -> Floats:
-        """The sums without the bounds, which tell constituents apart far less than levels do."""
-        return self.plain_sums - self._sums(np.flatnonzero(self.record.side), self.levels)
+        self._exact, self._bounded = np.flatnonzero(record.side == 0), np.flatnonzero(record.side)
+        self.sums = self._sums(self._exact, self.levels)  # of the levels alone, unweighted
 
     def solve(self, ties: Floats, robust: bool) -> Solution:
         """Reweight until the fit stands still. `ties` maps the free unknowns to all of them."""
-        side, levels = self.record.side, self.levels
-        exact, bounded = np.flatnonzero(side == 0), np.flatnonzero(side)
+        exact, bounded, levels = self._exact, self._bounded, self.levels
         weights, working = np.ones(len(levels)), levels.copy()
-        fitted, sums, spread = np.full(len(levels), np.inf), self.plain_sums, 0.0
-        if robust:  # far outliers would spoil the first fit by more than the rest could be told from them
+        fitted, spread = np.full(len(levels), np.inf), 0.0
+        if robust:  # far outliers would spoil the first fit too much to be told from the rest
             weights[exact] = _weights(levels[exact] / _spread(levels[exact]) / 2)
-        for _ in range(40):
-            amended = np.flatnonzero((weights < 1) | (side != 0))
-            rows = np.flatnonzero(weights[amended] > 0)
-            sums = self.plain_sums - self._sums(amended, levels)
-            sums += self._sums(amended[rows], working, np.sqrt(weights))
+        for _ in range(_MOST_ROUNDS):
+            sums = self.sums - self._sums(exact[weights[exact] < 1], levels, 1 - weights)
+            sums += self._sums(bounded[weights[bounded] > 0], working, weights)
             previous, fitted = fitted, self._evaluate(estimate(sums, ties))
-            misses = levels - fitted
-            if np.abs(fitted - previous).max() < 2e-4:
+            solution = Solution(sums, weights.copy(), working - fitted)
+            if np.abs(fitted - previous).max() < _SETTLED:
                 break
-            before = weights.copy()
+            misses = levels[exact] - fitted[exact]
             if robust:
-                centred = misses[exact] - np.median(misses[exact])
+                centred = misses - np.median(misses)
                 weights[exact] = _weights(centred / _spread(centred))
-            if not len(bounded) and np.abs(weights - before).max() < 0.01:
-                break
-            if len(bounded):
-                squares, count = weights[exact] @ misses[exact] ** 2, weights[exact].sum()
-                spread = spread or max(math.sqrt(squares / count), _LEAST_SPREAD)
-                beyond = side[bounded] * misses[bounded] / spread  # positive where the fit breaks the bound
-                pull = _inverse_mills(beyond)
-                curvature = np.clip(pull * (pull - beyond), 1e-12, 1)
-                trust = _weights(np.maximum(beyond, 0)) if robust else 1.0
-                weights[bounded] = np.where(curvature > 1e-6, curvature * trust, 0)
-                working[bounded] = fitted[bounded] + side[bounded] * spread * pull / curvature
-                share = max(count - np.sum(trust * pull * beyond), count / 2)
-                spread = max(math.sqrt(squares / share), _LEAST_SPREAD)
-        return Solution(sums, weights, working - fitted)
+            if not len(bounded):
+                if np.abs(weights - solution.weights).max() < 0.01:
+                    break
+                continue
+            # A step of Newton's method on Tobit's likelihood, in the fit and then in the spread of the noise.
+            squares, count = weights[exact] @ misses**2, weights[exact].sum()
+            spread = spread or max(math.sqrt(squares / count), _LEAST_SPREAD)
+            side = self.record.side[bounded]
+            beyond = side * (levels[bounded] - fitted[bounded]) / spread  # positive where the fit breaks the bound
+            pull = _inverse_mills(beyond)
+            curvature = np.clip(pull * (pull - beyond), 1e-12, 1)
+            trust = _weights(np.maximum(beyond, 0)) if robust else 1.0
+            weights[bounded] = np.where(beyond > -4, curvature * trust, 0)
+            working[bounded] = fitted[bounded] + side * spread * pull / curvature
+            spread = max(math.sqrt(squares / max(count - np.sum(trust * pull * beyond), count / 2)), _LEAST_SPREAD)
+        return solution
 
     def _evaluate(self, unknowns: Floats) -> Floats:
         constants = unknowns[2::2] - 1j * unknowns[3::2]
         return np.asarray(unknowns[0] + unknowns[1] * self.ramp + self.waves.total(constants, self.record.ticks))
 
-    def _sums(self, rows: Integers, levels: Floats, scale: Floats | None = None) -> Floats:
+    def _sums(self, rows: Integers, levels: Floats, weights: Floats | None = None) -> Floats:
         size = 2 * len(self.waves.names) + 3
         sums = np.zeros((size, size))
         for part, basis in self.waves.blocks(self.record.ticks[rows]):
@@ -86,8 +83,8 @@ class Design:
             block = np.empty((len(chosen), size))
             block[:, 0], block[:, 1], block[:, -1] = 1, self.ramp[chosen], levels[chosen]
             block[:, 2:-1] = basis.view(float)
-            if scale is not None:
-                block *= scale[chosen, None]
+            if weights is not None:
+                block *= np.sqrt(weights[chosen, None])
             sums += block.T @ block
         return sums
 

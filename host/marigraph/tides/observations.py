@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from marigraph.tides.astronomy import Floats, Integers, microseconds
+from marigraph.tides.astronomy import HOUR, Floats, Integers, microseconds
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
 
@@ -28,7 +28,7 @@ class Observations:
             raise InputError("Levels must be a pandas Series, or a DataFrame with a `level` column, indexed by time.")
         if bed is not None and not np.isfinite(bed):
             raise InputError(f"The bed cannot be at {bed}: give its level in metres.")
-        ticks = microseconds(table["time"] if "time" in table else table.index)
+        ticks = microseconds(table.get("time", table.index))
         if (np.diff(ticks) < 0).any():
             order = np.argsort(ticks, kind="stable")
             ticks, table = ticks[order], table.iloc[order]
@@ -44,8 +44,9 @@ class Observations:
         if bed is None:
             bed = _bed_beside(dry, levels) if dry.any() else _flat_floor(levels[np.isfinite(levels)])
         if bed is not None:
+            ceiling = _ceiling(dry, ticks, levels, bed + _BED_BAND)
             dry |= levels <= bed + _BED_BAND
-            levels[dry] = bed + _BED_BAND
+            levels[dry] = ceiling[dry]
         side = np.where(dry | below, -1, above).astype(np.int8)
         known = np.isfinite(levels)
         return cls(ticks[known], levels[known], side[known], bed)
@@ -64,6 +65,13 @@ def _bed_beside(dry: NDArray[np.bool_], levels: Floats) -> float | None:
     if edge.any():
         return float(np.quantile(levels[edge], 0.02))
     return float(np.quantile(wet, 0.002)) if len(wet) else None
+
+
+def _ceiling(dry: NDArray[np.bool_], ticks: Integers, levels: Floats, bed: float) -> Floats:
+    """How high the sea can have been in dry rows. An hour that was only partly dry may average more than the bed."""
+    wet, apart = np.where(dry, np.nan, levels), np.diff(ticks) >= HOUR // 2
+    beside = np.fmax(np.r_[np.nan, np.where(apart, wet[:-1], np.nan)], np.r_[np.where(apart, wet[1:], np.nan), np.nan])
+    return np.where(dry, np.fmax(bed + (beside - bed) / 3, bed), bed)
 
 
 def _flat_floor(levels: Floats) -> float | None:

@@ -77,6 +77,13 @@ def distinct(sums: Floats, names: Sequence[str], wanted: Sequence[str], named: b
     return kept
 
 
+def trend_is_distinct(sums: Floats, names: Sequence[str], free: Sequence[str]) -> bool:
+    """Not so in two short visits years apart, where a slow constituent can pass for it."""
+    ties = Choice(names, free, {}, trend=True).ties
+    normal = ties.T @ sums[:-1, :-1] @ ties
+    return bool(np.linalg.inv(normal + 1e-9 * np.eye(len(normal)))[1, 1] * normal[1, 1] < 1 / _DISTINCT)
+
+
 def _rival(normal: Floats, names: Sequence[str], kept: Sequence[str], own: slice) -> str:
     likeness = {name: np.linalg.norm(normal[own, 2 + 2 * names.index(name) :][:, :2]) for name in kept}
     likeness["the mean level"] = np.linalg.norm(normal[own, 0]) / np.sqrt(2)

@@ -1,0 +1,117 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from marigraph.cli._options import (
+    Source,
+    json_option,
+    latitude_option,
+    output_option,
+    plot_option,
+    reads_levels,
+    station_latitude,
+)
+from marigraph.cli._show import print_json, print_table, progress
+from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.errors import InputError
+
+if TYPE_CHECKING:
+    from marigraph.tides import Tide
+
+
+@click.command(epilog="Example: marigraph tides 2023.csv 2024.csv --latitude 44.15 -o tide.json --plot tide.png")
+@reads_levels
+@latitude_option
+@click.option("--constituents", metavar="M2,S2,...", help="Fit exactly these, in place of those the record supports.")
+@click.option("--infer/--no-infer", default=True, help="Tie lines that a short record cannot separate to neighbours.")
+@click.option("--infer-from", type=INPUT_FILE, help="Take those ties from a nearby station's fit or constants.")
+@click.option("--robust/--no-robust", default=True, help="Give outliers no weight.")
+@click.option("--bed", type=float, metavar="METRES", help="The level at which the harbour dries, if it is not found.")
+@output_option("Save the fit as JSON, for marigraph predict.")
+@click.option("--surge", "surge_file", type=OUTPUT_FILE, help="Write level, tide and surge at each reading.")
+@click.option("--skew-surge", "skew_file", type=OUTPUT_FILE, help="Write the skew surge of each high water.")
+@json_option
+@plot_option
+def command(
+    source: Source,
+    latitude: float | None,
+    constituents: str | None,
+    infer: bool,
+    infer_from: Path | None,
+    robust: bool,
+    bed: float | None,
+    output: Path | None,
+    surge_file: Path | None,
+    skew_file: Path | None,
+    as_json: bool,
+    plot: Path | None,
+) -> None:
+    """Find the tidal constants and datums of a record of levels."""
+    from marigraph.formats import write
+    from marigraph.tides import fit_tide, load_tide, skew_surges, surge
+    from marigraph.tides.plots import plot_fit
+
+    for target in filter(None, (output, surge_file, skew_file)):
+        if target.exists() and any(target.samefile(file) for file in source.files):
+            raise InputError(f"{target} is one of the files to analyse: write to another name.")
+    nearby = load_tide(infer_from) if infer_from else infer
+    levels = source.read()
+    names = None if constituents is None else constituents.replace(",", " ").split()
+    with progress("Fitting"):
+        latitude = station_latitude(latitude, levels)
+        tide = fit_tide(levels, latitude, constituents=names, infer=nearby, robust=robust, bed=bed)
+        datums = tide.datums()
+    if output:
+        tide.save(output)
+    if surge_file or plot:
+        residuals = surge(levels, tide)
+        residuals.attrs = levels.attrs
+        if surge_file:
+            write(residuals.round(4), surge_file)
+        if plot:
+            plot_fit(tide, residuals, plot)
+    if skew_file:
+        write(skew_surges(levels, tide).round(dict.fromkeys(("tide", "level", "skew_surge"), 4)), skew_file)
+
+    if as_json:
+        print_json(tide.to_dict() | {"datums": datums, "modelled_datums": tide.modelled(datums)})
+    else:
+        _print_fit(tide)
+        click.echo()
+        print_datums(tide, datums)
+
+
+def _print_fit(tide: Tide) -> None:
+    assert tide.analysis
+    record = tide.analysis
+    click.echo(
+        f"{record.readings:,} levels from {record.start:%Y-%m-%d} to {record.end:%Y-%m-%d}, besides "
+        f"{record.outliers:,} outliers and {record.bounds:,} dry or off the scale. "
+        f"The residual is {record.residual_rms:.3f} m RMS.\n"
+    )
+    rows = [
+        (
+            line["name"],
+            f"{1 / line['frequency']:.3f}",
+            f"{line['amplitude']:.4f}",
+            f"{line['amplitude_ci']:.4f}",
+            f"{line['phase']:.2f}",
+            f"{line['phase_ci']:.2f}",
+            "inferred" if line["inferred"] else "",
+        )
+        for line in tide.to_dict()["constituents"]
+    ]
+    header = "Name", "Period (h)", "Amplitude (m)", "± 95%", "Phase (°)", "± 95%", ""
+    print_table(header, rows, title="Constituents, with Greenwich phases")
+
+
+def print_datums(tide: Tide, datums: dict[str, float]) -> None:
+    notes = dict.fromkeys(tide.modelled(datums), "modelled: the harbour dries")
+    notes |= dict.fromkeys(tide.published_datums, "published")
+    rows = [(name, level, notes.get(name, "")) for name, level in datums.items()]
+    print_table(("Datum", "Level (m)", ""), rows, title=f"Datums above {tide.zero}")
+    if tide.analysis and (days := (tide.analysis.end - tide.analysis.start).days + 1) < 347:
+        click.echo(f"These rest on {days} days, and so on that season's mean level: a year makes them sure.", err=True)
