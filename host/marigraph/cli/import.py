@@ -1,4 +1,4 @@
-"""marigraph import"""
+"""marigraph import"""  # noqa: N999
 
 import math
 from pathlib import Path

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from amqtt.broker import Broker
-from amqtt.errors import BrokerError
+from amqtt.broker import Broker  # type: ignore[import-untyped]
+from amqtt.errors import BrokerError  # type: ignore[import-untyped]
 
 from marigraph_core.errors import MarigraphError
 

@@ -1,5 +1,6 @@
 """What the service's parts share. All of it belongs to the one thread that writes."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -34,7 +35,10 @@ class Gauge:
     earlier_runs: list[int] = field(default_factory=list)
     returns: list[float] = field(default_factory=list)  # when an earlier run spoke again
     batched: int = -1  # the last seq that it sent in a batch unasked
-    level_at: float | None = None  # when a record with a level last came live
+    blind_since: float | None = None  # its live records have had no level since then
+    undated: bool = True  # whether the store may hold an undated record as its latest
+    forecast_hour: int | None = None
+    forecast_fault: str | None = None
 
     @property
     def metered(self) -> bool:
@@ -52,10 +56,12 @@ class Context:
     link: Link
     name: str  # this host's
     counts: Counter[str] = field(default_factory=Counter)
+    wake: threading.Event = field(default_factory=threading.Event)  # set it to start the next round at once
     gauges: dict[str, Gauge] = field(default_factory=dict)
     by_id: dict[int, Gauge] = field(default_factory=dict)
     on_duty: bool = True  # False for a standby, while the other host is alive
     clock: Callable[[], float] = time.time
+    monotonic: Callable[[], float] = time.monotonic
 
     def load_gauges(self) -> None:
         """Take in the store's stations, to which an import may have added."""
@@ -74,7 +80,7 @@ class Context:
         self._only = frozenset(self.settings.only or ())
         self.load_gauges()
 
-    def announce(self, gauge: Gauge, topic: str, payload: bytes, *, retain: bool = True) -> None:
+    def announce(self, gauge: Gauge, topic: str, payload: bytes, *, qos: int = 0) -> None:
         """Publish, unless that is another host's job just now."""
         if self.on_duty:
-            self.link.publish(topics.topic(gauge.name, topic), payload, retain=retain)
+            self.link.publish(topics.topic(gauge.name, topic), payload, qos=qos, retain=True)

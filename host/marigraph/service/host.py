@@ -1,62 +1,70 @@
-"""The service: one loop that writes, with paho, the web server and slow work around it."""
+"""`marigraph serve`: starting the parts, watching them, and stopping them."""
 
 import logging
 import secrets
 import signal
+import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
-from marigraph.service.alerts import Alerts
 from marigraph.service.context import Context
+from marigraph.service.dashboard import start_dashboard
 from marigraph.service.inbox import Inbox
-from marigraph.service.intake import Intake, subscriptions
-from marigraph.service.notices import Notices, read_targets
-from marigraph.service.resend import Resender
+from marigraph.service.intake import subscriptions
+from marigraph.service.messages import heartbeat_topic
+from marigraph.service.notices import read_targets
 from marigraph.service.settings import Settings
-from marigraph.store import means
-from marigraph.store.database import opened, transaction
-from marigraph.store.ranges import STALE
-from marigraph.store.replica import Replica
+from marigraph.service.writer import Writer
+from marigraph.store.database import opened
+from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
 from marigraph_core.mqtt import Connection
 from marigraph_core.system import notify_systemd
 
 log = logging.getLogger(__name__)
-ROUND = 0.2
+
+ROUND = 0.2  # seconds for records to gather; an alert or an answer starts a round at once
 
 
 def serve(settings: Settings) -> None:
-    stopping = []
+    """Run until SIGTERM or Ctrl-C."""
+    signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.append(True))
+        signal.signal(number, lambda received, _: signals.append(received))
+    targets = read_targets(settings.notify.urls_file)
+    name = settings.name or f"host-{secrets.token_hex(4)}"
+    counts: Counter[str] = Counter()
+    inbox = Inbox(counts)
+    heartbeats = [heartbeat_topic(settings.standby_for)] if settings.standby_for else []
+    link = Connection(
+        settings.mqtt_or_embedded,
+        subscriptions=subscriptions(name, settings.only) + heartbeats,
+        on_message=inbox.put,
+        on_connect=lambda: writer.reconnected(),
+    )
     with ExitStack() as stack:
         stack.enter_context(sole_use(settings.data_dir, "host"))
         db = stack.enter_context(opened(settings.data_dir, "rwc"))
+        writer = stack.enter_context(
+            closing(Writer(Context(settings, db, link, name, counts, inbox.wake), inbox, targets))
+        )
+        threads = []
         if not settings.mqtt:
             from marigraph.service.broker import embedded_broker
 
-            stack.enter_context(embedded_broker(settings.broker.port))
-        name = settings.name or f"host-{secrets.token_hex(4)}"
-        counts: Counter[str] = Counter()
-        inbox = Inbox(counts)
-        link = Connection(
-            settings.mqtt_or_embedded, subscriptions=subscriptions(name, settings.only), on_message=inbox.put
-        )
-        context = Context(settings, db, link, name, counts)
-        replica = Replica(db, counts)
-        replica.hope_again()
-        resender = Resender(context, replica)
-        notices = Notices(context, read_targets(settings.notify.urls_file))
-        intake = Intake(context, replica, resender, Alerts(context, notices).follow)
+            threads.append(stack.enter_context(embedded_broker(settings.broker.port)))
+        threads += start_dashboard(stack, settings, writer.vitals)
         stack.enter_context(link)
+        log.info("Storing in %s.", settings.data_dir)
         notify_systemd("READY=1")
-        while not stopping:
-            inbox.pressing.wait(ROUND)
-            with transaction(db):
-                intake.take(inbox.take())
-                station = 0
-                while station := STALE.next_owner(db, station):
-                    means.refresh(db, station)
-            resender.ask()
-            notices.deliver()
-            notify_systemd("WATCHDOG=1")
+        reported = 0.0
+        while not signals:
+            inbox.wake.wait(ROUND)
+            writer.round()
+            if dead := [thread.name for thread in threads if not thread.is_alive()] + ["MQTT"] * (not link.alive):
+                raise MarigraphError(f"The {dead[0]} thread has died, so the host stops: start it again.")
+            if time.monotonic() - reported >= 1:
+                reported = time.monotonic()
+                notify_systemd("WATCHDOG=1")
+        notify_systemd("STOPPING=1")
+        writer.round()

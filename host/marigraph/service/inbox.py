@@ -24,7 +24,7 @@ class Inbox:
         self._live: deque[Arrival] = deque()
         self._answers: deque[Arrival] = deque()
         self._bytes_in = self._bytes_out = 0  # each is written by one thread only
-        self.pressing = threading.Event()  # something has come that should not wait for the next round
+        self.wake = threading.Event()  # something has come that should not wait for the next round
 
     def __len__(self) -> int:
         return len(self._live) + len(self._answers)
@@ -38,10 +38,10 @@ class Inbox:
         self._bytes_in += len(payload) + OVERHEAD
         (self._answers if kind.startswith(topics.ANSWER) else self._live).append(Arrival(topic, payload, retained))
         if kind not in (topics.LEVEL, topics.STATUS):
-            self.pressing.set()
+            self.wake.set()
 
     def take(self) -> list[Arrival]:
-        self.pressing.clear()
+        self.wake.clear()
         taken = [self._live.popleft() for _ in range(min(len(self._live), LIVE_AT_ONCE))]
         answer_bytes = 0
         while self._answers and answer_bytes < ANSWER_BYTES_AT_ONCE:
@@ -49,5 +49,5 @@ class Inbox:
             answer_bytes += len(taken[-1].payload) + OVERHEAD
         self._bytes_out += sum(len(arrival.payload) + OVERHEAD for arrival in taken)
         if self:
-            self.pressing.set()
+            self.wake.set()
         return taken

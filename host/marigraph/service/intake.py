@@ -14,6 +14,7 @@ from marigraph.store.replica import Replica, is_far_future
 from marigraph_core import topics
 from marigraph_core.entries import Span
 from marigraph_core.messages import MAX_MESSAGE_BYTES, Alert, Batch, Level, Message, Status, TimeAnswer, TimeRequest
+from marigraph_core.quality import Reason
 from marigraph_core.system import clock_is_synchronised
 
 log = logging.getLogger(__name__)
@@ -82,10 +83,13 @@ class Intake:
         if arrival.retained:
             return
         self._hear(gauge, level.run, level.time)
-        if level.level is not None:
-            gauge.level_at = gauge.heard
-        if level.time is None:  # it is in no table that the dashboard reads
+        seeing = level.level is not None or level.reason in (Reason.DRY.label, Reason.MAINTENANCE.label)
+        gauge.blind_since = None if seeing else gauge.blind_since or gauge.heard
+        if level.time is None:  # with no date, it would not be found as the latest record
             keep_message(self._context.db, gauge.id, topics.LEVEL, level.encode())
+        elif gauge.undated:
+            self._context.db.execute("DELETE FROM messages WHERE station = ? AND topic = ?", (gauge.id, topics.LEVEL))
+        gauge.undated = level.time is None
         if gauge.alert and gauge.alert.raised and level.alert >= gauge.alert.alert:
             self._on_alert(gauge, gauge.alert, True)  # a retained alert that looked old is going on
 

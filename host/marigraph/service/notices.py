@@ -113,7 +113,7 @@ class Notices:
             "SELECT id, kind, time, title, body FROM outbox JOIN notices ON id = notice"
             " WHERE target = ? AND (? OR station = ?) ORDER BY kind != ?, id LIMIT ?"
         )
-        if time.monotonic() < target.due:
+        if context.monotonic() < target.due:
             return
         rows = context.db.execute(query, (target.key, context.on_duty, HOST, URGENT, LONGEST_DIGEST)).fetchall()
         if not rows:
@@ -137,7 +137,7 @@ class Notices:
         if not target.failures:
             log.warning("A notification to %s failed, and will be tried again.", target.label)
         context.counts["notifications_failed"] += 1
-        target.due = time.monotonic() + min(2.0 ** min(target.failures, 10), LONGEST_WAIT)
+        target.due = context.monotonic() + min(2.0 ** min(target.failures, 10), LONGEST_WAIT)
         target.failures += 1
         old = "SELECT id FROM notices WHERE id = notice AND time < ?"
         context.db.execute(f"DELETE FROM outbox WHERE EXISTS ({old})", (context.clock() - GIVE_UP_AFTER,))

@@ -1,7 +1,6 @@
 """Asking each gauge for what the store lacks, one range at a time."""
 
 import logging
-import time
 from dataclasses import dataclass
 
 from marigraph.service.context import Context, Gauge
@@ -37,7 +36,11 @@ class Resender:
     def __init__(self, context: Context, replica: Replica) -> None:
         self._context, self._replica = context, replica
         self._asking: dict[Gauge, Asking] = {}
-        self._monotonic = time.monotonic
+
+    @property
+    def waiting(self) -> int:
+        """The stations that have yet to answer."""
+        return sum(asking.span is not None for asking in self._asking.values())
 
     def check(self, gauge: Gauge, afresh: bool = False) -> None:
         """Something may be lacking. `afresh` forgets earlier silences, for a gauge that has come back."""
@@ -53,7 +56,7 @@ class Resender:
         if gauge.has_twin(self._context.clock()) and not batch.entries:
             return
         self._replica.give_up(gauge.id, Span(run=span.run, first=span.first, last=min(span.last, asking.span.last)))
-        self._asking[gauge] = Asking(round_trip=self._monotonic() - asking.asked)
+        self._asking[gauge] = Asking(round_trip=self._context.monotonic() - asking.asked)
 
     def unusable(self, gauge: Gauge) -> None:
         asking = self._asking.get(gauge)
@@ -62,15 +65,15 @@ class Resender:
         if asking.span.first == asking.span.last:
             self._replica.give_up(gauge.id, asking.span)
         asking.span, asking.failures = None, asking.failures + 1
-        asking.due = self._monotonic() + 0.05 * 2**asking.failures
+        asking.due = self._context.monotonic() + 0.05 * 2**asking.failures
         if asking.failures >= MOST_FAILURES:
             log.warning("%s's answers cannot be read, so it is left for a day: compare its version.", gauge.name)
-            asking.failures, asking.due = 0, self._monotonic() + REST
+            asking.failures, asking.due = 0, self._context.monotonic() + REST
 
     def ask(self) -> None:
         if not self._context.link.connected:
             return
-        now = self._monotonic()
+        now = self._context.monotonic()
         awaited = (each.span for each in self._asking.values() if each.span and now - each.asked < FIRST_WAIT)
         in_flight = sum(map(_weight, awaited))
         for gauge, asking in list(self._asking.items()):

@@ -53,7 +53,9 @@ class Station(Section):
     model: str | None = None
     constants: ConfigPath | None = None
     low_battery: Annotated[float, Field(ge=0)] = 11.8
-    thresholds: Annotated[dict[Annotated[str, Field(max_length=100)], Threshold], Field(max_length=50)] = {}
+    thresholds: Annotated[dict[Annotated[str, Field(max_length=100)], Threshold], Field(max_length=50)] = Field(
+        default_factory=dict
+    )
 
 
 class Forecasting(Section):
@@ -84,6 +86,7 @@ class Settings(Section):
     data_dir: ConfigPath
     name: Name | None = None
     standby_for: Name | None = None
+    take_over_after_seconds: Annotated[float, Field(ge=5)] = 60
     only: Annotated[list[Name], Field(min_length=1)] | None = None
     trust_clock: bool = False
     mqtt: Broker | None = None
@@ -92,7 +95,7 @@ class Settings(Section):
     forecast: Forecasting = Forecasting()
     notify: Notifying = Notifying()
     influx: Influx | None = None
-    stations: dict[Name, Station] = {}
+    stations: dict[Name, Station] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

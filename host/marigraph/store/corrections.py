@@ -66,8 +66,11 @@ def apply(db: Database, station: int, records: Table) -> None:
     times = records["time"]
     if not len(times):
         return
-    query = "SELECT kind, since, until, value FROM corrections WHERE station = ? AND undone IS NULL AND since <= ? AND until > ?"
-    found = db.execute(query + " ORDER BY id", (station, times[-1], times[0])).fetchall()
+    query = (
+        "SELECT kind, since, until, value FROM corrections"
+        " WHERE station = ? AND undone IS NULL AND since <= ? AND until > ? ORDER BY id"
+    )
+    found = db.execute(query, (station, times[-1], times[0])).fetchall()
     if not found:
         return
     shift, verdict = np.zeros_like(times), np.zeros_like(times)

@@ -30,7 +30,9 @@ def opened(folder: Path, mode: Mode = "ro") -> Iterator[Database]:
         raise InputError(f"There is no store in {folder}: check data_dir, or run marigraph serve or import first.")
     try:
         address = f"{path.resolve().as_uri()}?mode={mode}"
-        with closing(sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, uri=True)) as db:
+        with closing(
+            sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        ) as db:
             if _version(db) > VERSION:
                 raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
             if mode != "ro":

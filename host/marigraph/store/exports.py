@@ -50,6 +50,14 @@ def tables(
         yield frame
 
 
+def hourly_history(db: Database, station: int, since: float, until: float) -> pd.DataFrame:
+    """For a fit or a forecast: the level at each hour, with the tide's full height, and whatever weather there is."""
+    hours = means.read_hours(db, station, since, until)
+    columns = {"level": hours["level_at_hour"], "alert": np.nan_to_num(hours["alert"])}
+    columns |= {name: hours[name] for name in WEATHER if not np.isnan(hours[name]).all()}
+    return pd.DataFrame(columns, means.as_times(hours["time"]))
+
+
 def as_frame(table: Table, names: tuple[str, ...]) -> pd.DataFrame:
     columns: dict[str, Any] = {name: table[name] for name in names}
     if "reason" in columns:
@@ -107,7 +115,10 @@ def _setup(db: Database, station: int) -> Setup | None:
 
 
 def _minutes(db: Database, station: int, since: float, until: float) -> Iterator[Table]:
-    query = "SELECT time FROM means WHERE station = ? AND step = 60 AND time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
+    query = (
+        "SELECT time FROM means WHERE station = ? AND step = 60 AND time > ? AND time < ?"
+        " ORDER BY time LIMIT 1 OFFSET ?"
+    )
     while (end := value(db, query, station, since, until, MINUTES_AT_ONCE)) is not None:
         yield means.read(db, station, means.MINUTE, since, end)
         since = end

@@ -87,8 +87,8 @@ def refresh(db: Database, station: int) -> None:
 
     # A live gauge's hour waits for its end, which may come with a record from long after it.
     query = "SELECT time, seq FROM records WHERE station = ? ORDER BY time DESC LIMIT 1"
-    newest, seq = db.execute(query, (station,)).fetchone() or (None, None)
-    waiting = FOREVER if seq in (None, records.IMPORTED) else _hour_of(newest + INTERVAL)
+    newest, seq = db.execute(query, (station,)).fetchone() or (None, records.IMPORTED)
+    waiting = FOREVER if newest is None or seq == records.IMPORTED else _hour_of(newest + INTERVAL)
     before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
     first, last = _hour_of(since), _hour_of(until - 1)
     if before is not None and _hour_of(before + INTERVAL) < waiting and not first <= _hour_of(before) <= last:
@@ -131,7 +131,7 @@ def _refresh_hours(db: Database, station: int, first: float, last: float) -> Non
         exact = hourly_means(levels[["level"]], keep_tide=True).reindex(plain.index)
     except InputError:  # daily or monthly history has no hours
         plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
-    hours |= {name: plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}  # type: ignore[misc]
+    hours |= {str(name): plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
     _insert(db, "hours", HOURS, [station], hours)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))

@@ -47,6 +47,7 @@ class Ranges:
 
 HELD, GONE = Ranges("held", 1), Ranges("gone", 1)
 STALE, UNSENT, SENDING = Ranges("stale", 120), Ranges("unsent", 120), Ranges("sending", 0)
+REFUSED = Ranges("refused", 3600)
 
 
 def without(whole: Range, parts: Iterable[Range]) -> Iterator[Range]:

@@ -37,7 +37,8 @@ class Replica:
         """These entries exist, or once did."""
         if span.first <= span.last:
             self._db.execute(
-                "UPDATE runs SET first = min(coalesce(first, ?2), ?2), last = max(coalesce(last, ?3), ?3) WHERE id = ?1",
+                "UPDATE runs SET first = min(coalesce(first, ?2), ?2), last = max(coalesce(last, ?3), ?3)"
+                " WHERE id = ?1",
                 (self._run(station, span.run), span.first, span.last),
             )
 

@@ -70,10 +70,11 @@ CREATE TABLE hours (station INTEGER, time INTEGER, {hour_columns}, PRIMARY KEY (
 -- Ranges of a run's seq numbers: stored, and not to be had.
 CREATE TABLE held (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
 CREATE TABLE gone (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
--- Ranges of a station's time: not yet in the means, not yet in InfluxDB, and on their way there.
+-- Ranges of a station's time: not yet in the means, not yet in InfluxDB, on their way there, and refused by it.
 CREATE TABLE stale (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
 CREATE TABLE unsent (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
 CREATE TABLE sending (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
+CREATE TABLE refused (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
 -- Times whose record has moved or gone. InfluxDB is told that they are missing.
 CREATE TABLE vacated (station INTEGER, time NUMERIC, PRIMARY KEY (station, time)) WITHOUT ROWID;
 

@@ -1,0 +1,252 @@
+"""The store as the dashboard sees it. Each call opens its own read-only connection, so any thread may call."""
+
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from marigraph.forecast import Forecaster, load
+from marigraph.store import corrections, exports, forecasts, means, records
+from marigraph.store.columns import RECORDS, Column, Table
+from marigraph.store.database import FOREVER, Database, find_station, last_message, opened, transaction, value
+from marigraph.store.ranges import stretches
+from marigraph_core import topics
+from marigraph_core.entries import INTERVAL
+from marigraph_core.messages import Alert, Level, Status
+from marigraph_core.quality import Reason
+
+ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows
+
+LATEST = f"""
+    SELECT records.station, time, {RECORDS.names} FROM stations CROSS JOIN records
+    WHERE records.station = id AND time = (SELECT max(time) FROM records WHERE station = id) AND id BETWEEN ? AND ?
+"""
+# The last five minutes' mean against that of the five minutes a quarter of an hour before.
+TRENDS = """
+    SELECT id, (avg(iif(new, level, NULL)) - avg(iif(new, NULL, level))) / 10000 * 3600
+        / (avg(iif(new, middle, NULL)) - avg(iif(new, NULL, middle)))
+    FROM (
+        SELECT id, level, time + centre / 2.0 AS middle, time > latest - 300 AS new FROM stations CROSS JOIN means
+        WHERE station = id AND step = 60 AND time > latest - 1200 AND (new OR time <= latest - 900)
+            AND level IS NOT NULL AND id BETWEEN ? AND ?
+    ) GROUP BY id
+"""
+
+
+class Trouble(NamedTuple):
+    kind: str
+    since: float
+    text: str
+
+
+class Episode(NamedTuple):
+    """An alert. One that is known only from a backlog's records has no `event`, and is right to the minute."""
+
+    event: str | None
+    onset: float
+    ended: float | None
+    alert: int
+    peak: float | None
+    direction: str | None
+
+
+class Notice(NamedTuple):
+    time: float
+    kind: str
+    title: str
+    body: str
+
+
+@dataclass
+class Station:
+    name: str
+    latitude: float | None
+    longitude: float | None
+    heard: float | None  # by the host's clock; None if no gauge has spoken live
+    now: float  # by the gauge's clock, which in a simulation is far from the host's
+    latest: dict[str, Any] | None  # the newest record, corrected; its `time` is None if it is undated
+    trend: float | None  # metres an hour
+    next_high_water: tuple[float, float] | None
+    status: Status | None
+    alert: Alert | None
+    thresholds: dict[str, dict[str, Any]]
+    troubles: list[Trouble]
+
+
+class Series(NamedTuple):
+    step: float  # seconds to a row; 0 for records
+    columns: Table
+
+
+class Store:
+    """Times are Unix seconds, and `until` is left out. An unknown name raises UnknownStationError."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def stations(self) -> list[Station]:
+        with opened(self.folder) as db, transaction(db, "DEFERRED"):
+            return _stations(db, 1, 2**31)
+
+    def station(self, name: str) -> Station:
+        with self._reading(name) as (db, station):
+            return _stations(db, station, station)[0]
+
+    def about(self, name: str) -> dict[str, Any]:
+        """Its position, datum and bench mark where known, and the times of its `first` and `last` records."""
+        with self._reading(name) as (db, station):
+            first = value(db, "SELECT min(time) FROM records WHERE station = ?", station)
+            return exports.attributes(db, station) | {"first": first, "last": records.newest_time(db, station)}
+
+    def series(self, name: str, since: float, until: float, points: int = 1000) -> Series:
+        """The records, if there are at most `points`; or else about that many means, which keep every peak."""
+        with self._reading(name) as (db, station):
+            most = ROWS_A_POINT * points
+            query = "SELECT count(*) FROM (SELECT 1 FROM {} station = ? AND time >= ? AND time < ? LIMIT ?)"
+            finest, parts = INTERVAL, None
+            if (count := value(db, query.format("records WHERE"), station, since, until, most + 1)) <= most:
+                parts = means.as_means(records.read(db, station, since, until))
+                if count <= points:
+                    return Series(0, parts)
+            for step in means.STEPS if parts is None else ():
+                finest, start = step, since // step * step
+                if (
+                    step == means.DAY
+                    or value(db, query.format(f"means WHERE step = {step} AND"), station, start, until, most + 1)
+                    <= most
+                ):
+                    parts = means.read(db, station, step, start, until)
+                    break
+        assert parts is not None
+        span = parts["time"][-1] - parts["time"][0] if len(parts["time"]) else 0
+        step = finest * max(1, math.ceil(span / points / finest))
+        return Series(step, means.combine(parts, step))
+
+    def hourly(self, name: str, since: float = -FOREVER, until: float = FOREVER) -> pd.DataFrame:
+        """Hourly means, as `marigraph.means` and `marigraph.trends` take them."""
+        with self._reading(name) as (db, station):
+            return next(exports.tables(db, station, since, until, "hour"))
+
+    def export(
+        self, name: str, since: float = -FOREVER, until: float = FOREVER, every: exports.Every = "record"
+    ) -> Iterator[pd.DataFrame]:
+        """For `marigraph.formats.write`."""
+        with self._reading(name) as (db, station):
+            yield from exports.tables(db, station, since, until, every)
+
+    def alerts(self, name: str) -> list[Episode]:
+        """Newest first."""
+        with self._reading(name) as (db, station):
+            query = f"SELECT {', '.join(Episode._fields)} FROM alerts WHERE station = ?"
+            known = [Episode(*row) for row in db.execute(query, (station,))]
+            query = (
+                "SELECT time, alert FROM means INDEXED BY raised_minutes WHERE station = ? AND step = 60 AND alert > 2"
+            )
+            raised = dict(db.execute(query + " ORDER BY time", (station,)).fetchall())
+        unseen = [
+            Episode(None, first, last + 60, max(raised.get(t, 0) for t in range(first, last + 1, 60)), None, None)
+            for first, last in stretches(raised, 600)
+            if not any(each.onset < last + 60 and first <= (each.ended or FOREVER) for each in known)
+        ]
+        return sorted(known + unseen, key=lambda each: -each.onset)
+
+    def forecast(self, name: str) -> dict[str, Any] | None:
+        """The last one, as it was published."""
+        with self._reading(name) as (db, station):
+            text = last_message(db, station, topics.FORECAST)
+        return json.loads(text) if text else None
+
+    def scores(self, name: str, days: float = 30) -> list[forecasts.Score]:
+        with self._reading(name) as (db, station):
+            return forecasts.scores(db, station, days)
+
+    def tide(self, name: str, times: Column) -> Column | None:
+        """None until the station has been fitted."""
+        with self._reading(name) as (_, station):
+            path = forecasts.model_path(self.folder, station)
+        return _model(path, path.stat().st_mtime_ns).tide(means.as_times(times)) if path.exists() else None
+
+    def corrections(self, name: str) -> list[corrections.Correction]:
+        with self._reading(name) as (db, station):
+            return corrections.listed(db, station)
+
+    def notices(self, name: str, limit: int = 100) -> list[Notice]:
+        """What people were told, newest first."""
+        with self._reading(name) as (db, station):
+            query = "SELECT time, kind, title, body FROM notices WHERE station = ? ORDER BY id DESC LIMIT ?"
+            return [Notice(*row) for row in db.execute(query, (station, limit))]
+
+    def host_troubles(self) -> list[Trouble]:
+        with opened(self.folder) as db:
+            return [Trouble(*row) for row in db.execute("SELECT kind, since, text FROM troubles WHERE station = 0")]
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[tuple[Database, int]]:
+        with opened(self.folder) as db, transaction(db, "DEFERRED"):
+            yield db, find_station(db, name)
+
+
+@lru_cache(16)
+def _model(path: Path, modified: int) -> Forecaster:
+    return load(path)
+
+
+def _stations(db: Database, *between: int) -> list[Station]:
+    """A few queries for all of them, since there may be thousands."""
+    query = "SELECT station, topic, json FROM messages WHERE station BETWEEN ? AND ? AND topic != ?"
+    said = {(station, topic): text for station, topic, text in db.execute(query, (*between, topics.FORECAST))}
+    troubles = defaultdict(list)
+    for station, *trouble in db.execute("SELECT * FROM troubles WHERE station BETWEEN ? AND ? ORDER BY since", between):
+        troubles[station].append(Trouble(*trouble))
+    latest, trends, found = _latest(db, *between), dict(db.execute(TRENDS, between).fetchall()), []
+    query = "SELECT id, name, latitude, longitude, heard, ahead FROM stations WHERE id BETWEEN ? AND ? ORDER BY name"
+    for station, name, latitude, longitude, heard, ahead in db.execute(query, between):
+        now = time.time() + (ahead or 0)
+        status, alert, undated = (said.get((station, topic)) for topic in (topics.STATUS, topics.ALERT, topics.LEVEL))
+        waters = json.loads(said.get((station, forecasts.HIGH_WATERS), "[]"))
+        found.append(
+            Station(
+                name,
+                latitude,
+                longitude,
+                heard,
+                now,
+                Level.model_validate_json(undated).model_dump() if undated else latest.get(station),
+                trends.get(station),
+                next(((when, level) for when, level in waters if when > now), None),
+                Status.model_validate_json(status) if status else None,
+                Alert.model_validate_json(alert) if alert else None,
+                json.loads(said.get((station, topics.THRESHOLD), "{}")).get("thresholds", {}),
+                troubles[station],
+            )
+        )
+    return found
+
+
+def _latest(db: Database, *between: int) -> dict[int, dict[str, Any]]:
+    table = RECORDS.unpack(["station", "time"], db.execute(LATEST, between))
+    corrected = [station for (station,) in db.execute("SELECT DISTINCT station FROM corrections")]
+    for row in np.flatnonzero(np.isin(table["station"], corrected)):
+        record = {name: column[row : row + 1].copy() for name, column in table.items()}
+        corrections.apply(db, int(record["station"][0]), record)
+        for name, column in record.items():
+            table[name][row] = column[0]
+    latest = {}
+    for values in zip(*(column.tolist() for column in table.values()), strict=True):
+        found: dict[str, Any] = {name: each if each == each else None for name, each in zip(table, values, strict=True)}
+        whole = {name: found[name] and int(found[name]) for name in ("flag", "alert", "echoes")}
+        reason = Reason(found["reason"]).label if found["reason"] <= max(Reason) else None
+        del found["skew"]
+        latest[int(found.pop("station"))] = (
+            found | whole | {"reason": reason, "weather_stale": bool(found["weather_stale"])}
+        )
+    return latest

@@ -1,0 +1,109 @@
+"""The service as a process, with real brokers."""
+
+import json
+import os
+import signal
+import socket
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from marigraph.service.settings import Settings
+from marigraph_core import topics
+from marigraph_core.messages import Level, Status
+from marigraph_core.mqtt import Broker, Connection
+from service_support import EPOCH, Served, at, query, record, tide, write_config
+from support import run, wait_for
+
+
+@contextmanager
+def client(broker, *subscriptions):
+    heard = []
+    with Connection(broker, subscriptions=subscriptions, on_message=lambda *message: heard.append(message)) as link:
+        wait_for(lambda: link.connected)
+        yield link, heard
+
+
+def send(link, entry, station="quay"):
+    link.publish(topics.topic(station, topics.LEVEL), Level(station=station, **vars(entry)).encode(), retain=True)
+
+
+def import_a_month(config, station="quay"):
+    times = range(int(EPOCH) - 30 * 86400, int(EPOCH), 3600)
+    path = config.with_name("month.csv")
+    pd.DataFrame({"time": map(at, times), "level": map(tide, times)}).to_csv(path, index=False)
+    assert run("marigraph", "import", station, path, "-c", config, "--latitude", 44).returncode == 0
+
+
+def children(pid):
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def test_with_the_embedded_broker_it_stores_forecasts_tells_systemd_and_stops_cleanly(tmp_path, monkeypatch):
+    config = write_config(tmp_path)
+    import_a_month(config)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0marigraph-test-{os.getpid()}")
+        systemd.settimeout(120)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@marigraph-test-{os.getpid()}")
+        with Served(config) as host:
+            assert [systemd.recv(100), systemd.recv(100)] == [b"READY=1", b"WATCHDOG=1"]
+            host.connected()
+            with client(Settings.load(config).mqtt_or_embedded, "marigraph/quay/forecast") as (link, heard):
+                send(link, record(1))
+                wait_for(lambda: heard and json.loads(heard[-1][1])["issued"] == "2026-03-01T00:00:00Z")
+            second = run("marigraph", "serve", "-c", config)
+            assert second.returncode == 1
+            assert second.stderr.startswith("Another host is using")
+            workers = children(host.process.pid)
+            assert host.stop() == 0
+    assert "Traceback" not in host.output()
+    wait_for(lambda: not any(map(is_running, workers)))
+    for hour in json.loads(heard[-1][1])["hours"]:
+        assert hour["level"] == pytest.approx(tide(pd.Timestamp(hour["time"]).timestamp()), abs=0.01)
+    assert run("marigraph", "export", "quay", "-c", config, "-o", tmp_path / "out.csv").returncode == 0
+    assert pd.read_csv(tmp_path / "out.csv").iloc[-1][["time", "run", "seq"]].tolist() == ["2026-03-01T00:00:05Z", 7, 1]
+
+
+def test_kill_9_leaves_no_worker_and_no_lock(tmp_path, broker):
+    config = write_config(tmp_path / "host", url=broker.url)
+    import_a_month(config)
+    with Served(config) as host:
+        wait_for(lambda: query(config, "SELECT 1 FROM forecasts"))
+        workers = children(host.process.pid)
+        assert workers
+        host.process.send_signal(signal.SIGKILL)
+        wait_for(lambda: not any(map(is_running, workers)))
+        host.start().connected(2)
+
+
+def test_a_busy_port_is_told_with_its_cure(tmp_path, broker):
+    config = tmp_path / "host.toml"
+    config.write_text(f'data_dir = "store"\n[broker]\nport = {broker.port}\n')
+    result = run("marigraph", "serve", "-c", config)
+    assert result.returncode == 1
+    assert f'add [mqtt] with url = "mqtt://localhost:{broker.port}"' in result.stderr
+
+
+def test_two_hosts_share_the_stations_and_listen_again_after_the_broker_restarts(tmp_path, broker):
+    names = ("east", "west")
+    configs = [write_config(tmp_path / name, f'only = ["{name}"]', broker.url) for name in names]
+    with Served(configs[0]) as east, Served(configs[1]) as west:
+        east.connected(), west.connected()
+        broker.kill()
+        broker.start()
+        with client(Broker(url=broker.url)) as (link, _):
+            for name in names:
+                send(link, record(1), name)
+                link.publish(topics.topic(name, topics.STATUS), Status(station=name, online=True).encode(), retain=True)
+            wait_for(lambda: all(query(config, "SELECT 1 FROM levels") for config in configs))
+    assert [query(config, "SELECT name FROM stations") for config in configs] == [[("east",)], [("west",)]]
