@@ -5,12 +5,13 @@ An echo that has bounced twice comes from twice the range.
 """
 
 import math
-from itertools import pairwise
+from collections.abc import Sequence
 
 from marigraph_core.entries import INTERVAL
-from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, NEAREST_MM, Track
+from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, MEMORY, NEAREST_MM, Track
 
 DRIFT = 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute
+STEEPEST = 800.0  # mm from one reading to the next, on the front of a bore
 
 # Seconds for which another surface must be seen before it is taken for the water.
 AT_ONCE, SOON, AFTER_A_WHILE, AT_LAST, NEVER = 0.0, 10.0, 30.0, 180.0, math.inf
@@ -22,21 +23,24 @@ def first_water(viewed: list[Track]) -> Track:
     return max(direct, key=lambda track: (not track.frozen, track.mean))
 
 
-def is_same_surface(track: Track, water: Track, now: float) -> bool:
+def is_same_surface(track: Track, water: Track) -> bool:
     """Whether it is only the water again, which split off as the sea grew rough or moved on while it was unseen."""
     if _is_rigid(track, water) and track.mean > NEAREST_MM:
         return False
-    if water.viewed_at == now and alternates(track, water):
-        return abs(track.mean - water.mean) < LEEWAY + 2 * max(water.spread, track.spread * track.waving)
-    return not track.hid_water and _within_reach(track, water)
+    if abs(track.mean - water.mean) < LEEWAY + 2 * max(water.spread, track.spread * track.waving):
+        return True
+    return not track.hid_water and not alternates(track, water) and _within_reach(track, water)
 
 
-def extends_front(water: Track, front: list[tuple[int, int]], tick: int, mm: int) -> bool:
-    """Whether a reading carries on a run of like steps away from the water. A bird arrives in one step."""
-    path = [(water.tick, water.last), *front, (tick, mm)][-3:]
-    steps = [(mm - before) / (tick - earlier) for (earlier, before), (tick, mm) in pairwise(path)]
-    least = 0 if len(front) == 1 else 1 / 3  # a front begins between two readings
-    return tick - path[-2][0] <= 3 and abs(steps[-1]) > LEEWAY / 2 and least < steps[0] / steps[-1] < 3
+def is_front(water: Track, readings: Sequence[tuple[int, int]]) -> bool:
+    """Whether three (tick, mm) lie on a line that leads away from the water. A bird arrives in one step."""
+    (tick, mm), (second_tick, second), (third_tick, third) = readings
+    if not water.tick < tick < third_tick <= water.tick + MEMORY:
+        return False
+    step, next_step = (second - mm) / (second_tick - tick), (third - second) / (third_tick - second_tick)
+    if not LEEWAY < abs(step) < STEEPEST:
+        return False
+    return 0.5 < next_step / step < 2 and 0 < (mm - water.last) / step < 2 * (tick - water.tick)
 
 
 def alternates(track: Track, water: Track) -> bool:
@@ -65,7 +69,7 @@ def _wait_beside_water(track: Track, water: Track, now: float) -> float:
         return SOON  # we were on a ladder
     if water_moves and not moves:
         return NEVER
-    if _is_double(water, track) or track.mean > water.mean:
+    if (_is_double(water, track) and track.was_water) or track.mean > water.mean:
         return AFTER_A_WHILE  # we were on a double bounce, or on a boat
     return NEVER
 
@@ -74,7 +78,7 @@ def _wait_without_water(track: Track, water: Track, now: float) -> float:
     moves, rigid = track.moving(now), _is_rigid(track, water)
     water_moved = water.moving(water.viewed_at)
     if track.was_water and not rigid and (moves or not water_moved):
-        return AT_ONCE if track.hits > water.hits else AFTER_A_WHILE  # we were on a passing echo
+        return SOON if track.hits > water.hits else AFTER_A_WHILE  # we were on a passing echo
     if track.hid_water:
         return AT_LAST if moves else NEVER
     if track.mean > water.mean:

@@ -1,7 +1,9 @@
 """Readings in, intervals out."""
 
 import math
+from collections import deque
 from collections.abc import Iterable
+from itertools import combinations
 from typing import NamedTuple
 
 from marigraph_core.entries import INTERVAL
@@ -34,7 +36,7 @@ class Echoes:
         self._usual = 0.0  # readings to an interval
         self._water: Track | None = None
         self._others: list[Track] = []
-        self._front: list[tuple[int, int]] = []  # (tick, mm) of readings that are leaving the water behind
+        self._outran: deque[tuple[int, int]] = deque(maxlen=3)
         self._off_scale = Reason.NONE
 
     def feed(self, readings: Iterable[tuple[float, int]], now: float | None = None) -> list[Interval]:
@@ -55,7 +57,8 @@ class Echoes:
             if not NEAREST_MM <= mm <= FARTHEST_MM:
                 continue
             water = self._water
-            if water and water.tick == tick - 1 and abs(mm - water.last - water.slope) < 3 * water.error:
+            in_view = water and water.tick == tick - 1 and water.viewed_at == self._start
+            if water and in_view and abs(mm - water.last - water.slope) < 3 * water.error:
                 water.hit(tick, mm)  # no other surface is a likelier source
             else:
                 self._assign(tick, mm)
@@ -77,11 +80,11 @@ class Echoes:
         if best := self._water:
             best.retract_spray(tick, mm)
         # Water that is in view returns most of the echoes; water that is hidden, few.
-        least = best.misfit(tick, mm) + (-1 if tick - best.tick <= MEMORY else 2) if best else math.inf
+        least = best.misfit(tick, mm) + (-1 if best.viewed_at == self._start else 2) if best else math.inf
         for track in self._others:
             if (misfit := track.misfit(tick, mm) + (not track.views)) < least:
                 best, least = track, misfit
-        if (best is not self._water or least == math.inf) and self._is_front(tick, mm):
+        if (not best or least == math.inf or not best.views) and self._is_front(tick, mm):
             return
         if best and least < math.inf:
             best.hit(tick, mm)
@@ -92,15 +95,10 @@ class Echoes:
         self._others.append(Track(tick, mm, error))
 
     def _is_front(self, tick: int, mm: int) -> bool:
-        """Three like steps away from the water are the front of a bore or a drawdown: give them to the water."""
-        water, front = self._water, self._front
-        if not water:
-            return False
-        if front and front[0][0] <= water.tick:
-            front.clear()
-        if choice.extends_front(water, front, tick, mm):
-            front.append((tick, mm))
-        if len(front) < 3:
+        """If the latest readings that outran the water are a bore's front, or a drawdown's, give them to it."""
+        water, front = self._water, self._outran
+        front.append((tick, mm))
+        if not water or len(front) < 3 or not choice.is_front(water, front):
             return False
         self._others = [track for track in self._others if track.views or track.tick < front[0][0]]
         water.surge([reading for reading in front if reading[0] >= self._first_tick])
@@ -132,6 +130,11 @@ class Echoes:
         viewed = [track for track in self._others if len(track.ticks) >= max(enough, 3 - track.hits)]
         for track in viewed:
             track.view(now, afresh=True)
+        for older, younger in combinations(viewed, 2):
+            if older.ticks and younger.ticks and abs(older.mean - younger.mean) < LEEWAY:
+                older.absorb(younger)
+                viewed.remove(younger)
+                self._others.remove(younger)
         if not water:
             viewed = [track for track in viewed if track.mean > NEAREST_MM]  # a blocked horn
             if viewed:
@@ -141,7 +144,7 @@ class Echoes:
                 self._others.remove(self._water)
             return
         for track in viewed:
-            if choice.is_same_surface(track, water, now):
+            if choice.is_same_surface(track, water):
                 water.absorb(track)
                 water.view(now)
                 self._others.remove(track)

@@ -56,6 +56,7 @@ class Track:
         sway = max(0.8 * self.spread + 5, self.error)
         if steps <= MEMORY:
             miss, error = abs(mm - self.last - self.slope * min(steps, 3)), min(self.error * steps, sway)
+            error = max(error, abs(self.slope) * min(steps, 3) / GATE)  # a front may end as abruptly as it began
         else:
             miss, error = abs(mm - self.mean), sway
         return miss / error + math.log(error) if miss < LEEWAY + GATE * error else math.inf
@@ -95,6 +96,8 @@ class Track:
         mean, variance = self.moments()
         ordered, quarter = sorted(ranges), len(ranges) // 4
         variance = min(variance, (1.2 * (ordered[-1 - quarter] - ordered[quarter])) ** 2)  # one stray is not a wave
+        if (ranges[-1] - ranges[0]) ** 2 > 8 * variance > 0 and self.views:
+            variance = min(variance, self.variance)  # nor is a ramp
         jitter = math.dist(ranges[1:], ranges[:-1]) ** 2 / max(2 * len(ranges) - 2, 1)
         if now - self.viewed_at > 3 * INTERVAL:
             self.viewed_since = now - INTERVAL
