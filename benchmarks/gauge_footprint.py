@@ -18,6 +18,7 @@ from marigraph_core.messages import Level, Request
 from marigraph_core.mqtt import Broker, Connection
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Scenario
+from marigraph_gauge.uplink import ANSWER_ENTRIES
 from quay import Quay
 from support import Mosquitto, make_certificate, wait_for
 from whole_station import Station
@@ -117,7 +118,7 @@ def sent_in_a_day(folder, metered):
             return meter.bytes + counted.headers - before
 
         def resend():
-            for first in range(1, quay.log.last, 2000):
+            for first in range(1, quay.log.last, ANSWER_ENTRIES):
                 request = Request(
                     station="quay", host="host", span=Span(run=quay.log.run, first=first, last=quay.log.last)
                 )

@@ -13,6 +13,7 @@ from marigraph_gauge.log.keeper import Log
 
 logger = logging.getLogger(__name__)
 
+ANSWER_ENTRIES = 500  # more would swell the Pi's memory, and hold live records up on a slow link
 MINUTE = 60.0
 METERED_STATUS_PERIOD = 600.0
 LONGEST_ROUND_TRIP = 5.0  # beyond this, the host's time is too old to use
@@ -107,8 +108,8 @@ class Uplink:
         last = min(asked.last, log.last) if asked.run == log.run else asked.last
         if request.station != self._station or last < asked.first:
             return
-        if max(asked.first, log.oldest) + MAX_BATCH_ENTRIES <= log.last:
-            last = min(last, max(asked.first, log.oldest) + MAX_BATCH_ENTRIES - 1)
+        if (limit := max(asked.first, log.oldest) + ANSWER_ENTRIES - 1) < log.last:
+            last = min(last, limit)
         span = Span(run=asked.run, first=asked.first, last=last)
         entries = log.entries(span)
         if entries is None:

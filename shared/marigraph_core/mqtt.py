@@ -19,6 +19,11 @@ from marigraph_core.errors import InputError
 
 log = logging.getLogger(__name__)
 
+# Faults of the link are told once, below, with their cure. Of paho's own log only a failed callback matters.
+paho_log = logging.getLogger(f"{__name__}.paho")
+paho_log.setLevel(logging.ERROR)
+paho_log.addFilter(lambda record: "exception" in record.msg)
+
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -80,7 +85,7 @@ class Connection:
         self._thread: threading.Thread | None = None
         # MQTT 3.1.1, because the embedded broker has no other.
         client = self._client = paho.Client(CallbackAPIVersion.VERSION2, name or f"marigraph-{secrets.token_hex(6)}")
-        client.enable_logger(logging.getLogger("paho"))
+        client.enable_logger(paho_log)
         client.suppress_exceptions = True  # or one would end the thread while the client still looked connected
         client.reconnect_delay_set(1, 30)
         client.on_connect, client.on_disconnect = self._connected, self._disconnected

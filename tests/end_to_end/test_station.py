@@ -13,7 +13,7 @@ from whole_station import Station
 
 def test_a_real_tsunami_comes_through_whole_and_raises_the_alert(tmp_path, broker, data):
     arrival = pd.Timestamp("2011-03-11T13:30Z")
-    options = ["--fast", "--hold", "--waves", "0.1", "--false-echoes", "0.02", "--start", "2011-03-11T07:30Z", "--duration", "12h"]
+    options = "--fast --hold --waves 0.1 --false-echoes 0.02 --start 2011-03-11T07:30Z --duration 12h".split()
     truth = tmp_path / "truth.csv"
     with Station(tmp_path, broker, *options, "--sea", data / "records/kahului_2011.csv", "--truth", truth) as station:
         station.wait_until_logged(12 * 720 - 5)

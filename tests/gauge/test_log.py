@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from marigraph_core import topics
 from marigraph_core.entries import Record, Span
 from marigraph_core.errors import MarigraphError
-from marigraph_core.messages import MAX_BATCH_ENTRIES
 from marigraph_gauge.log.keeper import Log
 from quay import Quay
 
@@ -71,7 +70,7 @@ def test_a_long_outage_costs_no_memory_and_comes_back_in_bounded_batches(tmp_pat
     tracemalloc.stop()
     quay.link.connected = True
     assert held < 1e6
-    assert len(quay.ask(quay.log.span).entries) == MAX_BATCH_ENTRIES
+    assert len(quay.ask(quay.log.span).entries) == 500
     assert len(set(keys(quay.everything()))) == 70_000
 
 

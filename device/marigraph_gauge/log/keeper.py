@@ -8,6 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ UNWRITTEN_LIMIT = 6 * HOUR
 # Even deleting needs room. This file is given up when the disk fills, so that there is some.
 RESERVE_BYTES = 4_000_000
 MEMORY_PAGES = 1000
+FEWEST_PAGES = 200
 UNLIMITED_PAGES = 2**30
 
 
@@ -148,10 +150,14 @@ class Log:
             logger.error("The disk is full.")
         self._reserve.unlink(missing_ok=True)
         self._tables.pragma("wal_checkpoint(RESTART)")
-        self._tables.pragma(f"max_page_count = {self._tables.pragma('page_count')}")
+        self._stop_growing()
         # Where pages are already free, dropping more would lose records for nothing.
         if self._tables.pragma("freelist_count") < 100:
             self._drop_oldest_hour()
+
+    def _stop_growing(self) -> None:
+        # SQLite raises a limit that is under the file's size to that size.
+        self._tables.pragma(f"max_page_count = {FEWEST_PAGES}")
 
     def _drop_oldest_hour(self) -> None:
         # The newest entries stay, or `seq` would not count on.
@@ -160,12 +166,18 @@ class Log:
         self.oldest = until
 
     def _tend_reserve(self) -> None:
-        if self.free_bytes() > 4 * RESERVE_BYTES and not self._in_memory:
-            with suppress(OSError, sqlite3.Error):
+        if self._in_memory:
+            return
+        with suppress(OSError, sqlite3.Error):
+            if self.free_bytes() > 4 * RESERVE_BYTES:
                 if not self._reserve.exists():
-                    self._reserve.write_bytes(bytes(RESERVE_BYTES))
+                    with self._reserve.open("wb") as file:
+                        file.writelines(repeat(bytes(1000), RESERVE_BYTES // 1000))
                 self._tables.pragma(f"max_page_count = {UNLIMITED_PAGES}")
                 self._full = False
+            elif not (self._full or self._reserve.exists()):  # an earlier run gave it up
+                self._full = True
+                self._stop_growing()
 
     def _start_afresh(self) -> None:
         self.close()
