@@ -11,7 +11,7 @@ from marigraph_core.entries import INTERVAL
 from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, MEMORY, NEAREST_MM, Track
 
 DRIFT = 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute
-STEEPEST = 800.0  # mm from one reading to the next, on the front of a bore
+STEEPEST = 1500.0  # mm from one reading to the next, on the front of a bore
 
 # Seconds for which another surface must be seen before it is taken for the water.
 AT_ONCE, SOON, AFTER_A_WHILE, AT_LAST, NEVER = 0.0, 10.0, 30.0, 180.0, math.inf

@@ -38,14 +38,14 @@ class Model:
 
     def __init__(self, interval: float) -> None:
         self.history = History(interval)
-        self.schedule = np.zeros(2)  # the hours of the last fit and of the next
+        self.schedule = np.zeros(3)  # the hours of the last fit, of the next, and of the first sample
         self.sums = np.zeros((2, SLOW.sum()))  # of the slow terms' values and weights
         self.seen = np.full(TERMS, -1e9)  # the last hour with each term's input
         self.normals = np.zeros((2, TERMS))  # each term's sum and count over its first year
         self.fits = np.array([[PRIOR, np.zeros(TERMS)]] * 2)  # coefficients and offsets, before and after the last fit
 
     def begin(self, hour: int) -> Floats:
-        self.schedule[:] = hour, (hour // DAY + 1) * DAY
+        self.schedule[:] = hour, (hour // DAY + 1) * DAY, hour
         return np.array([PRIOR[PRESSURE_NOW], 0, 0, 0, 0])
 
     def advance(self, hour: int, means: Floats) -> Floats:
@@ -74,9 +74,8 @@ class Model:
         self.seen = seen[-1]
 
         # A normal is fixed after a year: one that wandered would pass for a change in sea level.
-        if (self.normals[1] < YEAR).any():
-            counted = known & (self.normals[1] + known.cumsum(axis=0) <= YEAR)
-            self.normals += (terms * counted).sum(axis=0), counted.sum(axis=0)
+        counted = known & ((self.normals[1] + known.cumsum(axis=0) < YEAR / 2) | (hours - self.schedule[2] < YEAR))
+        self.normals += (terms * counted).sum(axis=0), counted.sum(axis=0)
         self.history.add(first, np.column_stack([np.where(known, terms, np.nan), means[:, LEVEL]]))
 
         faded = np.minimum((hours + 1 - self.schedule[0]) / DAY, 1)
@@ -90,4 +89,4 @@ class Model:
         # The inverse barometer is about standard pressure, by convention; what is learned is about the site's normal.
         self.fits = np.array([self.fits[1], [coefficients, (PRIOR - coefficients) * normal]])
         days = min(1 + int(self.normals[1].max()) // DAY // 12, LONGEST_WAIT)  # the more is known, the less a day adds
-        self.schedule[:] = hour, hour + days * DAY
+        self.schedule[:2] = hour, hour + days * DAY

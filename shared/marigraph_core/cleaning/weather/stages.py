@@ -14,33 +14,44 @@ from marigraph_core.cleaning.weather.history import ROW_DATUM, ROW_DAY, ROW_LEVE
 from marigraph_core.cleaning.weather.terms import PRIOR, PRIOR_SD, STAGES, TEMPERATURE_NOW, TERMS
 
 LEAST_DAYS, LEAST_DAYS_TO_ROTATE = 7, 90
-NOISE = 0.02  # m²·days: the variance that the weather leaves, times the days for which it persists
-PERSISTENCE = 0.8  # of that remainder, from one day to the next
+NOISE = 0.007  # m²·days: the variance that the weather leaves, times the days for which it lasts
+PERSISTENCE = 0.3  # this much of each day is taken from the next, so that one odd season cannot rule the fit
 LIKELY_TURN, LARGEST_TURN = math.radians(2), math.radians(3)
 BLOCK_DAYS = 15
+LEARNED = np.arange(TERMS) != TEMPERATURE_NOW  # that one is the sensor's error, which is measured apart
 
 
-def fit(rows: Floats, reference: Floats, temperature_error: float) -> Floats:
+def fit(rows: Floats, normal: Floats, temperature_error: float) -> Floats:
     """Metres of level for a unit of each term."""
-    prior = PRIOR.copy()
-    prior[TEMPERATURE_NOW] = temperature_error
-    terms = np.nan_to_num(rows[:, :TERMS] - reference)
-    table = np.column_stack([terms, rows[:, ROW_LEVEL] - terms @ prior])
-    follows = (np.diff(rows[:, ROW_DAY]) == 1) & (np.diff(rows[:, ROW_DATUM]) == 0)
-    table = (table[1:] - PERSISTENCE * table[:-1])[follows]
-    if len(table) < LEAST_DAYS:
+    prior = np.where(LEARNED, PRIOR, temperature_error)
+    if len(rows) <= LEAST_DAYS:
         return prior
-    _, first, datum, count = np.unique(rows[1:, ROW_DATUM][follows], True, True, True)
-    table -= (np.add.reduceat(table, first) / count[:, None])[datum]
-    terms, level = table[:, :-1], table[:, -1]
-    penalty = NOISE * (1 - PERSISTENCE) / PRIOR_SD**2
-    penalty[TEMPERATURE_NOW] *= 1e9
-    coefficients: Floats = prior + np.linalg.solve(terms.T @ terms + np.diag(penalty), terms.T @ level)
+    table = _anomalies(rows, normal)
+    terms, level = table[:, :TERMS] * LEARNED, table[:, ROW_LEVEL] - table[:, :TERMS] @ prior
+    coefficients: Floats = prior + np.linalg.solve(terms.T @ terms + np.diag(NOISE / PRIOR_SD**2), terms.T @ level)
     if len(table) >= LEAST_DAYS_TO_ROTATE:
         for stage in STAGES:
-            free = stage & (np.arange(TERMS) != TEMPERATURE_NOW)
-            coefficients[free] *= _gain(terms[:, free] @ coefficients[free], level - terms @ (coefficients - prior))
+            sea = level - terms @ (coefficients - prior)
+            coefficients[stage & LEARNED] *= _gain(terms @ (coefficients * stage), sea)
     return coefficients
+
+
+def _anomalies(rows: Floats, normal: Floats) -> Floats:
+    """Terms and level about the mean of the rows that can be compared with them.
+
+    Those are the rows on the same datum. In a spell without one of the usual inputs its effect stays in the
+    level, so such a spell is compared only with itself.
+    """
+    absent = np.isnan(rows[:, :TERMS])
+    table = np.column_stack([np.where(absent, 0, rows[:, :TERMS] - normal), rows[:, ROW_LEVEL]])
+    pattern = absent @ (1 << np.arange(TERMS))
+    breaks = (np.diff(pattern) != 0) | (np.diff(rows[:, ROW_DATUM]) != 0)
+    group = np.where(pattern[1:] == np.bincount(pattern).argmax(), rows[1:, ROW_DATUM], -1 - breaks.cumsum())
+    follows = ~breaks & (np.diff(rows[:, ROW_DAY]) == 1)
+    table, group = (table[1:] - PERSISTENCE * table[:-1])[follows], group[follows]
+    members = group == np.unique(group)[:, None]
+    anomalies: Floats = table - members.T @ (members @ table / members.sum(axis=1)[:, None])
+    return anomalies
 
 
 def _gain(weather: Floats, sea: Floats) -> float:
@@ -59,6 +70,7 @@ def _gain(weather: Floats, sea: Floats) -> float:
     if not found.converged:
         return 1.0
     turn = (math.atan2(found.weights[1, 0], found.weights[0, 0]) + math.pi / 4) % (math.pi / 2) - math.pi / 4
+    # Shrink the turn by its standard error, taken from blocks because one day is much like the next.
     g, slope = CONTRASTS["tanh"](sea)
     blocks = np.add.reduceat(g * weather, np.arange(0, count, BLOCK_DAYS))
     evidence = (LIKELY_TURN * float(g @ sea - slope * count)) ** 2
