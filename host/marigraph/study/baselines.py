@@ -72,4 +72,5 @@ def _autoregression(series: Floats, layout: Layout, recipe: Recipe, lags: int) -
     rows = layout.training.rows[draw(len(layout.training.rows), AUTOREGRESSION_ROWS, recipe.seed)]
     ridge = RidgeCV(np.logspace(-2, 3, 6)).fit(known.at(rows, back)[:, 0], values[rows + recipe.lead])
     chunks = np.split(layout.test.rows, np.arange(CHUNK, len(layout.test.rows), CHUNK))
-    return mean + spread * np.concatenate([ridge.predict(known.at(chunk, back)[:, 0]) for chunk in chunks])
+    standardised: Floats = np.concatenate([ridge.predict(known.at(chunk, back)[:, 0]) for chunk in chunks])
+    return mean + spread * standardised

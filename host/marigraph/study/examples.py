@@ -39,7 +39,7 @@ def sound_rows(table: pd.DataFrame, recipe: Recipe) -> Rows:
 
 def anchors(level: Floats, rows: Rows, recipe: Recipe) -> Floats:
     """What a model's output is added to: the last known level, or nothing."""
-    return pd.Series(level).ffill().to_numpy()[rows] if recipe.target == "change" else np.zeros(len(rows))
+    return pd.Series(level).ffill().to_numpy(np.float64)[rows] if recipe.target == "change" else np.zeros(len(rows))
 
 
 def select(features: Singles, targets: Floats, recipe: Recipe) -> pd.DataFrame:
@@ -73,8 +73,8 @@ class Scaler:
             offset, scale = newest.min(axis=0), np.ptp(newest, axis=0)
         else:
             offset, scale = newest.mean(axis=0), newest.std(axis=0)
-        single = np.array([offset, np.maximum(scale, LEAST_SPREAD)], np.float32)
-        return cls(kept, *single, np.nanmean(targets, axis=0), np.maximum(np.nanstd(targets, axis=0), 1e-6))
+        offset, scale = np.array([offset, np.maximum(scale, LEAST_SPREAD)], np.float32)
+        return cls(kept, offset, scale, np.nanmean(targets, axis=0), np.maximum(np.nanstd(targets, axis=0), 1e-6))
 
     def features(self, features: Singles) -> Singles:
         scaled = features.take(self.kept, axis=2)

@@ -121,7 +121,7 @@ class Encoder:
 
     @property
     def _back(self) -> Rows:
-        return np.array(self.lags[::-1]) - 1
+        return np.array([lag - 1 for lag in reversed(self.lags)])
 
     @property
     def _decomposed(self) -> int:

@@ -101,7 +101,7 @@ def svmd_gains(
 def _alphas(largest: float) -> Floats:
     """The authors' schedule: a wide band first finds the strongest part of the spectrum, then closes in on it."""
     last = math.ceil(math.log(largest) - 1)
-    stages = np.exp(np.arange(last + 2.0))
+    stages: Floats = np.exp(np.arange(last + 2.0))
     stages[0], stages[-1] = FIRST_ALPHA, largest - 1
     return stages
 

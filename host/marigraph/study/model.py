@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from marigraph import means
 from marigraph.study.arrays import Floats, Rows
 from marigraph.study.examples import Scaler, anchors, select, survivors
 from marigraph.study.features import Encoder
@@ -74,16 +73,15 @@ class Model:
         return base[:, None] + self.scaler.unscaled(np.concatenate(outputs))
 
     def predict(self, table: pd.DataFrame, since: pd.Timestamp | None = None) -> pd.DataFrame:
-        """`issued`, `forecast` and `observed` by the time forecast, from every step that has a level."""
+        """`issued`, the `level` forecast and that `observed`, by the time forecast, from every step that has a level."""
         recipe = self.encoder.recipe
         table = corrected(stepped(table, recipe.step), recipe.land_motion, self.origin)
         rows = np.flatnonzero(table.level.notna() & (since is None or table.index >= since))
-        issued = pd.DatetimeIndex(table.index[rows])
-        times = issued + pd.Timedelta(hours=recipe.lead)
-        if recipe.step == "month":
-            times = means.mid_month(issued.to_numpy("M8[ns]").astype("M8[M]") + recipe.lead)
+        step = pd.DateOffset(months=recipe.lead) if recipe.step == "month" else pd.offsets.Hour(recipe.lead)
+        later = table.shift(freq=step).assign(level=0.0)[["level"]]
+        times = stepped(later, recipe.step).index[rows]  # stamped as observations are, such as in mid-month
         observed = table.level.shift(-recipe.lead).to_numpy()[rows]
-        columns = {"issued": issued, "forecast": self.ahead(table, rows)[:, 0], "observed": observed}
+        columns = {"issued": table.index[rows], "level": self.ahead(table, rows)[:, 0], "observed": observed}
         return pd.DataFrame(columns, times.rename("time"))
 
     def arrays(self) -> dict[str, NDArray[Any]]:

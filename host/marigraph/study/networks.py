@@ -99,7 +99,7 @@ class Network:
         least, best_epoch, best = math.inf, 0, None
         for epoch in range(1, settings.epochs + 1):
             layers.train()
-            for rows in torch.randperm(len(features)).to(self.device).split(settings.batch):
+            for rows in torch.split(torch.randperm(len(features)).to(self.device), settings.batch):
                 optimiser.zero_grad()
                 torch.autograd.backward(_squared_error(layers(features[rows]), targets[rows]))
                 optimiser.step()
@@ -122,7 +122,7 @@ def _squared_error(outputs: Tensor, targets: Tensor) -> Tensor:
 def _outputs(layers: Layers, features: Tensor) -> Tensor:
     layers.eval()
     with torch.no_grad():
-        return torch.cat([layers(chunk) for chunk in features.split(CHUNK)])
+        return torch.cat([layers(chunk) for chunk in torch.split(features, CHUNK)])
 
 
 @contextmanager

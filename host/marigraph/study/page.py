@@ -108,18 +108,18 @@ def _forecasts(report: Report, station: StationResult) -> None:
     end = shown[["observed", own, station.default]].reindex(station.layout.times[station.layout.test_start :])
     _draw(report, 4.5, "The end of the test.", plots.time_series, end.loc[: shown.index[-1]].iloc[-SHOWN_STEPS:])
     steps = 8766 if station.recipe.step == "hour" else 12
-    observed, track = (_annual(levels, steps) for levels in (station.layout.table.level, shown[own]))
+    observed = _annual(station.layout.table[["level"]], YEAR_COVER * steps).level
     if observed.count() >= 2:
         caption = (
-            "Annual means, with the mean of the model's forecasts in whole years of the test. Any short forecast tracks "
-            "them closely, which says nothing of skill years ahead. For a rate with its uncertainty, use marigraph trend."
+            "Annual means, and the model's track through the test. Any short forecast tracks them closely, which "
+            "says nothing of skill years ahead. For a rate with its uncertainty, use marigraph trend."
         )
-        _draw(report, 4, caption, plots.annual_means, observed, track)
+        _draw(report, 4, caption, plots.annual_means, observed, _annual(shown[["observed", own]], steps / 4))
 
 
-def _annual(levels: pd.Series, steps: int) -> pd.Series:
+def _annual(levels: pd.DataFrame, least: float) -> pd.DataFrame:
     years = levels.groupby(pd.DatetimeIndex(levels.index).year)
-    return years.mean().where(years.count() >= YEAR_COVER * steps)
+    return years.mean().where(years.count() >= least)
 
 
 def _inputs(report: Report, station: StationResult, as_published: bool) -> None:
@@ -129,7 +129,10 @@ def _inputs(report: Report, station: StationResult, as_published: bool) -> None:
     lines = [f"Channels: {', '.join(encoder.names)}.", f"Lags: {', '.join(f't-{lag}' for lag in encoder.lags)}."]
     if absent := [name for name in training.columns if name not in encoder.names]:
         lines.append(f"Left out, since the training period has too little of them: {', '.join(absent)}.")
-    lines.append(f"Levels are corrected for land motion of {recipe.land_motion:+g} mm a year (uplift is positive).")
+    motion = f"corrected for land motion of {recipe.land_motion:+g} mm a year (uplift is positive)"
+    lines.append(f"Levels are {motion if recipe.land_motion else 'not corrected for land motion'}.")
+    if recipe.remove_tide:
+        lines.append(f"The models forecast what is left without the {'tide' if recipe.step == 'hour' else 'seasons'}.")
     level = unbroken(training.level)
     try:
         test = adf(level)
@@ -151,7 +154,8 @@ def _inputs(report: Report, station: StationResult, as_published: bool) -> None:
             f"The level's modes (m) at the end of the test, from the whole series ({NOT_LIVE})."
             if as_published
             else "The level's modes (m) at the end of the test, as the models saw them: each point is the newest value "
-            f"from its own window of {recipe.decomposition.window} {recipe.step}s."
+            f"from its own window of {recipe.decomposition.window} {recipe.step}s. At a window's edge a "
+            "decomposition cannot keep periods apart, so one oscillation shows in several."
         )
         if not as_published and recipe.decomposition.bands:
             periods = ", ".join(f"{period:g}" for period in sorted(recipe.decomposition.bands, reverse=True))

@@ -93,18 +93,20 @@ def time_series(figure: "Figure", forecasts: pd.DataFrame) -> None:
     figure.legend(loc="outside upper left", ncols=3)
 
 
-def annual_means(figure: "Figure", observed: pd.Series, track: pd.Series) -> None:
-    """Both are indexed by year."""
+def annual_means(figure: "Figure", observed: pd.Series, track: pd.DataFrame) -> None:
+    """Both are indexed by year. `track` holds the means of `observed` and of a model, at the times tested."""
     axes = figure.subplots()
     axes.plot(observed.index, observed, "o-", color="k", markersize=4, label="Observed")
     if len(known := observed.dropna()) >= 3:
         line = np.polyfit(known.index, known, 1)
         axes.plot(observed.index, observed.rolling(3, center=True).mean(), color=BLUE, label="3-year mean")
         axes.plot(known.index, np.polyval(line, known.index), "--", color=RED, label=f"{1000 * line[0]:+.1f} mm a year")
-    axes.plot(track.index, track, "s-", color=ORANGE, markersize=7, fillstyle="none", label=str(track.name))
+    name = track.columns[1]
+    axes.plot(track.index, track.observed, "+", color="k", label="Observed at the times tested")
+    axes.plot(track.index, track[name], "s-", color=ORANGE, markersize=8, fillstyle="none", label=name)
     axes.set_ylabel("Annual mean level (m)")
     axes.locator_params("x", integer=True)
-    figure.legend(loc="outside upper left", ncols=4)
+    figure.legend(loc="outside upper left", ncols=3)
 
 
 def grid_shape(panels: int) -> tuple[int, int]:

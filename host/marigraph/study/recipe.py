@@ -109,8 +109,10 @@ class Recipe(Section):
     about: str = ""
     step: Literal["hour", "month"] = "hour"
     lead: int = Field(1, ge=1, le=72)
-    inputs: list[Weather] = []
-    lags: Annotated[list[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1)] | Literal["pacf"] = [1, 2, 3]
+    inputs: list[Weather] = Field([])
+    lags: Annotated[list[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1)] | Literal["pacf"] = Field(
+        [1, 2, 3]
+    )
     models: list[ModelName] = Field(["mlr"], min_length=1)
     land_motion: LandMotion = 0
     remove_tide: bool = False
@@ -122,7 +124,7 @@ class Recipe(Section):
     decomposition: Decomposition = Field(default_factory=Decomposition)
     boruta: Boruta | None = None
     network: NetworkSettings = Field(default_factory=NetworkSettings)
-    grid: dict[str, Annotated[list[int | float], Field(min_length=1)]] = {}
+    grid: dict[str, Annotated[list[int | float], Field(min_length=1)]] = Field({})
     limits: Limits = Field(default_factory=Limits)
 
     @model_validator(mode="after")

@@ -21,7 +21,7 @@ P_VALUES = {
     True: (-16.18, -2.89, 0.70, (3.2512, 1.6047, 0.049588), (2.5261, 0.61654, -0.37956, -0.060285)),
 }
 # MacKinnon (2010): critical values as polynomials of one over the number of observations.
-CRITICAL = {
+CRITICAL: dict[bool, dict[str, tuple[float, ...]]] = {
     False: {
         "1%": (-3.43035, -6.5393, -16.786, -79.433),
         "5%": (-2.86154, -2.8903, -4.234, -40.040),
@@ -88,7 +88,7 @@ def _triangle(values: Floats, lags: int, fixed: int) -> Floats:
     for start in range(0, len(level), BLOCK):
         part = slice(start, start + BLOCK)
         block = np.hstack([leading[part], changes[part, :-1][:, ::-1], changes[part, -1:]])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     return triangle
 
 

@@ -37,7 +37,7 @@ class Trial:
         self.blocks = np.split(
             self.rows, [] if as_published else np.arange(ROWS_TO_A_JOB, len(self.rows), ROWS_TO_A_JOB)
         )
-        self.points = {
+        self.points: dict[str, list[dict[str, float]]] = {
             name: recipe.grid_points() if grid_search and name in NETWORKS else [{}] for name in recipe.models
         }
 
@@ -83,12 +83,13 @@ class Trial:
             verdicts = pd.DataFrame(results[boruta_job.key], pd.Index(lagged, name="feature"))
             kept = survivors(verdicts, len(encoder.lags))
         scaler = Scaler.fit(features[0], targets[0], recipe, kept)
-        examples = *map(scaler.examples, features[:2], targets[:2]), scaler.features(features[2])
+        training, validation = map(scaler.examples, features[:2], targets[:2])
+        examples = training, validation, scaler.features(features[2])
         shown = features[2][-SHOWN_ROWS:, -1] * encoder.spread[0]
         del features
 
         plain_jobs = [Job(fingerprint(record, settings), partial(baselines.simple, layout, recipe, tide))]
-        if recipe.step == "hour":
+        if recipe.step == "hour" and self.latitude is not None:
             key = fingerprint(record, recipe.lead, recipe.limits.default_history)
             plain_jobs.append(Job(key, partial(baselines.default, layout, recipe, self.latitude)))
         model_jobs = {

@@ -1,0 +1,87 @@
+import importlib
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from marigraph.formats import write
+from marigraph_core.errors import InputError
+from study_support import hourly_station, monthly_station
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = hourly_station(601).round(3)
+    write(table.drop(table.index[100:103]), tmp_path / "hours.csv")
+    write(monthly_station().round(3), tmp_path / "months.csv")
+
+
+def marigraph(line):
+    name, *words = line.split()
+    command = importlib.import_module(f"marigraph.cli.{name}").command
+    result = CliRunner().invoke(command, words, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout) if "--json" in words else result.stdout
+
+
+@pytest.mark.parametrize("method", ["vmd", "svmd", "mvmd"])
+def test_decompose_finds_the_tide_and_keeps_every_sample_and_gap(method):
+    parts = marigraph(f"decompose hours.csv --method {method} -o modes.csv --json")["parts"]
+    assert max(parts[:-1], key=lambda part: part["std"])["period_h"] == pytest.approx(12.4, abs=0.3)
+    table = pd.read_csv("modes.csv")
+    total = table[[part["name"] for part in parts]].sum(axis=1, skipna=False)
+    assert (len(table), table.level.isna().sum()) == (601, 3)
+    np.testing.assert_allclose(total, table.level, atol=1e-5)
+
+
+def test_fill_flags_the_levels_that_it_made():
+    assert marigraph("series fill hours.csv -o filled.csv --json")["level"] == {"filled": 3, "missing": 0}
+    assert np.flatnonzero(pd.read_csv("filled.csv").flag == 3).tolist() == [100, 101, 102]
+
+
+def test_the_statistics_of_a_series():
+    assert marigraph("series adf months.csv --json")["stationary"]
+    assert marigraph("series lags hours.csv --count 2 --json")["chosen"] == [1, 2]
+    assert marigraph("series correlate hours.csv --json")["level"]["level (t-1)"] > 0.8
+    best = marigraph("series boruta hours.csv --inputs level,wind_gust --json")["features"][0]
+    assert (best["feature"], best["verdict"]) == ("level (t-1)", "confirmed")
+
+
+def test_models_are_fitted_saved_used_and_scored():
+    pytest.importorskip("torch")
+    linear = marigraph("series fit mlr hours.csv -o linear.csv --json")[0]
+    marigraph("series fit cnn-bilstm hours.csv --set network.epochs=1 --save network.npz")
+    marigraph("series predict network.npz hours.csv -o network.csv")
+    first, second = marigraph("series score hours.csv linear.csv network.csv --json")
+    assert first["rmse"] == pytest.approx(linear["rmse"], abs=1e-4)
+    assert second["dm"] > 0 and second["p_value"] < 0.05
+
+
+def test_a_copied_recipe_runs_on_a_list_of_stations(tmp_path):
+    recipe = marigraph("study svmd-cnn-bilstm --print-recipe")
+    (tmp_path / "mine.toml").write_text(recipe.replace('"cnn-bilstm", "mlp", "svr", "gradient-boosting"', '"mlr"'))
+    (tmp_path / "list.toml").write_text('[[station]]\nname = "Quay"\nfiles = ["month*.csv"]\n')
+    result = marigraph("study mine.toml --stations list.toml --forecasts all.csv -j 1 --json")
+    assert result["achievable_live"] and result["scores"][0]["model"] == "SVMD-MLR"
+    table = pd.read_csv("all.csv")
+    rmse = np.sqrt(np.mean((table["SVMD-MLR"] - table.observed) ** 2))
+    assert rmse == pytest.approx(result["scores"][0]["rmse"], 1e-3)
+    assert [path.name for path in tmp_path.glob("study*")] == ["study.html"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("study hours.csv months.csv", "not a recipe"),
+        ("study mvmd-cnn-bilstm", "either one station's files"),
+        ("study mvmd-cnn-bilstm hours.csv -o hours.csv", "end its name in .html"),
+        ("decompose hours.csv --inputs humidity", "choose from level, pressure"),
+        ("series fit svr hours.csv --save svr.npz", "Only the networks"),
+    ],
+)
+def test_a_mistake_is_named(line, cause):
+    with pytest.raises(InputError, match=cause):
+        marigraph(line)
