@@ -11,6 +11,7 @@ from marigraph.forecast.surge import Surge
 
 ORDER = 12  # of the filter that whitens the residual, so that a storm does not count as many independent hours
 MINOR_AFTER, SIDEBANDS_AFTER = 60 * 24, 2 * YEAR  # hours of levels
+PEAK, MOST_MISSED = 70, 100  # times the power around it: weaker peaks were not found to last
 JOLT_SIZES, JOLT_LEAST = 14, 0.2  # a jolt is so many mean changes of slope, and at least so many metres
 
 
@@ -35,7 +36,8 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
     whole = Prior.of(latitude, minor=True, sidebands=count >= SIDEBANDS_AFTER) if count >= MINOR_AFTER else main
     surge, scales = Surge.expected(latitude), expected_scales(published is not None)
     usable = Record(hours, np.zeros(len(hours)), np.inf).trainable
-    for prior in (main, main, whole):
+    rounds = [main, main, whole]
+    for prior in rounds:
         lines = prior.lines
         start = published.on(lines, hours.last) if published else np.zeros(len(lines.offsets), complex)
         known = Harmonics(lines, start, float(np.nanmedian(hours.level)))
@@ -50,7 +52,29 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
         jolt = max(JOLT_SIZES * 1.2 * float(np.median(record.bend[record.known])), JOLT_LEAST)
         record = Record(hours, record.tide, jolt)
         surge, usable = Surge.fit(record, latitude), record.trainable
+        if prior is whole and count >= SIDEBANDS_AFTER and (missed := _missed_lines(record, lines)):
+            rounds.append(whole.plus(missed))
     return Analysis(harmonics, surge, jolt, doubt)
+
+
+def _missed_lines(record: Record, lines: Lines) -> list[tuple[str, float]]:
+    """The sharpest peaks left in the residual's spectrum: every estuary has compounds of its own."""
+    size = 1 << (4 * len(record)).bit_length()
+    changes = np.where(record.trainable[1:], np.diff(record.residual), 0)
+    power = np.abs(np.fft.rfft(changes, size)[:-1]) ** 2 + 1e-12
+    width = 1 << (size // len(record) * 32).bit_length()
+    usual = np.median(power.reshape(-1, width), axis=1) / np.log(2)
+    usual = np.maximum(usual, np.maximum(np.roll(usual, 1), np.roll(usual, -1)))  # a hump is not a line
+    height = np.log(power / usual.repeat(width))
+    peaks = 1 + np.flatnonzero((height[1:-1] > np.maximum(height[:-2], height[2:]).clip(np.log(PEAK))))
+    taken, missed = [0.0, *lines.frequencies], []
+    for peak in peaks[np.argsort(-height[peaks])][: 4 * MOST_MISSED]:
+        before, top, after = np.log(power[peak - 1 : peak + 2])
+        frequency = (peak + np.clip((before - after) / (2 * (before - 2 * top + after) - 1e-12), -1, 1)) / size
+        if np.abs(np.array(taken) - frequency).min() > 0.9 / len(record):
+            taken.append(frequency)
+            missed.append(("S2", frequency - 1 / 12))
+    return missed[:MOST_MISSED]
 
 
 def _normal_equations(lines: Lines, first: float, levels: Array, surge: Surge) -> tuple[Array, Array]:

@@ -33,7 +33,7 @@ class Bands:
         signs = np.nan_to_num(signs - centre)[: len(rows)]
         if np.ptp(rows if len(rows) else 0) < 1.5 * YEAR:
             signs[:, -4:] = 0  # one year cannot tell a season from luck
-        slopes = _slopes(signs, errors)
+        slopes = _slopes(signs, errors, int(np.median(np.diff(rows))) if len(rows) > 1 else 1)
         own = errors / _widths(signs, slopes)
         counts = np.isfinite(own).sum(axis=0)
         seen, theory = np.nansum(own**2, axis=0) / counts.clip(1), np.mean(expected**2, axis=0)
@@ -103,13 +103,12 @@ def _signs(record: Record, rows: Array) -> Array:
     return np.hstack([np.log(np.hstack(sizes)), cycles(hours, 24, 1) / 3, cycles(hours, YEAR, 2) / 3])
 
 
-def _slopes(signs: Array, errors: Array) -> Array:
+def _slopes(signs: Array, errors: Array, every: int) -> Array:
     """A gamma regression of each lead's absolute error. Its weights are constant, so one matrix serves every step."""
     if len(signs) < 240:
         return np.zeros((signs.shape[1], HORIZON))
-    every = max(len(signs) // 20_000, 1) | 1
-    design = np.column_stack([signs[::every], np.ones(len(signs[::every]))]).astype(np.float32)
-    size = np.abs(errors[::every]).astype(np.float32) + FLOOR
+    design = np.column_stack([signs, np.ones(len(signs))]).astype(np.float32)
+    size = np.abs(errors).astype(np.float32) + FLOOR
     size /= (np.nansum(size, axis=0) / np.isfinite(size).sum(axis=0).clip(1)).clip(FLOOR)
     # Errors at long leads come in runs, so they are worth fewer hours.
     penalty = np.outer(np.append(np.ones(signs.shape[1]), 0), 30 + 8 * np.arange(HORIZON)) / every

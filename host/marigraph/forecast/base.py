@@ -48,6 +48,11 @@ class Trial(NamedTuple):
     residuals: Array
 
 
+def thinned(count: int) -> slice:
+    """Enough of a trial's rows to judge by, at a step that visits every hour of the day."""
+    return slice(None, None, next(step for step in (1, 5, 7, 11, 13) if count <= step * 40_000))
+
+
 class Batch(NamedTuple):
     """Forecasts of the residual, by issue and lead. A band is `widths` times the model's `bands.limits`."""
 
@@ -239,7 +244,8 @@ class Forecaster(ABC):
             self.harmonics, self.surge, self.jolt = analysis.harmonics, analysis.surge, analysis.jolt
             record = self.record(hours)
             rows, residuals = self.learn(record)
-            errors = record.targets(rows) - residuals
+            some = thinned(len(rows))
+            rows, errors = rows[some], record.targets(rows[some]) - residuals[some]
             self.outlook = Outlook.fit(record, rows, errors)
 
             random, memory = np.random.default_rng(0), len(self.surge.weights)

@@ -34,8 +34,7 @@ class Outlook:
 
     @classmethod
     def fit(cls, record: Record, rows: Array, errors: Array) -> Self:
-        every = 5 if len(rows) > 5 * YEAR else 1
-        rows, errors = rows[::every], errors[::every]
+        every = int(np.median(np.diff(rows))) if len(rows) > 1 else 1  # hours that each row stands for
         inputs = _inputs(record, rows, came(record.source, record, rows)) if len(rows) else np.empty((0, _WIDTH))
         known = np.isfinite(inputs)
         # An instrument that was mostly absent is left out; with the others, the hours that had them all are used.

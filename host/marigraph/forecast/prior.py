@@ -39,6 +39,7 @@ MODULATED = (
     "MS4",
     "S4",
 )
+UNSTEADY = ("MF", "2Q1", "NO1", "J1", "2N2")  # with neighbours that the nodal factors do not describe well
 LUNAR = ("O1", "M2", "M3", "M4", "2MK5", "M6", "3MK7", "M8", "M10")
 PERIGEE, NODE = 1 / (8.85 * YEAR), 1 / (18.61 * YEAR)  # cycles an hour
 MONTH, FORTNIGHT = 1 / 661.309, 1 / 354.367  # of the Moon's distance, and of its phases
@@ -96,14 +97,18 @@ class Prior:
         own = np.array([OWN.get(name, 0.06) for name in names])
         own = np.where(loners, 1, np.where(waves.equilibrium > 0, own, 0.5))
         covariance = (alike + np.diag(own**2)) * np.outer(forcing, forcing)
-        extra = _sidebands(waves) if sidebands else []
-        covariance = np.pad(covariance, (0, len(extra))) + np.diag([0] * len(names) + [1] * len(extra))
-        carriers, offsets = zip(*[(name, 0.0) for name in names], *extra, strict=True)
-        return cls(
-            Lines(latitude, np.array(carriers), np.array(offsets)),
-            np.pad(groups, (0, len(extra)), constant_values=SIDEBANDS),
-            covariance,
-            np.pad(loners, (0, len(extra)), constant_values=True),
+        prior = cls(Lines(latitude, np.array(names), np.zeros(len(names))), groups, covariance, loners)
+        return prior.plus(_sidebands(waves)) if sidebands else prior
+
+    def plus(self, extra: list[tuple[str, float]]) -> Self:
+        """With more small lines, each a carrier and an offset."""
+        lines, more = self.lines, (0, len(extra))
+        carriers, offsets = zip(*zip(lines.carriers, lines.offsets, strict=True), *extra, strict=True)
+        return type(self)(
+            Lines(lines.latitude, np.array(carriers), np.array(offsets)),
+            np.pad(self.groups, more, constant_values=SIDEBANDS),
+            np.pad(self.covariance, more) + np.diag(np.arange(len(offsets)) >= len(self.groups)),
+            np.pad(self.loners, more, constant_values=True),
         )
 
 
@@ -131,7 +136,9 @@ def _sidebands(waves: Waves) -> list[tuple[str, float]]:
     """Lines for a tide that changes with the seasons and the Moon's slow cycles, and for its rarer compounds."""
     wanted = [(name, k / YEAR) for name, k in product(MODULATED, (-3, -2, -1, 1, 2, 3))]
     wanted += [(name, k / YEAR) for name, k in product(("SA",), (2, 3))]
-    wanted += [(name, k * slow) for name, k, slow in product(MODULATED, (-1, 1), (PERIGEE, NODE))]
+    wanted += [(name, k * slow) for name, k, slow in product(MODULATED + UNSTEADY, (-1, 1), (PERIGEE, NODE))]
+    # The air's daily tide drives overtones that swell and fade with the seasons. They are small, but sharp.
+    wanted += [("S2", (per_day - 2) / 24 + k / YEAR) for per_day, k in product(range(4, 12), range(-4, 5))]
     steps = [(i, j) for i, j in product(range(-2, 3), range(-3, 4)) if abs(i) + abs(j) <= 3]
     wanted += [(name, i * MONTH + j * FORTNIGHT) for name, (i, j) in product(LUNAR, steps)]
     carrier = dict(zip(waves.names, waves.frequencies, strict=True))

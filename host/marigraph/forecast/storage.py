@@ -20,9 +20,8 @@ Part = TypeVar("Part")
 
 
 def write(path: Path, parts: Mapping[str, Mapping[str, Any]]) -> None:
-    arrays = {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
     with whole_file(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, format=FORMAT, version=VERSION, **arrays)
+        np.savez(file, allow_pickle=False, format=FORMAT, version=VERSION, **flat(parts))
 
 
 def read(path: Path) -> Parts:
@@ -41,6 +40,14 @@ def read(path: Path) -> Parts:
         raise damaged(path) from error
     if version > VERSION:
         raise InputError(f"{path} was saved by a later Marigraph (format {version}): upgrade, or fit again.")
+    return nested(arrays)
+
+
+def flat(parts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    return {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
+
+
+def nested(arrays: Mapping[str, Array]) -> Parts:
     parts: Parts = {}
     for key, array in arrays.items():
         part, _, name = key.partition("/")
@@ -53,7 +60,7 @@ def damaged(path: Path) -> InputError:
 
 
 def fields(part: Any) -> dict[str, Any]:
-    return {field.name: getattr(part, field.name) for field in dataclasses.fields(part)}
+    return {field.name: getattr(part, field.name) for field in dataclasses.fields(part) if field.init}
 
 
 def plain(arrays: Mapping[str, Array]) -> dict[str, Any]:
