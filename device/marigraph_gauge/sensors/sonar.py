@@ -16,7 +16,7 @@ from marigraph_gauge.sensors.settings import PinSettings, SonarSettings
 
 log = logging.getLogger(__name__)
 
-BATCH = 0.4  # seconds between reads: waking up costs more than the work does
+BATCH = 0.5  # seconds between reads: waking up costs more than the work does
 TRIGGER_PERIOD = 0.18  # the sensor's cycle is 166 ms
 SILENT_AFTER = 3.0
 REOPEN_AFTER = 20.0  # a USB adapter can go deaf without an error
@@ -102,7 +102,11 @@ class Sonar:
         self._frames = Frames(settings.compensation, TRIGGER_PERIOD if self._triggered else 1 / RATE)
         self._power = PowerCycler("sonar", patience=30, longest=3600, off_for=2)
         self._read_at = self._opened_at = -float("inf")
-        self.pause = TRIGGER_PERIOD if self._triggered else BATCH
+
+    @property
+    def pause(self) -> float:
+        # In step with the clock, so that a record is closed as soon as its interval ends.
+        return TRIGGER_PERIOD if self._triggered else BATCH - time.time() % BATCH + 0.003
 
     def poll(self) -> list[Ranging]:
         moment = self._clock()

@@ -138,14 +138,16 @@ def play_with_time(
     waiting, asked = b"", False
     while True:
         until = int(min(sent + BATCH, end, limit()))
-        if asked and not waiting:
+        if waiting or line.has_unread():
+            asked = False  # the gauge will ask again when it has read that
+        if asked:
             if until > sent or opening:
                 waiting = opening + b"".join(tick.encode() for tick in devices.ticks(boot, sent, until)) + b"\n"
                 sent, opening, asked = max(sent, until), b"", False
             elif sent + 1 > end and hold:
                 waiting, asked = devices.tick_with_weather(boot, sent).encode(), False
-            elif sent + 1 > end and not line.has_unread():
+            elif sent + 1 > end:
                 return
         waiting = line.write(waiting)
         if select.select([line], [line] if waiting else [], [], 1.001 - time.time() % 1)[0]:
-            asked = bool(line.read()) or asked
+            asked |= bool(line.read())
