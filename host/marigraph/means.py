@@ -38,7 +38,7 @@ def hourly_means(table: pd.DataFrame, *, keep_tide: bool = False) -> pd.DataFram
         raise InputError("These levels are more than an hour apart: give closer ones for hourly or daily means.")
     # An hourly record from a zone such as India's is on the half hour, and stays there.
     past = np.round(seconds[:1000] / 60) % 60 * 60
-    shift = np.median(past) if len(past) > 1 and (past == np.median(past)).mean() > 0.9 else 0.0
+    shift = float(np.median(past)) if len(past) > 1 and (past == np.median(past)).mean() > 0.9 else 0.0
     hours = np.floor((seconds - shift) / HOUR + 0.5).astype(np.int64)
     first = hours[0] if len(hours) else 0
     slots, offsets = hours - first, (seconds - shift) - hours * HOUR
@@ -124,7 +124,7 @@ def _usable(table: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
     if "flag" in table:
         rejected = table["flag"].isin([Flag.REJECTED, Flag.MISSING])
         table = table.assign(**{name: table[name].mask(rejected) for name in LEVELS if name in table})
-    return table, pd.DatetimeIndex(table.index).values.astype("M8[ms]").astype(np.int64) / 1000
+    return table, pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / 1000
 
 
 def _at_the_hour(levels: Floats, offsets: Floats, slots: Integers, count: int, degree: int) -> Floats:

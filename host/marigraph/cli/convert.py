@@ -62,7 +62,7 @@ def command(
 def _summary(table: pd.DataFrame) -> dict[str, Any]:
     import numpy as np
 
-    levels, steps = table["level"], np.diff(table.index.values[:100_000]) / np.timedelta64(1, "s")
+    levels, steps = table["level"], np.diff(table.index.to_numpy("M8[ns]")[:100_000]) / np.timedelta64(1, "s")
     stated = ("format", "station", "datum", "bench_mark", "latitude", "longitude", "unsorted", "repeated", "undated")
     return {name: table.attrs.get(name) for name in stated} | {
         "rows": len(table),
@@ -112,7 +112,7 @@ def _draw(table: pd.DataFrame, path: Path) -> None:
 
     from marigraph.plotting import figure
 
-    times, levels = table.index.values, table["level"].to_numpy()
+    times, levels = table.index.to_numpy("M8[ns]"), table["level"].to_numpy()
     with figure(path, (10, 4)) as drawing:
         axes = drawing.subplots()
         if len(table) > 2 * MOST_POINTS:
@@ -121,7 +121,7 @@ def _draw(table: pd.DataFrame, path: Path) -> None:
             extremes = [extreme.reduceat(levels, starts) for extreme in (np.fmin, np.fmax)]
             times, levels = np.repeat(times[starts], 2), np.column_stack(extremes).ravel()
         steps = np.diff(times)
-        gaps = np.flatnonzero(steps > 10 * np.quantile(steps, 0.9)) + 1 if len(steps) else []
+        gaps = np.flatnonzero(steps > 10 * np.quantile(steps, 0.9) if len(steps) else []) + 1
         axes.plot(np.insert(times, gaps, times[gaps]), np.insert(levels, gaps, np.nan))
         datum = table.attrs.get("datum")
         axes.set(title=table.attrs.get("station", "Sea level"), xlabel="Time (UTC)")

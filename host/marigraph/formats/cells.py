@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from marigraph.formats.csv_out import FORMULA
 from marigraph.formats.units import Floats
 
-COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()  # noqa: SIM905
+COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw".split()
 _NOTHING = re.compile(r"-*|\**|\?|\.|nan|na|n/a|null|none|missing|mm|<na>|#(n/a|div/0!|value!|ref!|num!|name\?|null!)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[-+]?[1-9]\d{0,2}(\.\d{3})+,\d*")
 

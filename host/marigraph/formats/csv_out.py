@@ -34,7 +34,7 @@ def write_csv(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> int:
 
 def _cells(column: "pd.Series[Any]") -> Any:
     if column.dtype.kind == "M":
-        return _times(pd.DatetimeIndex(column).values)
+        return _times(pd.DatetimeIndex(column).to_numpy("M8[ns]"))
     values = pa.array(column, from_pandas=True)
     if isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()

@@ -93,6 +93,7 @@ def _with_separator(lines: list[str], separator: str) -> Layout | None:
             best = max(timed, key=lambda at: sum(bool(each.role) for each in headers[at]))
             below = above[best + 1] if best + 1 < len(above) and len(above[best + 1]) >= width else []
             names = above[best]
+            width = len(names) if len(names) in widths else width
             if separator == SPACES and len(names) == width - 1 and headers[best][0].role == "time":
                 names = [names[0], *names]  # the blank between date and time of day parts them
             pairs = zip(names, below + [""] * len(names), strict=False)

@@ -120,7 +120,7 @@ def _stamps(path: Path, clock: Any) -> times.Nanoseconds:
         if calendar not in ("standard", "gregorian", "proleptic_gregorian"):
             raise ValueError(calendar)
         days: Any = netCDF4.num2date([0, 86_400], "seconds since 1970-01-01", calendar)
-        epoch, next_day = map(float, netCDF4.date2num(days, clock.units, calendar))
+        epoch, next_day = np.asarray(netCDF4.date2num(days, clock.units, calendar), float)
     except ValueError:
         raise InputError(f"{path} counts time in {quoted(clock.units)}, {calendar}: give real dates.") from None
     step = 86_400 / (next_day - epoch)  # seconds

@@ -51,7 +51,7 @@ def write_netcdf(chunks: Iterable[pd.DataFrame], scratch: Path, path: Path) -> i
                 if "time" not in chunk or chunk["time"].dtype.kind != "M":
                     raise InputError(f"Cannot write {path}, as this table is no time series: end its name in .csv.")
                 if not file.variables:
-                    stated = dict(chunk.attrs)
+                    stated = {str(name): fact for name, fact in chunk.attrs.items()}
                     _define(file, chunk)
                 for name, column in chunk.items():
                     if name in TEXT_FACTS:
@@ -113,7 +113,7 @@ def _define(file: Any, table: pd.DataFrame) -> None:
 
 def _values(name: str, column: "pd.Series[Any]") -> Any:
     if column.dtype.kind == "M":
-        return (pd.DatetimeIndex(column).values.astype("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+        return (pd.DatetimeIndex(column).to_numpy("M8[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
     if name == "reason":
         codes, labels = pd.factorize(column)
         return np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], "i1")[codes]

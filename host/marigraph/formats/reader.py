@@ -92,7 +92,8 @@ def _one(path: Path, hints: Hints) -> pd.DataFrame:
 
                 table = read_netcdf(path, hints)
             else:
-                table = read_text(path, io.TextIOWrapper(file, "utf-8-sig", errors="replace"), hints)
+                with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
+                    table = read_text(path, text, hints)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}): check its name and permissions.") from error
     if hints.weather_only:
@@ -117,7 +118,7 @@ def _series(paths: list[Path], hints: Hints, as_given: bool) -> pd.DataFrame:
         table = pd.concat([each for _, each in files], sort=False)
         if "flag" in table:
             table["flag"] = table["flag"].fillna(table["level"].isna() * 7 + 2).astype(np.int8)
-    stamps = pd.DatetimeIndex(table.index).values.view(np.int64)
+    stamps = pd.DatetimeIndex(table.index).to_numpy("M8[ns]").view(np.int64)
     dated = np.flatnonzero(table.index.notna()) if table.index.hasnans else None
     steps = np.diff(stamps if dated is None else stamps[dated])
     counts = {
@@ -133,14 +134,14 @@ def _series(paths: list[Path], hints: Hints, as_given: bool) -> pd.DataFrame:
         facts["notes"] += _order_notes(counts, differing, as_given)
     if table.empty:
         raise InputError(f"{paths[0]} has no row with a time: export it again, with its times.")
-    table.attrs = facts | counts
+    table.attrs = {**facts, **counts}
     return table
 
 
 def _in_order(table: pd.DataFrame, stamps: Any, source: Any, paths: list[Path]) -> tuple[Any, int, int]:
     """The rows to keep, how many repeat a time, and how many of those differ. The first with a level is kept."""
     levels = table["level"].to_numpy(float) if "level" in table else np.zeros(len(table))
-    order = np.lexsort((np.isnan(levels), stamps))[int(table.index.isna().sum()) :]
+    order = np.lexsort((np.isnan(levels), stamps))[np.count_nonzero(table.index.isna()) :]
     repeats = np.flatnonzero(np.diff(stamps[order]) == 0) + 1
     later, earlier = order[repeats], order[repeats - 1]
     apart = np.abs(levels[later] - levels[earlier])
@@ -170,9 +171,9 @@ def _order_notes(counts: dict[str, int], differing: int, as_given: bool) -> list
     return [sentence for name, sentence in sentences.items() if counts[name]]
 
 
-def _shared_facts(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> dict[str, Any]:
+def _shared_facts(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> dict[Any, Any]:
     """What the files state, provided that they are of one station, on one datum."""
-    facts: dict[str, Any] = {}
+    facts: dict[Any, Any] = {}
     for _, table in reversed(files):
         facts |= table.attrs
     said = [note for _, table in files for note in table.attrs["notes"]]
@@ -219,10 +220,10 @@ def _check_unit(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> None:
 
 def _join_weather(table: pd.DataFrame, weather: pd.DataFrame, path: Path) -> None:
     """Each level gets the last reading at or before its time, so that nothing comes from the future."""
-    stamps, joined = pd.DatetimeIndex(table.index).values, False
+    stamps, joined = pd.DatetimeIndex(table.index).to_numpy("M8[ns]"), False
     for name in weather.columns:
         readings = weather[name].dropna()
-        taken = pd.DatetimeIndex(readings.index).values
+        taken = pd.DatetimeIndex(readings.index).to_numpy("M8[ns]")
         last = np.searchsorted(taken, stamps, side="right") - 1
         keeps = WEATHER_KEEPS.to_timedelta64()
         if len(taken) > 1:

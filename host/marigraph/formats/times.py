@@ -20,15 +20,13 @@ SECOND = 10**9
 DAY = 86_400 * SECOND
 FIRST_YEAR, LAST_YEAR = 1700, 2250
 
-_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = "january february march april may june july august september october november december".split()
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{1,4}|[a-z]{3,9})[-/., ]+(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?"
     r"[-/., ]+(\d{1,4})\.?[t_, -]*"
 )
 _COMPACT = re.compile(r"((?:1[7-9]|2[0-2])\d\d)-?(\d\d)-?(\d\d)(?:[t_ ]?(\d\d)(\d\d)?(\d\d)?(z)?)?[t_ ]*")
-_UNIX = re.compile(
-    r"(1[0-7]\d{8}|18[0-4]\d{7}|[6-9]\d{8})(\.\d+|\d{3})?"
-)  # up to 2028: later ones look like 1850010100
+_UNIX = re.compile(r"([1-3]\d{9}|[4-9]\d{8})(?:\.(\d+)|(\d{3}))?")  # seconds or milliseconds
 _CLOCK = re.compile(r"[t_ ]?(\d\d?):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d{1,9}))?)?\s*(?:([ap])\.?(?:m\.?)?)?\s*(.*)")
 _NO_TIME = ("", "nat", "nan", "null")
 _NOT_A_TIME = "is not a time that can be read: write it like 2024-03-01T12:00:00Z"
@@ -53,6 +51,7 @@ class Times:
         self.blocks: dict[str, list[Nanoseconds]] = {each: [] for each in ([order] if order else ORDERS)}
         self.local: list[NDArray[np.bool_]] = []  # which rows state no zone
         self.is_iso = True
+        self._is_unix: bool | None = None
         self._clocks: dict[str, tuple[int, bool]] = {"": (0, True)}
 
     def add(self, cells: Any) -> None:
@@ -89,7 +88,10 @@ class Times:
             raise refusal(clock_of == known.index(None))
         since_midnight, local = (np.array(part)[clock_of] for part in zip(*known, strict=True))
 
-        read = [_dates(text) for text in spellings]
+        if self._is_unix is None:  # 2024031423 could be either, but most Unix times are no date
+            numbers = [text for text in spellings[:100] if _UNIX.fullmatch(text)]
+            self._is_unix = 2 * sum(not _dates(text) for text in numbers) > len(spellings[:100])
+        read = [(self._is_unix and _unix(text)) or _dates(text) for text in spellings]
         undated = np.array([text in _NO_TIME for text in spellings])[date_of]
         if (undated & (since_midnight != 0)).any():
             raise refusal(undated & (since_midnight != 0))
@@ -101,7 +103,7 @@ class Times:
         self.blocks = {order: blocks for order, blocks in self.blocks.items() if fails[order] is None}
         for order, blocks in self.blocks.items():
             blocks.append(np.array([each[order] for each in read])[date_of] + since_midnight * ~undated)
-        in_utc = np.array([text.endswith("z") or bool(_UNIX.fullmatch(text)) for text in spellings])[date_of]
+        in_utc = np.array([text.endswith("z") or self._is_unix for text in spellings])[date_of]
         self.local.append(local & ~undated & ~in_utc)
 
     def _clock(self, text: str) -> tuple[int, bool] | None:
@@ -156,12 +158,16 @@ def _month(word: str) -> int:
     return next((number for number, name in enumerate(_MONTHS, 1) if name.startswith(word)), 0)
 
 
+def _unix(text: str) -> dict[str, int]:
+    match = _UNIX.fullmatch(text)
+    fraction = (match and (match[2] or match[3])) or ""
+    return dict.fromkeys(ORDERS, int(match[1]) * SECOND + int(fraction.ljust(9, "0")[:9])) if match else {}
+
+
 def _dates(text: str) -> dict[str, int]:
     """Nanoseconds since 1970, for each order of day, month and year in which `text` is a date."""
     if text in _NO_TIME:
         return dict.fromkeys(ORDERS, NO_TIME)
-    if match := _UNIX.fullmatch(text):
-        return dict.fromkeys(ORDERS, int(match[1]) * SECOND + int((match[2] or "").lstrip(".").ljust(9, "0")[:9]))
     clock = 0
     if match := _COMPACT.fullmatch(text):
         hour, minute, second = (int(part or 0) for part in match.groups()[3:6])
@@ -230,4 +236,4 @@ def in_utc(stamps: Nanoseconds, zone: tzinfo) -> Nanoseconds:
             placed = local.tz_localize(zone, ambiguous="infer")  # from the order of the rows
         except Exception as error:  # its class depends on the version of pandas
             raise ValueError(f"{local[placed.isna()][0]:%Y-%m-%d %H:%M}") from error
-    return placed.values.view(np.int64)
+    return placed.to_numpy("M8[ns]").view(np.int64)

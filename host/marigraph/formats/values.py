@@ -21,7 +21,7 @@ WIDEST = 20  # metres between the quartiles; the greatest tides have half of tha
 def typical(values: Floats, shares: float | list[float] = 0.5) -> Floats:
     """Quantiles of a sample of the values that are there. NaN if none is."""
     known = values[np.isfinite(values)]
-    return np.quantile(known[:: len(known) // 5000 + 1] if len(known) else [np.nan], shares)
+    return np.asarray(np.quantile(known[:: len(known) // 5000 + 1] if len(known) else [np.nan], shares))
 
 
 def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:

@@ -1,0 +1,180 @@
+"""Tables as people save them give the same series, or a sentence that names the cause."""
+
+import contextlib
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from formats_support import refusal, rows, saved
+from marigraph.formats import blocks, notes, read
+from marigraph_core.errors import InputError
+
+A, B = "2024-03-14T23:00:00Z", "2024-03-15T00:00:00Z"
+PLAIN = f"time,level\n{A},1.524\n{B},-0.762\n"
+
+SAME = {
+    "windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "old mac, with no last line end": PLAIN.replace("\n", "\r")[:-1],
+    "decimal commas": f"sep=;\nTIME;LEVEL\n{A};1,524\n{B};−0,762\n",
+    "title, blanks and a total": f"Sea level, by date\n\ntime,level,\n{A},1.524,\n \n,,\n{B},-0.762,\nTotal,0.762,\n",
+    "two files end to end": f"time,level\n{A},1.524\n# moved\ntime,level\n{B},-0.762\n",
+    "quoted, in reverse": f'"level", "note", "time"\n"1.524", "a, b\nc", "{A}"\n"(0.762)", "", "{B}"\n',
+    "feet in the heading": f"time\tWater level (ft, MLLW)\n{A}\t5\n{B}\t-2.5\n",
+    "feet in the title": f"# Units: feet\ntime,level\n{A},5\n{B},-2.5\n",
+    "a row of units": "time,sea_level\nUTC,millimeters\n2024-03-14 23:00,1524\n2024-03-15 00:00,-762\n",
+    "thousands of millimetres": f'time,level_mm\n{A},"1,524"\n{B},-762\n',
+    "offsets": "time,level\n2024-03-15T04:30:00+05:30,1.524\n2024-03-14 20:00 -0400,-0.762\n",
+    "zone in the heading": "Time (UTC+10),level\n2024-03-15 09:00,1.524\n2024-03-15 10:00,-0.762\n",
+    "zone in the title": "Time zone: Europe/Rome\ntime,level\n15.03.2024 00:00,1.524\n15.03.2024 01:00,-0.762\n",
+    "am and pm": "Date,Time (GMT),level\n3/14/24,11:00 PM,1.524\n3/15/24,12:00 AM,-0.762\n",
+    "month names and 24:00": 'time,level\n"March 14, 2024 23:00",1.524\n14-Mar-24 24:00,-0.762\n',
+    "midnight with no time": "time,level\n14/03/2024 23:00,1.524\n15/03/2024,-0.762\n",
+    "spaces": "time(UTC)   level\n2024/03/14 23:00    1.524\n2024/03/15 00:00   -0.762\n",
+    "parts": "Time zone: UTC\nYYYY,MM,DD,hh,mm,level\n2024,3,14,23,0,1.524\n2024,3,15,0,0,-0.762\n",
+    "compact": "time,level\n2024031423,1.524\n2024031500,-0.762\n",
+    "unix": "timestamp,level\n1710457200,1.524\n1710460800000,-0.762\n",
+    "another language": f"Zeit;Pegel [cm]\n{A};152,4\n{B};-76,2\n",
+    "latin-1": f"time,level,Temp \xb0C\n{A},1.524,3\n{B},-0.762,4\n".encode("latin-1"),
+    "beside a prediction": f"time,Predicted level (m),Observed (m),Sigma\n{A},1,1.524,0\n{B},1,-0.762,0\n",
+}
+
+
+@pytest.mark.parametrize("text", SAME.values(), ids=SAME)
+def test_a_table_saved_another_way_is_the_same_series(tmp_path, text):
+    table = read(saved(tmp_path, text))
+    assert rows(table) == {"2024-03-14 23:00": 1.524, "2024-03-15 00:00": -0.762}
+    assert table.index.dtype == "datetime64[ns, UTC]"
+
+
+UNSAID = [
+    (f"time,Water level\n{A},5\n", "--unit", {"unit": "ft"}),
+    (f"Levels in feet\ntime,level\n{A},5\n", "--unit", {"unit": "ft"}),
+    (f"time,level,unit\n{A},5,ft\n", "--unit", {"unit": "ft"}),
+    (f"{A},60\n", "--unit", {"unit": "in"}),
+    (f"time,level\n{A},1524\n{B},900\n", "--unit", {"unit": "mm"}),
+    (f"time,Distance (m)\n{A},3.476\n", "--sensor-height", {"sensor_height": 5}),
+    (f"time,range_mm\n{A},3476\n", "--sensor-height", {"sensor_height": 5}),
+    (f"Time (UTC),prs(m),rad(m)\n{A},7,1.524\n", "--column", {"column": "rad"}),
+    ("Date,Time,level\n2024-03-14,19:00,1.524\n", "--timezone", {"timezone": "America/New_York"}),
+    ("Time (LST),level\n2024-03-14 13:00,1.524\n", "--timezone", {"timezone": "-10"}),
+    ("time,level\n14/03/24 23:00,1.524\n", "--date-order", {"date_order": "dmy"}),
+]
+
+
+@pytest.mark.parametrize(("text", "option", "answer"), UNSAID)
+def test_what_a_file_leaves_unsaid_is_asked_for(tmp_path, text, option, answer):
+    path = saved(tmp_path, text)
+    assert option in refusal(path)
+    assert rows(read(path, **answer))["2024-03-14 23:00"] == 1.524
+
+
+def test_days_that_follow_each_other_do_not_settle_whether_the_day_comes_first(tmp_path):
+    path = saved(tmp_path, "time,level\n01/02/2024 23:00,1\n02/02/2024 00:00,2\n")
+    assert "--date-order" in refusal(path)
+
+
+def test_an_hour_that_the_clocks_showed_twice_is_placed_by_the_order_of_rows(tmp_path):
+    hours = "".join(f"2023-10-29 0{hour}:00,1\n" for hour in (1, 2, 2, 3))
+    table = read(saved(tmp_path, "time,level\n" + hours), timezone="Europe/Rome")
+    assert list(table.index.hour) == [23, 0, 1, 2]
+    assert "2023-03-26 02:30" in refusal(saved(tmp_path, "time,level\n2023-03-26 02:30,1\n"), timezone="Europe/Rome")
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "n/a", "---", "#DIV/0!", "inf", "-9999", "999.9", "-9.999", "9.97e36"])
+def test_a_mark_for_no_value_is_not_a_level(tmp_path, cell):
+    table = read(saved(tmp_path, f"level,time\n{cell},{A}\n0.5,{B}\n"))
+    assert list(rows(table).values()) == [None, 0.5]
+
+
+def test_nines_among_levels_like_them_are_a_level_unless_declared(tmp_path):
+    path = saved(tmp_path, f"time,level (mm)\n{A},999\n{B},1010\n")
+    assert list(rows(read(path)).values()) == [0.999, 1.01]
+    assert list(rows(read(path, missing=999)).values()) == [None, 1.01]
+
+
+def test_weather_comes_in_our_units_and_what_cannot_be_true_is_noted(tmp_path):
+    header = "time,level,Air Temp (°F),Wind speed [kn],pressure,wind_direction"
+    table = read(saved(tmp_path, f"{header}\n{A},1,50,10,101300,SW\n{B},1,32,0,101200,999\n"))
+    assert list(table.iloc[0]) == [1, 10, 5.144, 1013, 225]
+    assert np.isnan(table["wind_direction"].iloc[1]) and "wind_direction in 1 row" in notes(table)[0]
+
+
+def test_a_rejected_level_is_emptied_but_anothers_flags_reject_nothing(tmp_path):
+    table = read(saved(tmp_path, f"time,level,flag\n{A},7,4\n{B},1,\n"))
+    assert list(rows(table).values()) == [None, 1] and list(table["flag"]) == [4, 2] and table["level_raw"].iloc[0] == 7
+    table = read(saved(tmp_path, f"time,level,flag\n{A},7,4\n{B},1,0\n"))
+    assert list(table["level"]) == [7, 1] and "flag" not in table
+
+
+FIXED = "time,level\n" + "".join(f"2024-03-14T23:{minute:02}:00Z,1.500\n" for minute in range(60))
+BAD = {
+    "empty": ("", "is empty"),
+    "header only": ("time,level\n", "no rows"),
+    "packed": (gzip.compress(PLAIN.encode()), "unpack it"),
+    "utf-16": (PLAIN.encode("utf-16"), "UTF-8"),
+    "prose": ("Dear colleague, here are the levels.\n", "no table"),
+    "a web page": ("<html><body>Not found</body></html>", "web page"),
+    "one endless line": ("1," * 2_000_000, "20,000 characters"),
+    "nested json": ("[" * 100_000, "broken"),
+    "cut in a time": (PLAIN + "2024-03-15T01", "cut short in line 4"),
+    "cut in a number": (FIXED[:-4], "cut short in line 61"),
+    "a word for a level": (f"time,level\n\n{A},1\n{B},high\n", "line 4"),
+    "a spoilt first time": (f"time,level\nnoon,1\n{B},2\n", "line 2"),
+    "no such day": ("time,level\n2024-02-30T00:00:00Z,1\n", "line 2"),
+    "no such year": ("time,level\n2524-02-03T00:00:00Z,1\n", "line 2"),
+    "day first, then month": ("time,level\n14/03/2024 00:00,1\n03/15/2024 00:00,1\n", "line 3"),
+    "a zone by its letters": ("time,level\n2024-03-14 23:00 EST,1\n", "line 2"),
+    "decimal commas between commas": (f"time,level\n{A},1,524\n", "semicolons"),
+    "a row too long": (PLAIN + f"{B},1,2\n", "Line 4"),
+    "an open quote": (f'time,level,note\n{A},1,"calm\n{B},2,\n', "quotation mark"),
+    "points for thousands": (f"time;level (mm)\n{A};1.524\n{B};980\n", "thousands"),
+    "a sensor to a row": ("time,level\n" + "".join(f"{A[:14]}{n // 2:02}:00Z,{n % 2}\n" for n in range(40)), "several"),
+}
+
+
+@pytest.mark.parametrize(("text", "cause"), BAD.values(), ids=BAD)
+def test_a_bad_file_gets_one_sentence_with_its_name_and_the_cause(tmp_path, text, cause):
+    sentence = refusal(saved(tmp_path, text))
+    assert cause in sentence and "levels.txt" in sentence
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(5 * 10**9)
+    assert "4 GB" in refusal(tmp_path / "huge.csv")
+
+
+def test_late_blocks_settle_the_date_order_and_know_their_line_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 1000)
+    times = pd.date_range("2024-03-01", periods=400, freq="h", tz="UTC")
+    text = "time,level\n" + "".join(f"{time:%d/%m/%y %H:%M},1\n" for time in times)
+    assert (read(saved(tmp_path, text)).index == times).all()
+    assert "line 402" in refusal(saved(tmp_path, text + "18/03/24 00:00,x\n"))
+
+
+@given(
+    st.lists(st.integers(-(2 * 10**9), 2 * 10**9), min_size=1, max_size=20, unique=True),
+    st.sampled_from(["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S"]),
+    st.sampled_from(",;\t"),
+)
+def test_any_times_are_read_right_or_their_order_is_asked_for(tmp_path_factory, seconds, spelling, separator):
+    times = pd.to_datetime(seconds, unit="s", utc=True)
+    text = f"time{separator}level\n" + "".join(f"{time.strftime(spelling)}{separator}1\n" for time in times)
+    path = saved(tmp_path_factory.getbasetemp(), text)
+    if "/" in spelling and (times.day <= 12).all() and (times.day != times.month).any():
+        assert "--date-order" in refusal(path)
+    else:
+        assert (read(path, as_given=True).index == times).all()
+
+
+@given(st.sampled_from(list(SAME.values())), st.integers(0, 200), st.integers(0, 5), st.binary(max_size=3))
+def test_damage_never_brings_a_traceback(tmp_path_factory, text, start, lost, junk):
+    content = text if isinstance(text, bytes) else text.encode()
+    start %= len(content)
+    with contextlib.suppress(InputError):
+        table = read(saved(tmp_path_factory.getbasetemp(), content[:start] + junk + content[start + lost :]))
+        assert table.index.is_monotonic_increasing and table["level"].dtype == float

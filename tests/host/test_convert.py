@@ -1,0 +1,57 @@
+"""`marigraph convert`, and through it the options and output that commands share."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from marigraph.cli._show import print_json, print_table
+from marigraph.formats import read
+from support import run
+
+
+@pytest.fixture
+def feet(tmp_path):
+    times = pd.date_range("2024-03-13", periods=960, freq="6min")
+    table = pd.DataFrame({"Date Time": times.strftime("%m/%d/%Y %H:%M"), "Water Level": 5.0})
+    pd.concat([table, table.iloc[:1]]).to_csv(tmp_path / "feet.csv", index=False)
+    return tmp_path / "feet.csv"
+
+
+def test_it_asks_for_what_a_file_leaves_unsaid_and_then_converts_it(tmp_path, feet):
+    out = tmp_path / "daily.nc"
+    asked = run("marigraph", "convert", feet, "-o", out)
+    assert asked.returncode == 1 and asked.stderr.count("\n") == 1 and not out.exists()
+    assert "--unit" in asked.stderr and "--timezone" in asked.stderr
+
+    answers = ["--unit", "ft", "--timezone", "-10:00", "--datum", "MLLW"]
+    done = run("marigraph", "convert", feet, *answers, "--mean", "daily", "-o", out, "--json", "--plot", f"{out}.png")
+    summary = json.loads(done.stdout)
+    assert (summary["start"], summary["rows"], summary["repeated"]) == ("2024-03-13T10:00:00Z", 960, 1)
+    assert "1 row with a repeated time" in done.stderr
+    assert list(read(out)["level"].dropna()) == [1.524] * 3
+    assert (tmp_path / "daily.nc.png").read_bytes().startswith(b"\x89PNG")
+    assert "MLLW" in run("marigraph", "convert", out).stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "cure"), [("--plot", "a.gif", ".png"), ("-o", "no/a.csv", "folder"), ("-o", "feet.csv", "name")]
+)
+def test_an_output_that_cannot_be_is_refused_before_the_work(tmp_path, feet, option, name, cure):
+    done = run("marigraph", "convert", feet, option, tmp_path / name)
+    assert done.returncode and cure in done.stderr and "--unit" not in done.stderr
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, marigraph.cli.convert; print({'numpy', 'matplotlib', 'rich'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_results_print_as_strict_json_and_as_aligned_text(capsys):
+    print_json({"a": np.array([1.5, np.nan]), "b": pd.NaT, "c": np.int8(3), "d": pd.Timestamp(0, tz="UTC")})
+    assert json.loads(capsys.readouterr().out) == {"a": [1.5, None], "b": None, "c": 3, "d": "1970-01-01T00:00:00Z"}
+    print_table(["Name", "m"], [["M2", 10.5], ["\x1b[2J", -0.25], ["K1", np.nan]])
+    assert capsys.readouterr().out == "Name       m\nM2    10.500\n [2J  -0.250\nK1\n"

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from marigraph.formats import read
+from marigraph.means import DAILY_REACH, HOURLY_REACH, daily_means, hourly_means, monthly_means
+from marigraph_core.errors import InputError
+
+
+def tide(times):
+    hours = (times - pd.Timestamp("2024-01-01", tz="UTC")) / pd.Timedelta("1h")
+    return 2 + np.sin(2 * np.pi * hours / 12.4206).to_numpy()
+
+
+def record(step, days=2, start="2024-01-01"):
+    start = pd.Timestamp(start, tz="UTC")
+    times = pd.date_range(start, start + pd.Timedelta(days=days), freq=step, inclusive="left", name="time")
+    return pd.DataFrame({"level": tide(times)}, times)
+
+
+@pytest.mark.parametrize("step", ["5s", "1min", "6min", "15min"])
+def test_hourly_means_keep_the_tides_phase_and_may_keep_its_height(step):
+    means = hourly_means(record(step))["level"].iloc[1:-1]
+    np.testing.assert_allclose(means - 2, 0.9894 * (tide(means.index) - 2), atol=0.003)
+    kept = hourly_means(record(step), keep_tide=True)["level"].iloc[1:-1]
+    np.testing.assert_allclose(kept, tide(kept.index), atol=0.0005)
+
+
+@pytest.mark.parametrize(("step", "start"), [("1h", "2024-01-01"), ("30min", "2024-01-01"), ("1h", "2024-01-01 00:30")])
+def test_hourly_levels_pass_through(step, start):
+    means = hourly_means(record(step, start=start))["level"].iloc[:48]
+    pd.testing.assert_series_equal(means, record("1h", start=start)["level"], check_freq=False, check_index_type=False)
+
+
+def test_a_gap_on_a_rising_tide_does_not_bias_the_hour_and_a_long_one_empties_it():
+    table = record("1min").assign(flag=1)
+    table.loc["2024-01-01 12:09":"2024-01-01 12:29", ["level", "flag"]] = [9.0, 4]
+    table.loc["2024-01-01 14:40":"2024-01-01 15:10", "level"] = np.nan
+    means = hourly_means(table)
+    assert means["level"].iloc[12] == pytest.approx(tide(means.index)[12], abs=0.003)
+    assert np.isnan(means["level"].iloc[15]) and list(means["flag"].iloc[14:17]) == [1, 9, 1]
+
+
+@pytest.mark.parametrize(("means", "reach"), [(hourly_means, HOURLY_REACH), (daily_means, DAILY_REACH)])
+def test_a_mean_uses_nothing_past_its_reach(means, reach):
+    table, stamp = record("10min", days=5), pd.Timestamp("2024-01-03 12:00", tz="UTC")
+    known = means(table[table.index < stamp + reach])["level"][stamp]
+    assert known == pytest.approx(means(table)["level"][stamp], abs=1e-12)
+
+
+def test_wind_is_averaged_as_a_vector_and_gusts_by_the_highest():
+    table = record("1min").assign(wind_direction=[350, 20] * 1440, wind_speed=5.0, wind_gust=[6, 9] * 1440)
+    assert list(hourly_means(table).iloc[5, 1:]) == [5, 5, 9]
+
+
+def test_daily_means_remove_the_tide_and_bridge_only_short_gaps():
+    table = record("1h", days=9)
+    table.iloc[[60, 61, 85]] = np.nan
+    table.iloc[155:158] = np.nan
+    means = daily_means(table)["level"]
+    assert list(means.index.hour) == [12] * 9
+    np.testing.assert_allclose(means, [np.nan, 2, 2, 2, 2, 2, np.nan, 2, np.nan], atol=0.005)
+
+
+def test_a_month_may_lack_15_days_but_not_16():
+    days = pd.date_range("2024-01-01 12:00", "2024-03-31 12:00", tz="UTC")
+    table = pd.DataFrame({"level": 1.0}, days[days.day > np.array([0, 0, 15, 16])[days.month]])
+    means = monthly_means(table)
+    assert list(means["level"].fillna(-1)) == [1, 1, -1] and list(means["missing_days"]) == [0, 15, 16]
+    pd.testing.assert_frame_equal(monthly_means(means), means)
+    with pytest.raises(InputError, match="more than an hour apart"):
+        hourly_means(means)
+
+
+def test_means_are_marked_where_the_harbour_dried():
+    table = record("10min", days=70).assign(flag=1, reason=None)
+    table.loc["2024-01-05 09:00":"2024-01-05 09:10", ["flag", "reason"]] = [3, "dry"]
+    for means, stamp in ((hourly_means, "01-05 09"), (daily_means, "01-05 12"), (monthly_means, "01-16 12")):
+        dry = means(table).query("reason == 'dry'")
+        assert list(dry.index.strftime("%m-%d %H")) == [stamp] and list(dry["flag"]) == [3]
+
+
+def test_monthly_means_of_real_hours_are_those_that_the_bureau_and_the_psmsl_publish(data):
+    ours = monthly_means(read((data / "hourly/funafuti").glob("*.csv"))).query("missing_days == 0")["level"]
+    apart = (ours - read(data / "monthly/funafuti_bom_statistics.txt")["level"]).dropna()
+    assert len(apart) > 150 and apart.abs().max() < 0.003
+    apart = (ours - read(data / "monthly/1839.rlrdata")["level"]).dropna()
+    assert (apart - apart.median()).abs().median() < 0.001
