@@ -55,7 +55,7 @@ def utc_index(times: Times) -> pd.DatetimeIndex:
 
 
 def microseconds(times: Times) -> Integers:
-    return np.asarray(utc_index(times).values, "datetime64[us]").view(np.int64)
+    return utc_index(times).tz_convert(None).to_numpy("datetime64[us]").view(np.int64)
 
 
 def from_microseconds(ticks: Integers) -> pd.DatetimeIndex:

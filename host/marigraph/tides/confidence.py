@@ -5,13 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from marigraph.tides.astronomy import DAY, HOUR, Floats, Integers
-from marigraph.tides.least_squares import Solution, estimate
+from marigraph.tides.least_squares import Solution
 from marigraph.tides.selection import Choice
 
 _FREE_BINS = 12  # of the periodogram, beside each line. More would average away the cusp round a strong one.
-# How far real seas stray from an inferred constant, as a share of it: this much, and more for each cycle a day
-# between it and the line that it follows.
-_STRAY, _STRAY_PER_CYCLE = 0.1, 8.0
 
 
 @dataclass(frozen=True)
@@ -20,52 +17,51 @@ class Noise:
     freedom: Floats  # degrees of freedom of that estimate
 
 
-def noise_beside(frequencies: Floats, fitted: Floats, ticks: Integers, solution: Solution) -> Noise:
-    """The residuals' periodogram is that of the samples as they fell, so it holds what gaps leak between bands."""
-    since = ticks - ticks[0]
-    step = HOUR // 4 if (since % HOUR).any() else HOUR
-    cells = (since + step // 2) // step
-    size = _fast_size(int(cells[-1]) + 1)
-    power = np.abs(np.fft.rfft(np.bincount(cells, solution.weights * solution.residuals), size)) ** 2
-    power /= solution.weights.sum()
-    # Padding and gaps make neighbouring bins repeat each other.
-    stretch = max(DAY, 4 * since[-1] // len(since))
-    filled = min(np.count_nonzero(np.bincount(since // stretch)) * stretch, since[-1] + step)
-    bins_each = size * step / filled
+class Spectrum:
+    """The residuals' periodogram. It is that of the samples as they fell, so it holds what gaps leak between bands."""
 
-    def bin_of(frequency: Floats) -> Floats:
-        cycles = frequency * step / HOUR
-        return np.asarray(np.abs(cycles - np.rint(cycles)) * size)
+    def __init__(self, ticks: Integers, solution: Solution, fitted: Floats) -> None:
+        since = ticks - ticks[0]
+        self._step = HOUR // 4 if (since % HOUR).any() else HOUR
+        cells = (since + self._step // 2) // self._step
+        self._size, self._count = _fast_size(int(cells[-1]) + 1), solution.weights.sum()
+        sums = np.fft.rfft(np.bincount(cells, solution.weights * solution.residuals), self._size)
+        self._power = np.abs(sums) ** 2 / self._count
+        # Padding and long gaps make neighbouring bins repeat each other.
+        stretch = max(DAY, 4 * since[-1] // len(since))
+        filled = min(np.count_nonzero(np.bincount(since // stretch)) * stretch, since[-1] + self._step)
+        self._repeats = self._size * self._step / filled
+        self._taken = np.sort(self._bins(fitted))
 
-    taken = np.sort(bin_of(fitted))
-    widths = bins_each * _FREE_BINS / 2 * 1.15 ** np.arange(16)
-    centres = bin_of(frequencies)[:, None]
-    low = np.clip(np.ceil(centres - widths), 1, len(power) - 1).astype(int)
-    high = np.clip(np.floor(centres + widths) + 1, 2, len(power)).astype(int)
-    # Each fitted line has emptied one independent bin.
-    free = (high - low) / bins_each - (np.searchsorted(taken, high - 0.5) - np.searchsorted(taken, low - 0.5))
-    enough = free >= np.minimum(_FREE_BINS * (high - low) / (2 * widths + 1), free.max(axis=1, keepdims=True))
-    pick = np.arange(len(frequencies)), enough.argmax(axis=1)
-    low, high, free = low[pick], high[pick], np.maximum(free[pick], 1)
-    total = np.array([power[first:last].sum() for first, last in zip(low, high, strict=True)])
-    return Noise(total / bins_each / free, 2 * free)
+    def noise_beside(self, frequencies: Floats) -> Noise:
+        widths = self._repeats * _FREE_BINS / 2 * 1.15 ** np.arange(16)
+        centres = self._bins(frequencies)[:, None]
+        low = np.clip(np.ceil(centres - widths), 1, len(self._power) - 1).astype(int)
+        high = np.clip(np.floor(centres + widths) + 1, 2, len(self._power)).astype(int)
+        # Each fitted line has emptied one independent bin. The narrowest window with enough left is used.
+        emptied = np.searchsorted(self._taken, high - 0.5) - np.searchsorted(self._taken, low - 0.5)
+        free = (high - low) / self._repeats - emptied
+        enough = free >= np.minimum(_FREE_BINS * (high - low) / (2 * widths + 1), free.max(axis=1, keepdims=True))
+        pick = np.arange(len(frequencies)), enough.argmax(axis=1)
+        total = np.array([self._power[first:last].sum() for first, last in zip(low[pick], high[pick], strict=True)])
+        free = np.maximum(free[pick], 1)
+        return Noise(total / self._repeats / free, 2 * free)
+
+    def peaks(self, frequencies: Floats) -> Floats:
+        """The rough amplitude of a line left in the residuals at each frequency, or 0 where none stands out."""
+        power = self._power[np.minimum(np.rint(self._bins(frequencies)).astype(int), len(self._power) - 1)]
+        return np.where(power > 4 * self.noise_beside(frequencies).variance, 2 * np.sqrt(power / self._count), 0)
+
+    def _bins(self, frequencies: Floats) -> Floats:
+        cycles = frequencies * self._step / HOUR
+        return np.asarray(np.abs(cycles - np.rint(cycles)) * self._size)
 
 
-def covariances(solution: Solution, choice: Choice, noise: Noise, frequencies: Floats) -> Floats:
-    """A 2×2 matrix for each constituent's cosine and sine parts: noise, and the doubt in what was inferred."""
-    normal, ties = solution.sums[:-1, :-1], choice.ties
-    inverse = ties @ np.linalg.solve(ties.T @ normal @ ties, ties.T)
-    loudness = np.sqrt(np.r_[0, 0, noise.variance.repeat(2)])
-    covariance = inverse * np.outer(loudness, loudness)
-
-    unknowns, stray = estimate(solution.sums, ties), np.zeros(len(normal))
-    for name, (leader, _) in choice.inferred.items():
-        apart = 24 * abs(frequencies[choice.names.index(name)] - frequencies[choice.names.index(leader)])
-        own = choice.columns(name)
-        stray[own] = np.hypot(*unknowns[own]) * (_STRAY + _STRAY_PER_CYCLE * apart)
-    leak = (inverse @ normal - np.eye(len(normal))) * stray
-    covariance += leak @ leak.T
-    return np.array([covariance[np.ix_(own, own)] for own in map(choice.columns, choice.names)])
+def covariances(solution: Solution, choice: Choice, noise: Noise) -> Floats:
+    """A 2×2 matrix for each constituent's cosine and sine parts. Loose ties put the doubt of inference in it."""
+    inverse = choice.inverse(solution.sums)
+    blocks = np.array([inverse[np.ix_(own, own)] for own in map(choice.columns, choice.names)])
+    return np.asarray(blocks * noise.variance[:, None, None])
 
 
 def intervals(parts: Floats, covariance: Floats, freedom: Floats) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import pandas as pd
 from marigraph.tides import confidence, selection
 from marigraph.tides.astronomy import HOUR, Waves, from_microseconds
 from marigraph.tides.constituents import known_names
-from marigraph.tides.least_squares import Design, Solution, estimate, misfit
+from marigraph.tides.least_squares import Design, Solution, misfit
 from marigraph.tides.observations import Observations
 from marigraph.tides.selection import Choice
 from marigraph.tides.tide import Analysis, Tide
@@ -18,8 +18,9 @@ from marigraph_core.errors import InputError
 _LEAST_HOURS, _LEAST_READINGS = 23, 12
 _MOST_YEARS = 300
 _YEAR = 8766  # hours
+_SEASONAL = 0.01  # of its amplitude, by which a real constituent wanders through the year
 _LEAST_SNR = 2  # below this, a constituent adds more noise to predictions than tide
-_LEAST_AMPLITUDE = 1e-5  # m
+_LEAST_AMPLITUDE, _LOUD = 1e-5, 0.005  # m
 
 
 def fit_tide(
@@ -44,28 +45,23 @@ def fit_tide(
     wanted = selection.resolved(hours) if constituents is None else list(dict.fromkeys(known_names(constituents)))
     if not wanted:
         raise InputError("No constituents are named: name some, such as M2, or let the record choose them.")
-    names = list(dict.fromkeys([*wanted, *(selection.NEIGHBOURS if infer and not named else ())]))
-    waves = Waves(latitude, names)
-    design = Design(waves, record)
+    nearby = None if named or not infer else infer.constants if isinstance(infer, Tide) else {}
+    design, choice, solution, spectrum = _solve(record, latitude, wanted, named, nearby, robust)
+    if not named and (compounds := _loud_compounds(spectrum, design.waves, hours)):
+        design, choice, solution, spectrum = _solve(record, latitude, wanted + compounds, named, nearby, robust)
 
-    free = selection.distinct(design.sums, names, wanted, named)
-    choice = Choice(names, free, {}, trend=hours > 2 * _YEAR and selection.trend_is_distinct(design.sums, names, free))
-    if infer and not named:
-        choice = _with_inference(choice, design, infer.constants if isinstance(infer, Tide) else {})
-    solution = design.solve(choice.ties, robust)
-
-    fitted = waves.frequencies[[names.index(name) for name in free]]
-    noise = confidence.noise_beside(waves.frequencies, fitted, record.ticks, solution)
+    waves = design.waves
+    noise = spectrum.noise_beside(waves.frequencies)
     table = _table(solution, choice, noise, waves)
     if not named:
         heard = (table.snr >= _LEAST_SNR) & (table.amplitude >= _LEAST_AMPLITUDE) | table.index.isin(selection.MAIN)
         inferred = {name: tie for name, tie in choice.inferred.items() if heard[tie[0]]}
-        choice = replace(choice, free=[name for name in free if heard[name]], inferred=inferred)
+        choice = replace(choice, free=[name for name in choice.free if heard[name]], inferred=inferred)
         # Leaving the weak ones out does not make the rest better known.
         table.update(_table(solution, choice, noise, waves)[["amplitude", "phase"]])
     table = table.loc[[*choice.free, *choice.inferred]].sort_values("amplitude", ascending=False)
 
-    mean = design.offset + float(estimate(solution.sums, choice.ties)[0])
+    mean = design.offset + float(choice.estimate(solution.sums)[0])
     about = {name: str(levels.attrs[name]) for name in ("station", "datum") if levels.attrs.get(name)}
     summary = _summary(record, solution)
     return Tide(table, mean, latitude, "foreman", summary, record.bed, about.get("station"), about.get("datum"))
@@ -89,16 +85,58 @@ def _length(record: Observations) -> float:
     return hours * len(ticks) / (len(ticks) - 1)
 
 
+def _solve(
+    record: Observations,
+    latitude: float,
+    wanted: list[str],
+    named: bool,
+    nearby: dict[str, complex] | None,
+    robust: bool,
+) -> tuple[Design, Choice, Solution, confidence.Spectrum]:
+    """Fit those of `wanted` that the record tells apart. With no `nearby`, not even an empty one, infer nothing."""
+    names = list(dict.fromkeys([*wanted, *(() if nearby is None else selection.NEIGHBOURS)]))
+    design = Design(Waves(latitude, names), record)
+    free = selection.distinct(design.sums, names, wanted, named)
+    # A trend would bias the slow constituents of a long record. It is fitted, and then thrown away.
+    trend = record.ticks[-1] - record.ticks[0] > 2 * _YEAR * HOUR and selection.trend_is_distinct(
+        design.sums, names, free
+    )
+    choice = Choice(names, free, {}, bool(trend))
+    if nearby is not None:
+        choice = _with_inference(choice, design, nearby)
+    frequencies = design.waves.frequencies
+    # The noise sets how far ties give, and a tie that gives leaves less noise.
+    for rounds_left in reversed(range(4 if choice.inferred else 1)):
+        solution = design.solve(choice, robust)
+        spectrum = confidence.Spectrum(record.ticks, solution, frequencies[[names.index(name) for name in free]])
+        if rounds_left:
+            choice = selection.loosened(choice, solution.sums, spectrum.noise_beside(frequencies).variance, frequencies)
+    return design, choice, solution, spectrum
+
+
+def _loud_compounds(spectrum: confidence.Spectrum, fitted: Waves, hours: float) -> list[str]:
+    """Shallow water makes compound tides beyond the standard set. They show as peaks in the residuals."""
+    extra = Waves(0, selection.unusual())
+    peaks, taken, found = spectrum.peaks(extra.frequencies), fitted.frequencies, []
+    for line in np.argsort(-peaks, kind="stable"):
+        if peaks[line] >= _LOUD and np.abs(taken - extra.frequencies[line]).min() * hours >= selection.RAYLEIGH:
+            found.append(extra.names[line])
+            taken = np.append(taken, extra.frequencies[line])
+    return found
+
+
 def _with_inference(choice: Choice, design: Design, nearby: dict[str, complex]) -> Choice:
     """Infer neighbours, unless the record plainly lacks them, as a single made-up wave does."""
     tied = replace(choice, inferred=selection.infer(choice.free, nearby))
-    refuted = misfit(design.sums, tied.ties) > 4 * misfit(design.sums, choice.ties)
+    refuted = misfit(design.sums, tied) > 4 * misfit(design.sums, choice)
     return choice if refuted else tied
 
 
 def _table(solution: Solution, choice: Choice, noise: confidence.Noise, waves: Waves) -> pd.DataFrame:
-    parts = estimate(solution.sums, choice.ties)[2:].reshape(-1, 2)
-    covariance = confidence.covariances(solution, choice, noise, waves.frequencies)
+    parts = choice.estimate(solution.sums)[2:].reshape(-1, 2)
+    covariance = confidence.covariances(solution, choice, noise)
+    if choice.inferred:  # so the record is short, and saw the tide of one season only
+        covariance += _SEASONAL**2 * np.sum(parts**2, axis=1)[:, None, None] * np.eye(2)
     amplitude_ci, phase_ci = confidence.intervals(parts, covariance, noise.freedom)
     amplitude = np.hypot(*parts.T)
     columns = {

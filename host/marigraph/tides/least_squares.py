@@ -10,6 +10,7 @@ import numpy as np
 
 from marigraph.tides.astronomy import Floats, Integers, Waves
 from marigraph.tides.observations import Observations
+from marigraph.tides.selection import Choice
 
 _TRUSTED, _REJECTED = 5.0, 8.0  # robust deviations between which a reading's weight falls from 1 to 0
 _LEAST_SPREAD, _SETTLED = 0.001, 0.0002  # m
@@ -36,8 +37,8 @@ class Design:
         self._exact, self._bounded = np.flatnonzero(record.side == 0), np.flatnonzero(record.side)
         self.sums = self._sums(self._exact, self.levels)  # of the levels alone, unweighted
 
-    def solve(self, ties: Floats, robust: bool) -> Solution:
-        """Reweight until the fit stands still. `ties` maps the free unknowns to all of them."""
+    def solve(self, choice: Choice, robust: bool) -> Solution:
+        """Reweight until the fit stands still."""
         exact, bounded, levels = self._exact, self._bounded, self.levels
         weights, working = np.ones(len(levels)), levels.copy()
         fitted, spread = np.full(len(levels), np.inf), 0.0
@@ -46,7 +47,7 @@ class Design:
         for _ in range(_MOST_ROUNDS):
             sums = self.sums - self._sums(exact[weights[exact] < 1], levels, 1 - weights)
             sums += self._sums(bounded[weights[bounded] > 0], working, weights)
-            previous, fitted = fitted, self._evaluate(estimate(sums, ties))
+            previous, fitted = fitted, self._evaluate(choice.estimate(sums))
             solution = Solution(sums, weights.copy(), working - fitted)
             if np.abs(fitted - previous).max() < _SETTLED:
                 break
@@ -89,14 +90,9 @@ class Design:
         return sums
 
 
-def estimate(sums: Floats, ties: Floats) -> Floats:
-    """All the unknowns, from the free ones that fit best."""
-    return np.asarray(ties @ np.linalg.solve(ties.T @ sums[:-1, :-1] @ ties, ties.T @ sums[:-1, -1]))
-
-
-def misfit(sums: Floats, ties: Floats) -> float:
+def misfit(sums: Floats, choice: Choice) -> float:
     """The sum of squared residuals."""
-    return max(float(sums[-1, -1] - estimate(sums, ties) @ sums[:-1, -1]), 0.0)
+    return max(float(sums[-1, -1] - choice.estimate(sums) @ sums[:-1, -1]), 0.0)
 
 
 def _spread(centred: Floats) -> float:

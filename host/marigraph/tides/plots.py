@@ -39,15 +39,13 @@ def plot_fit(tide: Tide, table: pd.DataFrame, path: Path) -> None:
         lines.plot(cycles, 1000 * found["amplitude_ci"], "_", color=GREY, label="95% half-width")
         if found["inferred"].any():
             lines.plot([], [], color=ORANGE, label="Inferred")
-        labelled: list[tuple[float, float]] = []
         for name, x, y in zip(found.index, cycles, millimetres, strict=True):
-            if (
-                all(abs(x - other) > 0.03 * cycles.max() or top > 2.5 * y for other, top in labelled)
-                and y > millimetres.max() / 300
-            ):
+            crowded = (cycles - x).abs().lt(0.012 * cycles.max()) & (millimetres > y)
+            if not crowded.any():
                 lines.annotate(name, (x, y), (0, 2), textcoords="offset points", ha="center", fontsize=8)
-            labelled.append((x, y))
         lines.set(title="Constituents", xlabel="Cycles a day", ylabel="Amplitude (mm)", yscale="log")
+        lines.yaxis.set_major_formatter("{x:g}")
+        lines.yaxis.set_minor_formatter("")
         lines.set_ylim(0.1, 3 * millimetres.max())
         lines.legend(loc="upper right")
 
@@ -70,7 +68,7 @@ def plot_prediction(tide: Tide, start: pd.Timestamp, end: pd.Timestamp, zone: tz
 
 def _draw(axes: Axes, values: pd.Series, colour: str, label: str | None = None) -> None:
     """A line that breaks at gaps, or the band between its extremes where it is too long to draw."""
-    times = np.asarray(values.index.values)
+    times = values.tz_convert(None).index.to_numpy()
     if len(values) > _MOST_POINTS:
         width = (times[-1] - times[0]) / (_MOST_POINTS // 2)
         slots = ((times - times[0]) // width).astype(int)

@@ -1,7 +1,7 @@
 """Which constituents a record can tell apart, and how the rest are tied to their neighbours."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,6 +21,10 @@ NEIGHBOURS = {
 
 # A constituent is fitted if this share of its wave is unlike all stronger ones together.
 _DISTINCT, _DISTINCT_IF_NAMED = 0.25, 0.02
+# How far real seas stray from an inferred constant, as a share of it: this much, and more for each cycle a day
+# between it and the line that it follows.
+_STRAY, _STRAY_PER_CYCLE = 0.1, 8.0
+_RIGID = 1e3
 
 
 @dataclass(frozen=True)
@@ -29,15 +33,33 @@ class Choice:
     free: Sequence[str]
     inferred: Mapping[str, tuple[str, complex]]  # the free constituent that each follows, and their ratio
     trend: bool
+    stiffness: Mapping[str, float] = field(default_factory=dict)  # of each tie, in readings; rigid if not given
 
-    @property
-    def ties(self) -> Floats:
-        """The matrix that turns the free unknowns into all of them."""
-        ties = np.eye(2 * len(self.names) + 2)
-        for name, (leader, ratio) in self.inferred.items():
-            turn = [[ratio.real, ratio.imag], [-ratio.imag, ratio.real]]
-            ties[np.ix_(self.columns(name), self.columns(leader))] = turn
-        return ties[:, [0, *[1] * self.trend, *(column for name in self.free for column in self.columns(name))]]
+    def inverse(self, sums: Floats) -> Floats:
+        """Of the normal matrix with the ties in it, and zero for the unknowns that are left out."""
+        normal = sums[:-1, :-1].copy()
+        for name in self.inferred:
+            slack = self.slack(name)
+            normal += self.stiffness.get(name, _RIGID * sums[0, 0]) * slack.T @ slack
+        used = [
+            0,
+            *[1] * self.trend,
+            *(column for name in (*self.free, *self.inferred) for column in self.columns(name)),
+        ]
+        inverse = np.zeros_like(normal)
+        inverse[np.ix_(used, used)] = np.linalg.inv(normal[np.ix_(used, used)] + 1e-9 * np.eye(len(used)))
+        return inverse
+
+    def estimate(self, sums: Floats) -> Floats:
+        return self.inverse(sums) @ sums[:-1, -1]
+
+    def slack(self, name: str) -> Floats:
+        """The matrix that gives, from the unknowns, how far an inferred line is from where its tie would put it."""
+        leader, ratio = self.inferred[name]
+        slack = np.zeros((2, 2 * len(self.names) + 2))
+        slack[:, self.columns(name)] = np.eye(2)
+        slack[:, self.columns(leader)] = [[-ratio.real, -ratio.imag], [ratio.imag, -ratio.real]]
+        return slack
 
     def columns(self, name: str) -> list[int]:
         first = 2 + 2 * self.names.index(name)
@@ -54,6 +76,13 @@ def resolved(hours: float) -> list[str]:
         return name not in MAIN, -(table[name].equilibrium or float(strength))
 
     return sorted((name for name, line in table.items() if line.separation * hours >= RAYLEIGH), key=rank)
+
+
+def unusual() -> list[str]:
+    """The compound tides outside the standard set, the simplest first."""
+    table = catalogue()
+    names = [name for name, line in table.items() if not line.separation]
+    return sorted(names, key=lambda name: sum(abs(count) for _, count in table[name].parents))
 
 
 def distinct(sums: Floats, names: Sequence[str], wanted: Sequence[str], named: bool) -> list[str]:
@@ -79,9 +108,7 @@ def distinct(sums: Floats, names: Sequence[str], wanted: Sequence[str], named: b
 
 def trend_is_distinct(sums: Floats, names: Sequence[str], free: Sequence[str]) -> bool:
     """Not so in two short visits years apart, where a slow constituent can pass for it."""
-    ties = Choice(names, free, {}, trend=True).ties
-    normal = ties.T @ sums[:-1, :-1] @ ties
-    return bool(np.linalg.inv(normal + 1e-9 * np.eye(len(normal)))[1, 1] * normal[1, 1] < 1 / _DISTINCT)
+    return bool(Choice(names, free, {}, trend=True).inverse(sums)[1, 1] * sums[1, 1] < 1 / _DISTINCT)
 
 
 def _rival(normal: Floats, names: Sequence[str], kept: Sequence[str], own: slice) -> str:
@@ -98,8 +125,23 @@ def infer(free: Sequence[str], nearby: Mapping[str, complex]) -> dict[str, tuple
     for name, neighbour in NEIGHBOURS.items():
         if name not in free and (neighbour in free or neighbour in inferred):
             leader, ratio = inferred.get(neighbour, (neighbour, 1))
-            if name in nearby and nearby.get(neighbour):
+            if nearby.get(name) and nearby.get(neighbour):
                 inferred[name] = leader, ratio * nearby[name] / nearby[neighbour]
-            else:
+            elif not nearby:  # a line that the nearby station lacks is too weak to matter
                 inferred[name] = leader, complex(ratio * table[name].equilibrium / table[neighbour].equilibrium)
     return inferred
+
+
+def loosened(choice: Choice, sums: Floats, noise: Floats, frequencies: Floats) -> Choice:
+    """Let each tie give as far as seas differ, against the `noise` beside it, and further if the record insists."""
+    for _ in range(8):
+        unknowns, stiffness = choice.estimate(sums), {}
+        for name, (leader, ratio) in choice.inferred.items():
+            own, other = choice.names.index(name), choice.names.index(leader)
+            share = _STRAY + _STRAY_PER_CYCLE * 24 * abs(frequencies[own] - frequencies[other])
+            stray = share * abs(ratio) * np.hypot(*unknowns[choice.columns(leader)])
+            # This makes the prior Student's distribution, whose tails allow for a line that is absent.
+            variance = stray**2 + np.sum((choice.slack(name) @ unknowns) ** 2) / 4
+            stiffness[name] = np.clip(noise[own] / max(variance, 1e-18), 1e-6 * sums[0, 0], _RIGID * sums[0, 0])
+        choice = replace(choice, stiffness=stiffness)
+    return choice

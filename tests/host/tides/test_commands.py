@@ -1,0 +1,101 @@
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from marigraph.cli import predict, tides
+from marigraph.formats import read, write
+from marigraph.tides import load_tide
+from marigraph_core.errors import InputError
+from support import run
+from tides_support import LATITUDE, sea, times, weather
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tides")
+    levels = sea(times(200)) + weather(200 * 24, 1, 0.02)
+    write(levels.round(3).to_frame(), folder / "levels.csv")
+    outputs = "-o", "tide.json", "--plot", "fit.png", "--surge", "surge.csv", "--skew-surge", "skew.csv"
+    done = run("marigraph", "tides", "levels.csv", "--latitude", LATITUDE, "--json", *outputs, cwd=folder)
+    assert done.returncode == 0, done.stderr
+    (folder / "printed.json").write_text(done.stdout)
+    return folder
+
+
+def call(module, *arguments):
+    return CliRunner().invoke(module.command, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_tides_gives_constants_datums_surges_and_a_plot(folder):
+    result = json.loads((folder / "printed.json").read_text())
+    first = result["constituents"][0]
+    assert (first["name"], round(first["amplitude"], 2), round(first["phase"])) == ("M2", 1.0, 40)
+    assert result["datums"]["MSL"] == pytest.approx(2, abs=0.01)
+    assert pd.read_csv(folder / "surge.csv").surge.std() == pytest.approx(0.022, abs=0.004)
+    assert len(pd.read_csv(folder / "skew.csv")) == pytest.approx(200 * 24 / 12.42, abs=2)
+    assert (folder / "fit.png").read_bytes().startswith(b"\x89PNG")
+    assert load_tide(folder / "printed.json").constants == load_tide(folder / "tide.json").constants
+    assert re.search(r"\nM2 +12.421 +(1.00|0.99)", call(tides, folder / "levels.csv", "--latitude", LATITUDE))
+
+
+def test_tides_will_not_write_over_its_input(folder):
+    with pytest.raises(InputError, match="another name"):
+        call(tides, folder / "levels.csv", "--latitude", LATITUDE, "-o", folder / "levels.csv")
+
+
+def test_a_tide_table_follows_the_local_clock_through_its_change(folder, tmp_path):
+    asked = folder / "tide.json", "--start", "2027-03-27", "--end", "2027-03-28", "--local", "Europe/Rome"
+    waters = json.loads(call(predict, *asked, "--json"))["high_and_low_waters"]
+    expected = load_tide(folder / "tide.json").high_and_low_waters("2027-03-26T23:00Z", "2027-03-28T22:00Z")
+    assert [pd.Timestamp(row["time"]) for row in waters] == list(expected.index)
+    assert (waters[0]["time"][-6:], waters[-1]["time"][-6:]) == ("+01:00", "+02:00")
+    printed = call(predict, *asked, "--plot", tmp_path / "table.svg")
+    assert f"Sun  {waters[-1]['time'][:16].replace('T', ' ')}" in printed
+    assert (tmp_path / "table.svg").stat().st_size > 1000
+
+
+def test_predicted_levels_above_a_datum_read_back(folder, tmp_path):
+    call(
+        predict,
+        folder / "tide.json",
+        "--start",
+        "2027-01-01",
+        "--every",
+        "6min",
+        "--datum",
+        "lat",
+        "-o",
+        tmp_path / "p.csv",
+    )
+    table = read(tmp_path / "p.csv")
+    lat = json.loads(call(predict, folder / "tide.json", "--datums", "--json"))["datums"]["LAT"]
+    assert (len(table), table.attrs["datum"]) == (7 * 240, "LAT")
+    assert (table.level + lat - sea(table.index)).abs().max() < 0.03
+
+
+@pytest.mark.parametrize(
+    ("options", "cure"),
+    [
+        ("--start 01/02/2027", "like 2027-06-01"),
+        ("--start 2027-02-01 --end 2027-01-01", "must follow"),
+        ("--local Mars/Olympus", "Europe/Rome"),
+        ("--every 6", "6min"),
+        ("--every 1s --days 365", "-o FILE"),
+        ("--datum NAVD88", "one of HAT"),
+    ],
+)
+def test_predict_names_the_cure_for_a_bad_option(folder, options, cure):
+    with pytest.raises(InputError, match=cure):
+        call(predict, folder / "tide.json", *options.split())
+
+
+def test_the_manuals_python_runs(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/tides.md").read_text(), re.S):
+        exec(example, names)
+    assert names["waters"].kind.tolist().count("high") in (13, 14)
