@@ -12,6 +12,7 @@ from marigraph_core.cleaning.state import State, knows_tide, rule
 from marigraph_core.cleaning.tsunami import alert, limits, tide
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
+FASTEST_SURGE = 1 / 3600  # m/s
 IMPOSSIBLE = 40.0  # metres from the expected level; no gauge has measured such a wave
 HIGHEST_LAKE = 6000.0  # metres above any datum; beyond it is a code for "missing"
 
@@ -25,7 +26,7 @@ def judge_all(state: State, times: Floats, levels: Floats, given: Codes, out: Fl
         if not math.isnan(level):
             state.departure = level - state.expected
         closed = warning.closed
-        alert.gather(warning, state.clock, level, state.interval, state.flat.lag)
+        alert.gather(warning, state.clock, level, state.interval, state.flat.lag, state.step)
         if warning.closed != closed:
             state.expected = tide.expect(warning.tide, state.clock)
         if warning.level <= RAISED_ABOVE:
@@ -56,6 +57,7 @@ def _believed(state: State, level: float, given: int) -> float:
     side = ends.side_of(state, level, given)
     astray = abs(level - state.expected) > IMPOSSIBLE and state.clock - state.sea_time < 86400 and state.seen > SLOTS
     if math.isnan(level):
+        holding.water_lost(state)
         refused = given == Reason.OBSTRUCTED or given == Reason.OUT_OF_RANGE or given == Reason.OPERATOR
         rule(state, state.row, Flag.REJECTED if refused else Flag.MISSING, max(given, 1))
     elif given == Reason.MAINTENANCE:
@@ -77,10 +79,13 @@ def _judge_water(state: State, level: float) -> float:
         state.expected = level
     if state.adrift:
         pca.forget(window, 0)
-        alert.rejoin(state.alert, 10.0)
-        state.new_datum = state.row if not state.bound else state.new_datum
+        holding.shift(state, level - state.expected)
+        alert.rejoin(state.alert, 0.1 + 3 * state.step)
+        state.new_datum = -1 if state.bound else state.row
         state.adrift, jump.size, state.sea, state.last = 0, 0.0, math.nan, math.nan
     calm = level - state.rise
+    if not state.clock - state.sea_time < 86400 or math.isnan(state.sea):
+        state.home = calm
     change, state.last, state.bound = abs(calm - state.last), calm, 0
     if _stands_still(state, level):
         return math.nan
@@ -108,8 +113,11 @@ def _judge_water(state: State, level: float) -> float:
 def _stands_still(state: State, level: float) -> bool:
     flat, jump, warning = state.flat, state.jump, state.alert
     was_still, lag = flat.reason, flat.lag
-    rise, departure = (state.rise, level - state.expected) if knows_tide(state) else (math.nan, 0.0)
-    flats.follow(flat, state.clock, level, rise, departure, state.step, limits.usual(warning.limits, 0))
+    if not flat.reason:
+        reach = FASTEST_SURGE * state.interval
+        state.home += min(max(state.last - state.home, -reach), reach)
+    rise, astray = (state.rise, state.last - state.home) if knows_tide(state) else (math.nan, 0.0)
+    flats.follow(flat, state.clock, state.interval, level, rise, astray, state.step, limits.usual(warning.limits, 0))
     if not flat.reason:
         if was_still and warning.level <= RAISED_ABOVE:
             alert.rejoin(warning, 10 * lag)

@@ -35,6 +35,7 @@ class State:
     sea: float = math.nan  # the last calm level that was trusted
     sea_time: float = 0.0
     last: float = math.nan  # the last calm level, trusted or not
+    home: float = math.nan  # follows the calm level, but no faster than a surge
     step: float = 0.01  # the median change between two of them
     seen: int = 0  # changes that have gone into it
     adrift: int = 0  # 1 if the next level need not join on to the last

@@ -25,18 +25,31 @@ def judge_end(state: State, level: float, side: int) -> None:
         rule(state, state.row, Flag.REJECTED, Reason.OUT_OF_RANGE)
         return
     near = state.bound == side or not side * (calm - state.sea) > NEAR + 8 * state.step + slack(state)
-    moves, move = spikes.run_of_moves(state, float(side)), abs(window.calm[-1] - window.calm[-2])
-    rushed = moves >= (1 if state.interval > 30 else 2) and side * (calm - state.last) < 6 * move
+    # How much of the way from the tide to this end the last three readings had come.
+    way = calm - (state.expected - state.rise) + side * 1e-9
+    last, before, earlier = (
+        1 - (calm - window.calm[-1]) / way,
+        1 - (calm - window.calm[-2]) / way,
+        1 - (calm - window.calm[-3]) / way,
+    )
+    gradual = last > before + 0.02 and (before > earlier + 0.05 or state.interval > 10)
+    rushed = (
+        side * way > NEAR
+        and last > 0.1
+        and (last - earlier) * abs(way) > 6 * state.step
+        and last * abs(way) > 8 * state.step
+        and (gradual or earlier > 0.3)
+    )
     in_waves = warning.level > RAISED_ABOVE and abs(warning.peak) > abs(departure) / 4 and unseen < PERIOD
     # No obstacle is off both ends in turn.
-    both_ends = state.blocked * side < -1 and state.clock - state.blocked_time < PERIOD
+    both_ends = -state.blocked * side * state.interval > 100 and state.clock - state.blocked_time < PERIOD
     if not (near or rushed or in_waves or both_ends):
         state.blocked, state.blocked_time = state.blocked * (state.blocked * side > 0) + side, state.clock
         rule(state, state.row, Flag.REJECTED, Reason.OBSTRUCTED if side > 0 else Reason.OUT_OF_RANGE)
         return
 
     if rushed:
-        spikes.believe(state, moves)
+        spikes.believe(state, 3)
     arrived = state.bound != side and (rushed or both_ends or in_waves or warning.armed > 0)
     if arrived and side * departure > (NEAR if rushed else max(NEAR, min(warning.limit, 1.0))):
         alert.sound(warning, departure)

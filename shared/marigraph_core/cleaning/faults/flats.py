@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from marigraph_core.quality import Reason
 
 STUCK_AFTER = 1800.0  # seconds; no crest is clipped for so long
-ASTRAY = 0.75  # metres from the expected level, at which still water is not believed
+LEFT_BEHIND = 0.5  # metres that the tide may move while real water stands still
+ASTRAY = 2.0  # metres; water that has come so far so fast does not then stand still
 
 
 @dataclass
@@ -16,9 +17,12 @@ class Flat:
     low: float = math.nan
     high: float = math.nan
     count: int = 0
+    time: float = 0.0
     since: float = 0.0
     rise: float = 0.0  # the tide's, when the run began
     lag: float = 0.0  # how far the tide has risen since
+    last_lag: float = 0.0  # of the last run that clearly fell behind the tide
+    lag_time: float = -math.inf
     last: float = math.nan
     repeats: int = 0
     repeats_since: float = 0.0
@@ -27,18 +31,23 @@ class Flat:
     reason: int = 0
 
 
-def follow(flat: Flat, time: float, level: float, rise: float, departure: float, step: float, swing: float) -> None:
+def follow(
+    flat: Flat, time: float, interval: float, level: float, rise: float, astray: float, step: float, swing: float
+) -> None:
     """Set `reason`: FLAT if the sea is unlikely to be so still, STUCK if it cannot be, else NONE.
 
     `rise` is the tide's, summed from any start, or NaN while it is unknown. `step` is the sea's usual change between
-    samples, and `swing` its usual departure from the tide.
+    samples, `swing` its usual departure from the tide, and `astray` how far it has outrun any surge.
     """
     band = min(max(6 * step, 0.0155), 0.0305)
-    if not max(flat.high, level) - min(flat.low, level) <= band:
+    unseen, flat.time = time - flat.time, time
+    if not max(flat.high, level) - min(flat.low, level) <= band or (unseen > 600 + 3 * interval and not flat.reason):
         flat.low, flat.high, flat.count, flat.since, flat.rise = level, level, 0, time, rise
         flat.reason = Reason.NONE
     flat.low, flat.high, flat.count = min(flat.low, level), max(flat.high, level), flat.count + 1
-    flat.lag = 0.0 if math.isnan(rise - flat.rise) else rise - flat.rise
+    flat.lag = 0.0 if math.isnan(rise - flat.rise) else (rise - flat.rise) * flat.count / max(flat.count - 1, 1)
+    if flat.count >= 4 and abs(flat.lag) > band / 2:
+        flat.last_lag, flat.lag_time = flat.lag, time
 
     same = abs(level - flat.last) < 1e-6
     flat.last = level
@@ -49,9 +58,9 @@ def follow(flat: Flat, time: float, level: float, rise: float, departure: float,
     if improbability < 20:
         flat.repeat_share = min(max(flat.repeat_share + (same - flat.repeat_share) / 200, 0.05), 0.995)
 
-    if (flat.count >= 4 and time - flat.since >= STUCK_AFTER and abs(departure) > ASTRAY) or (
-        improbability > 40 and time - flat.repeats_since >= 2 * STUCK_AFTER
-    ):
+    if (
+        flat.count >= 4 and time - flat.since >= STUCK_AFTER and (abs(flat.lag) > LEFT_BEHIND or abs(astray) > ASTRAY)
+    ) or (improbability > 40 and time - flat.repeats_since >= 2 * STUCK_AFTER):
         flat.reason = Reason.STUCK
     elif flat.reason != Reason.STUCK:
         lagging = flat.count >= 4 and abs(flat.lag) > 2 * band + swing * (1 + (time - flat.since) / 1800)

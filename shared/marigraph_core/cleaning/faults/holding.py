@@ -5,7 +5,7 @@ import math
 from marigraph_core.cleaning.faults import jumps, pca, spikes
 from marigraph_core.cleaning.faults.pca import HELD, JUDGED, OPEN, SLOTS
 from marigraph_core.cleaning.faults.spikes import SHEER, SMALLEST
-from marigraph_core.cleaning.state import State, rule, slack
+from marigraph_core.cleaning.state import State, knows_tide, rule, slack
 from marigraph_core.cleaning.tsunami import alert
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
@@ -16,15 +16,19 @@ BORE_WITHIN = 900.0  # or a bore
 
 def before_search(state: State, known: int, change: float) -> None:
     """Follow a jump with the newest sample. One may also start at it, where the PCA could not tell."""
-    jump, calm, shift = state.jump, state.window.calm[-1], state.shift
+    jump, calm, size = state.jump, state.window.calm[-1], state.shift
     if not jump.size:
         recent = state.clock - state.shift_time < UNDO_WITHIN
-        if recent and abs(calm - state.sea + shift) < abs(shift) / 4 and change > max(abs(shift) / 2, 12 * state.step):
-            _shift(state, -shift)
+        if recent and abs(calm - state.sea + size) < abs(size) / 4 and change > max(abs(size) / 2, 12 * state.step):
+            shift(state, -size)
             pca.forget(state.window, 1)
-            jumps.begin(jump, state.clock, calm, shift)
+            jumps.begin(jump, state.clock, calm, size)
             state.shift = 0.0
-        elif known < 2 and abs(calm - state.sea) > jumps.LARGE + 10 * state.step + slack(state):
+        elif (
+            known < (1 if state.alert.level else OPEN)
+            and not state.model.trusting
+            and abs(calm - state.sea) > 0.15 + 10 * state.step + slack(state)
+        ):
             jumps.begin(jump, state.clock, state.sea, calm - state.sea)
     if jump.size:
         _follow(state, SLOTS - 1)
@@ -37,28 +41,46 @@ def after_search(state: State) -> None:
         spikes.believe(state, 3)
         alert.sound(warning, window.level[-1] - state.expected)
     if not window.odd[-1]:
+        if _races(state):
+            alert.sound(warning, window.level[-1] - state.expected)
         return
 
-    # Gather the odd samples, back to where two in a row were with the sea.
+    # Gather the samples that are far out, back to where two in a row were with the sea.
+    for slot in range(SLOTS):
+        state.sea = window.calm[slot] if pca.trusted(window, slot) else state.sea
     odd, kept, gap, first, low, high = 0, 0, 0, SLOTS, math.inf, -math.inf
+    far = abs(window.calm[-1] - state.sea) / 5
     for slot in range(SLOTS - 1, -1, -1):
-        if pca.trusted(window, slot):
-            state.sea = window.calm[slot] if not gap else state.sea
+        if (
+            window.odd[slot]
+            and not math.isnan(window.level[slot])
+            and (abs(window.calm[slot] - state.sea) >= far or (not (gap or kept) and slot >= JUDGED))
+        ):
+            odd, kept, gap, first = odd + 1, kept + gap, 0, slot
+            low, high = min(low, window.calm[slot]), max(high, window.calm[slot])
+        elif not math.isnan(window.level[slot]):
             gap += 1
             if gap == 2:
                 break
-        elif not math.isnan(window.level[slot]):
-            odd, kept, gap, first = odd + 1, kept + gap, 0, slot
-            low, high = min(low, window.calm[slot]), max(high, window.calm[slot])
     up, down = high - state.sea, state.sea - low
     size = up if up > down else -down
     if state.interval >= COARSE and not kept and min(up, down) > max(warning.limit, abs(size) / 5):
         spikes.believe(state, SLOTS - first)  # a fault keeps to one side of the sea
         alert.sound(warning, size)
     elif odd >= OPEN:
-        sudden = abs(size) > max(0.3, 20 * state.step) and state.interval < COARSE
-        if sudden or (not kept and _levels_off(state, first, size)):
+        # Coarse samples of a wave are as sudden as a fault, but they do not fall by metres and stay there.
+        telling = state.interval < COARSE or abs(state.model.bias) > 0.05 or down > max(SHEER, 5 * up)
+        sudden = telling and abs(size) > max(0.2, 15 * state.step) and state.interval <= alert.COARSEST
+        dwarfed = abs(size) < 3 * abs(warning.peak)  # by a tsunami that is under way
+        if not dwarfed and (sudden or (not kept and _levels_off(state, first, size))):
             jumps.begin(state.jump, state.clock, state.sea, size)
+            # At a fixed reflector the reading sticks, jumps ahead of the tide, and sticks again.
+            if (
+                abs(size) < SHEER
+                and size * state.flat.last_lag > 0
+                and state.clock - state.flat.lag_time < 300 + 5 * state.interval
+            ):
+                warning.excused = max(warning.excused, abs(size) / 2)
             for slot in range(first, SLOTS):
                 if state.jump.size and not math.isnan(window.level[slot]):
                     _follow(state, slot)
@@ -66,13 +88,41 @@ def after_search(state: State) -> None:
             spikes.believe(state, SLOTS - first)
 
 
+def water_lost(state: State) -> None:
+    """A sensor that fails as the water races by has seen a wave, though too little of it for the other tests."""
+    moves = max(spikes.run_of_moves(state, 1.0), spikes.run_of_moves(state, -1.0))
+    if (
+        moves >= 2
+        and abs(state.window.calm[-1] - state.window.calm[-3]) > SHEER
+        and state.alert.armed
+        and not state.jump.size
+    ):
+        spikes.believe(state, moves)
+        alert.sound(state.alert, state.window.level[-1] - state.expected)
+
+
 def alert_raised(state: State) -> None:
-    """A wall of water that stood for some minutes before it moved has been taken for a step."""
-    if state.shift > 0 and state.clock - state.shift_time < BORE_WITHIN:
+    """A wall of water that stood for minutes before it moved, or a crest after a gap, has been taken for a step."""
+    if state.shift and state.clock - state.shift_time < BORE_WITHIN:
         state.alert.peak = state.shift + state.alert.peak
         alert.sound(state.alert, state.shift)
-        _shift(state, -state.shift)
+        shift(state, -state.shift)
         state.shift = 0.0
+
+
+def _races(state: State) -> bool:
+    """Whether fine samples have moved so far, and so evenly, that there is no need to wait for the minute's mean."""
+    window = state.window
+    least = 0.15 + 10 * state.step + 2 * state.alert.limit
+    if state.interval > 20 or not state.alert.armed or abs(window.level[-1] - state.expected) < least:
+        return False
+    last, largest = window.calm[-1], 0.0
+    for slot in range(SLOTS - 2, -1, -1):
+        if pca.trusted(window, slot):
+            last, largest = window.calm[slot], max(largest, abs(window.calm[slot] - last))
+            if abs(window.calm[-1] - last) > max(least, 3 * largest):
+                return True
+    return False
 
 
 def _levels_off(state: State, first: int, size: float) -> bool:
@@ -89,14 +139,20 @@ def _follow(state: State, slot: int) -> None:
     window, jump = state.window, state.jump
     time, calm, size = state.clock - (SLOTS - 1 - slot) * state.interval, window.calm[slot], jump.size
     still = state.flat.improbability > 6
-    outcome = jumps.follow(jump, time, calm, window.level[slot] - calm, state.step, slack(state), still)
+    proof = 9 if state.interval < 30 or spikes.is_faulty(state) else OPEN
+    home = state.expected - state.rise
+    if knows_tide(state) and abs(calm - home) < abs(jump.sea - home) / 3:
+        jump.sea, jump.count = calm, 0  # what was last taken for the sea was already astray
+    outcome = jumps.follow(jump, time, calm, window.level[slot] - calm, state.step, slack(state), still, proof)
+    if outcome == jumps.WAVE and slot < SLOTS - 1:
+        outcome = jumps.UNDECIDED  # three faulty samples may happen to curve; the later ones must agree
     if outcome == jumps.UNDECIDED or outcome == jumps.RETURNED:
         if outcome == jumps.UNDECIDED:
             window.odd[slot], window.fitted[slot] = HELD, math.nan
         else:
             spikes.acquit(state, slot)
             window.odd[slot], window.fitted[slot] = 0.0, window.level[slot]
-        fell = size < -SHEER and jump.largest < -size / 4 and state.alert.level <= RAISED_ABOVE
+        fell = size < -SHEER and jump.high - jump.low < -size / 3 and state.alert.level <= RAISED_ABOVE
         for held in range(JUDGED, slot + 1):
             if window.odd[held] == HELD and (jump.returns or fell):
                 rule(state, window.row[held], Flag.REJECTED, Reason.DROPOUT)
@@ -111,7 +167,7 @@ def _follow(state: State, slot: int) -> None:
     if outcome == jumps.STEP:
         rule(state, window.row[slot], Flag.SUSPECT, Reason.STEP)
         state.shift, state.shift_time = calm - jump.sea, state.clock
-        _shift(state, state.shift)
+        shift(state, state.shift)
     elif outcome == jumps.WAVE:
         state.step = max(state.step, math.sqrt(jump.changes / jump.samples) / 2)
         alert.sound(state.alert, size)
@@ -121,8 +177,9 @@ def _follow(state: State, slot: int) -> None:
             state.alert.limits.hour[test] += state.step**2
 
 
-def _shift(state: State, metres: float) -> None:
-    state.new_datum = state.row
+def shift(state: State, metres: float) -> None:
+    """Expect the level this much higher from now on."""
+    state.new_datum, state.home = state.row, state.home + metres
     state.alert.tide.weights[0] += metres
     state.expected += metres
-    alert.rejoin(state.alert, metres)
+    alert.rejoin(state.alert, state.step)

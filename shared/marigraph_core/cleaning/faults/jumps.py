@@ -47,10 +47,16 @@ def begin(jump: Jump, time: float, sea: float, size: float) -> None:
     jump.middles = jump.products = jump.sides = jump.changes = 0.0
 
 
-def follow(jump: Jump, time: float, level: float, rise: float, step: float, slack: float, still: bool) -> int:
-    """`step` is the sea's usual change between samples, and `slack` how far it may have strayed while unseen."""
+def follow(
+    jump: Jump, time: float, level: float, rise: float, step: float, slack: float, still: bool, proof: int
+) -> int:
+    """`step` is the sea's usual change between samples, and `slack` how far it may have strayed while unseen.
+
+    `still` says that the reading has frozen, and `proof` is the fewest samples that can show a wave.
+    """
     size, change = abs(jump.size), abs(level - jump.last)
-    if _swings(jump, level, step):
+    proof += jump.size < 0  # the sea can rise as a wall, but cannot fall as one
+    if _swings(jump, level, step) and jump.samples >= proof:
         jump.count = jump.samples
         return WAVE
     near = min(size / 3, size / 12 + 6 * step + slack)
@@ -68,10 +74,9 @@ def follow(jump: Jump, time: float, level: float, rise: float, step: float, slac
         jump.steady, jump.steady_since = 0, time
     jump.count, jump.steady, jump.back = jump.count + 1, jump.steady + 1, 0
 
-    # The sea can rise as a wall, but cannot fall as one, so a fall needs more proof.
     rising = jump.size > 0 and not jump.returns
     moved = jump.high - jump.low - abs(rise - jump.rise)  # a still reading seems to move against the tide
-    drifts = jump.count >= (4 if rising else 8) and moved > (2.2 if rising else 3.5) * jump.largest
+    drifts = jump.count >= (proof if rising else proof + 3) and moved > (2.2 if rising else 3.5) * jump.largest
     if drifts and moved > max(size * (0.06 if rising else 0.2), 8 * step + slack / 2, 0.08):
         return WAVE
     patience = min(1 + jump.returns, 5)

@@ -41,10 +41,11 @@ class Model:
     covariance: list[float] = filled(WINDOW * WINDOW)
     components: list[float] = filled(COMPONENTS * WINDOW)
     precision: list[float] = filled(WINDOW * WINDOW)
-    scale: float = 1.0  # the recent misfit of good windows; it follows the sea faster than the covariance can
+    scale: float = 4.0  # the recent misfit of good windows; it follows the sea faster than the covariance can
     misfit: float = 1.0  # of the last window
     windows: int = 0
     rate: float = 0.0  # the share of recent samples that were odd
+    bias: float = 0.0  # the share that were too high, less the share that were too low
     trusting: int = 0  # windows for which the sea has just changed, and nothing is odd
     caution: float = 1.0  # multiplies the evidence that a spike needs
     # Scratch space, since the compiled loop allocates nothing.
@@ -105,14 +106,15 @@ def search(model: Model, window: Window) -> None:
 
     weight, floor = PRIOR - 1 + count, PRIOR * model.scale
     first_cost = ANY - 2 * math.log(max(model.rate, 0.02))
+    caution = model.caution if abs(model.bias) < 0.05 else 1.0  # waves misfit both ways
     best, least = 0, weight * math.log(floor + max(system[-1], 0.0))
-    if least - weight * math.log(floor) > model.caution * (first_cost + EACH) and not model.trusting:
+    if least - weight * math.log(floor) > caution * (first_cost + EACH) and not model.trusting:
         for subset in range(1, 1 << OPEN):
             size, runs = _bits(subset), _bits(subset & ~(subset << 1))
             if subset & ~present or count - size < 2:
                 continue
             penalty = first_cost + EACH * size + APART * (runs - 1) + ALL * (size == OPEN)
-            cost = weight * math.log(floor + _misfit_without(model, subset)) + model.caution * penalty
+            cost = weight * math.log(floor + _misfit_without(model, subset)) + caution * penalty
             if cost < least:
                 best, least = subset, cost
 
@@ -125,7 +127,9 @@ def search(model: Model, window: Window) -> None:
         window.fitted[FIRST + i] = window.level[FIRST + i]
         if not trusted(window, FIRST + i):
             window.fitted[FIRST + i] = origin + offsets[i] - system[i * WIDE + WINDOW] / system[i * WIDE + i]
-    model.scale = max(0.1, model.scale + (min(model.misfit, 9 * model.scale) - model.scale) / 20)
+    model.scale = max(
+        0.1, model.scale + (min(model.misfit, 9 * model.scale) - model.scale) / min(3 + model.windows, 20)
+    )
     if model.trusting:
         model.trusting, model.scale = model.trusting - 1, max(model.scale, model.misfit)
 
@@ -133,6 +137,8 @@ def search(model: Model, window: Window) -> None:
 def learn(model: Model, window: Window) -> None:
     """Add the decided window to the covariance. A wild one counts no more than one of three times the variance."""
     model.rate += ((window.odd[JUDGED] > 0) - model.rate) / MEMORY
+    offset = window.level[JUDGED] - window.fitted[JUDGED]
+    model.bias += ((offset > 0) - (offset < 0) - model.bias) / MEMORY
     mean, real = 0.0, 0
     for i in range(WINDOW):
         mean += window.fitted[i] / WINDOW

@@ -26,10 +26,12 @@ def find(state: State) -> None:
             later = later or not window.odd[slot]
 
     # Small, dense faults would be learnt as normal. They do not move the median change, so that can tell them.
-    before, level, after = window.fitted[JUDGED - 1], window.level[JUDGED], window.fitted[JUDGED + 1]
+    before, level, after = window.calm[JUDGED - 1], window.calm[JUDGED], window.calm[JUDGED + 1]
     offset = min(abs(level - before), abs(level - after))
-    if not window.odd[JUDGED] and offset > max(5 * state.step, 2 * abs(after - before), 0.01):
-        window.odd[JUDGED], window.fitted[JUDGED] = ODD, (before + after) / 2
+    if not (window.odd[JUDGED] or window.odd[JUDGED - 1]) and offset > max(
+        5 * state.step, 2 * abs(after - before), 0.01
+    ):
+        window.odd[JUDGED], window.fitted[JUDGED] = ODD, window.level[JUDGED] - level + (before + after) / 2
     pca.learn(state.model, window)
 
 
@@ -51,13 +53,20 @@ def believe(state: State, count: int) -> None:
         window.odd[slot], window.fitted[slot] = 0.0, window.level[slot]
 
 
+def is_faulty(state: State) -> bool:
+    """Whether so many samples are odd that a few in a row could look like anything."""
+    return state.model.rate > 0.08
+
+
 def run_of_moves(state: State, side: float) -> int:
     """For how many samples, up to three, the level has made large and even moves to one side."""
+    if is_faulty(state):
+        return 0
     calm = state.window.calm
     least = max(6 * state.step, 0.02) + (0.0 if state.alert.armed else FASTEST_TIDE * state.interval)
     last = side * (calm[-1] - calm[-2])
     for count in range(3):
         move = side * (calm[-1 - count] - calm[-2 - count])
-        if not (move > least and last / 3 < move < 3 * last):
+        if not (move > least and last / 2.5 < move < 2.5 * last):
             return count
     return 3

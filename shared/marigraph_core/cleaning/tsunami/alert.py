@@ -11,6 +11,7 @@ from marigraph_core.quality import RAISED_ABOVE
 
 TICK = 60.0  # seconds; a mean over this long has lost the wind waves
 COARSEST = 900.0  # samples further apart than this miss a tsunami, so the alert is off
+HIDDEN = 12
 CLEAR = 1.5  # times its limit, at which one tick is enough; a smaller departure must come twice
 HOLD = 1800.0  # seconds of calm water, seen, before the level starts to fall
 FALL = 180.0  # seconds for each level that it then falls
@@ -32,6 +33,9 @@ class Alert:
     doubt: float = 1.0  # the expected level's standard deviation
     limit: float = math.inf  # on the departure from the tide
     leap: float = 0.0  # the largest recent change that came within one tick
+    departure: float = 0.0
+    last_leap: float = 0.0
+    excused: float = 0.0  # added to the limits for a while, after a fault that mimics a wave
     stranded: int = 0  # ticks in a row that were beyond the limit, yet were no wave
     beyond: float = 0.0  # the last departure beyond the limit
     beyond_time: float = -math.inf
@@ -45,7 +49,7 @@ class Alert:
     onset: float = math.nan
 
 
-def gather(alert: Alert, time: float, level: float, interval: float, lag: float) -> None:
+def gather(alert: Alert, time: float, level: float, interval: float, lag: float, step: float) -> None:
     """Take a sample, NaN if untrusted. A still reading would seem to be `lag` behind the tide, so that is excused."""
     if time - alert.opened > alert.period - interval / 2:
         alert.opened, alert.count, alert.levels, alert.times = time, 0, 0.0, 0.0
@@ -57,7 +61,7 @@ def gather(alert: Alert, time: float, level: float, interval: float, lag: float)
         alert.armed = 0
     share = alert.count * interval / alert.period
     if time + interval - alert.opened > alert.period - interval / 2 and share > 0.3:
-        _tick(alert, alert.times / alert.count, alert.levels / alert.count, share, lag)
+        _tick(alert, alert.times / alert.count, alert.levels / alert.count, share, lag, step)
         alert.opened = -math.inf
 
 
@@ -81,15 +85,21 @@ def rejoin(alert: Alert, metres: float) -> None:
     alert.count, alert.levels, alert.times, alert.leap, alert.stranded, alert.beyond = 0, 0.0, 0.0, 0.0, 0, 0.0
 
 
-def _tick(alert: Alert, time: float, level: float, share: float, lag: float) -> None:
+def _tick(alert: Alert, time: float, level: float, share: float, lag: float, step: float) -> None:
     departure, unseen = level - tide.expect(alert.tide, time), time - alert.closed
     raised = alert.level > RAISED_ABOVE
-    if unseen > 4 * TICK + 1.5 * alert.period and not raised:
+    if unseen > 4 * TICK + 4 * alert.period and not raised:
         rejoin(alert, 3 * departure)  # a wave will show itself by moving on
     variance, usual = tide.doubt(alert.tide, time), limits.usual(alert.limits, 0)
     settled = variance < 4 * usual**2 + 0.02**2 or alert.period > COARSEST
     leap = seiche.follow(alert.seiche, departure if settled else math.nan, int(min(unseen / alert.period - 0.5, 99.0)))
-    alert.leap *= 1 - min(alert.period / HOLD, 0.1)
+    # A small step hides among noisy samples, and is shared between two ticks.
+    both, alert.last_leap = leap + alert.last_leap, leap
+    hidden = min(abs(both), HIDDEN * step)
+    if hidden > abs(leap) and (alert.count > 1 or abs(both) > 0.1):
+        leap = math.copysign(hidden, both)
+    alert.excused *= 1 - min(alert.period / HOLD, 0.2)
+    alert.leap *= 1 - 0.03
     alert.leap = leap if abs(leap) > abs(alert.leap) else alert.leap
     alert.closed, alert.doubt = time, math.sqrt(variance)
 
@@ -107,8 +117,11 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float) -> 
     noise = min(usual, 2 * limits.usual(alert.limits, 1)) ** 2 * max(10 * TICK / alert.period, 1.0)
     wild = abs(departure) * (abs(departure) if alert.level else 3 * usual)
     tide.learn(alert.tide, departure, variance + max(noise, wild - 9 * variance))
-    alert.stranded = alert.stranded + 1 if alert.beyond_time == time and alert.level <= RAISED_ABOVE else 0
-    if alert.stranded > 4:
+    # A wave swings back within the hour. What stays beyond the limit on one side is a new level.
+    far = abs(departure) > (alert.keep_above if raised else alert.limit)
+    alert.stranded = alert.stranded + 1 if far and alert.departure * departure > 0 else 0
+    alert.departure = departure
+    if alert.stranded > (4 if alert.level <= RAISED_ABOVE else 3600 / alert.period):
         rejoin(alert, 3 * departure)
 
 
@@ -121,10 +134,10 @@ def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: f
         if not test:
             limit = math.sqrt(limit**2 + 25 * max(alert.doubt**2 - limits.usual(alert.limits, 0) ** 2, 0.0))
             alert.limit = limit
-        limit += abs(lag) if lag * error < 0 else 0.0
+        limit += alert.excused + (abs(lag) if lag * error < 0 else 0.0)
         if abs(error) > limit:
             # A wave builds up. What came all at once may be the sensor, but no shift of that goes both ways.
-            if abs(error) - (abs(alert.leap) if alert.leap * error > 0 else 0.0) > limit / 2:
+            if abs(error) - (1.2 * abs(alert.leap) if test or alert.leap * error > 0 else 0.0) > limit / 2:
                 excess = max(excess, abs(error) / limit)
             if not test:
                 if alert.beyond * error < 0 and time - alert.beyond_time < HOLD:

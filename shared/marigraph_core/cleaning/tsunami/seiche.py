@@ -46,7 +46,7 @@ def _advance(seiche: Seiche, departure: float) -> float:
     for i in range(ORDER):
         expected += weights[i] * past[i]
     seiche.ticks += 1
-    seiche.unknown *= 0.75
+    seiche.unknown *= 0.85
     if math.isnan(departure):
         departure = expected
         seiche.unknown += 1
@@ -71,7 +71,7 @@ def _advance(seiche: Seiche, departure: float) -> float:
     for k in range(HORIZONS):
         seiche.forecast[k] = seiche.made[seiche.ticks % REACH * HORIZONS + k]
         place = (seiche.ticks + LEADS[k]) % REACH * HORIZONS + k
-        seiche.made[place] = ahead[REACH - LEADS[k]] if seiche.unknown < 1.5 and seiche.learnt > 60 else math.nan
+        seiche.made[place] = ahead[REACH - LEADS[k]] if seiche.unknown < 2 and seiche.learnt > 60 else math.nan
     sudden, surprise = departure - past[1], departure - expected
     return sudden if abs(sudden) < abs(surprise) else surprise
 
