@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
@@ -111,8 +111,8 @@ def _mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
     return _stamps((start + end) / 2)
 
 
-def _stamps(seconds: Floats) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(seconds.astype(np.int64).astype("M8[s]"), tz="UTC", name="time").as_unit("ns")
+def _stamps(seconds: ArrayLike) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.asarray(seconds, np.int64).astype("M8[s]"), tz="UTC", name="time").as_unit("ns")
 
 
 def _usable(table: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:

@@ -16,7 +16,7 @@ TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _ROLES = {
     "time": r"(s|obs |observation |valid |sample |local |unix |iso )?(date ?(and )?)?"
     r"(time|date)( ?stamp)?( local)?|t|epoch",
-    "year": r"year|yr|yyyy",
+    "year": r"(decimal )?year|yr|yyyy",
     "month": r"month|mth|mon|mo",
     "day": r"day|dd|dy",
     "hour": r"hour|hr|hh",

@@ -97,7 +97,8 @@ def _with_separator(lines: list[str], separator: str) -> Layout | None:
             if separator == SPACES and len(names) == width - 1 and headers[best][0].role == "time":
                 names = [names[0], *names]  # the blank between date and time of day parts them
             pairs = zip(names, below + [""] * len(names), strict=False)
-            return Layout(separator, number, width, [heading(at, *pair) for at, pair in enumerate(pairs)])
+            start = rows[place - 1][0] + 1  # not `number`: a line between them may be a row that lost its cells
+            return Layout(separator, start, width, [heading(at, *pair) for at, pair in enumerate(pairs)])
         if dated and numbers and not unnamed:
             numbered = named([f"column {count}" for count in range(1, width + 1)])
             unnamed = Layout(separator, number, width, headers[-1] if above and len(above[-1]) == width else numbered)

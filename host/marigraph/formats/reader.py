@@ -134,7 +134,8 @@ def _series(paths: list[Path], hints: Hints, as_given: bool) -> pd.DataFrame:
         facts["notes"] += _order_notes(counts, differing, as_given)
     if table.empty:
         raise InputError(f"{paths[0]} has no row with a time: export it again, with its times.")
-    table.attrs = {**facts, **counts}
+    facts.update(counts)
+    table.attrs = facts
     return table
 
 

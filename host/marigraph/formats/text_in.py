@@ -81,12 +81,6 @@ class _Gathering:
         self.facts["unit"] = unit = stated or hinted or assumed
         if not unit:
             self.questions[f"the unit of {quoted(column.text)}"] = "--unit (m, cm, mm, ft or in)"
-        pointed = [cell for cell in self.sample[column.index] if "." in cell]
-        if unit == "mm" and pointed and all(re.fullmatch(r"-?\d\.\d{3}", cell) for cell in pointed):
-            raise InputError(
-                f"{self.path} has {pointed[0]} as millimetres, where the point may mark thousands: "
-                "save it with no such marks, or give the right --unit."
-            )
         return unit
 
     def add(self, block: Block) -> None:
@@ -140,9 +134,10 @@ class _Gathering:
             self.times.add(first)
         else:
             dates = pc.replace_substring_regex(first, r"[ T]0?0:00(:00)?$", "") if ":" in first[0].as_py() else first
-            self.times.add(
-                pc.ascii_trim_whitespace(pc.binary_join_element_wise(dates, columns[self.timed[1].index], " "))
-            )
+            clocks = columns[self.timed[1].index]
+            if self.timed[1].role == "hour":
+                clocks = pc.replace_substring_regex(clocks, r"^(\d\d?)$", r"\1:00")
+            self.times.add(pc.ascii_trim_whitespace(pc.binary_join_element_wise(dates, clocks, " ")))
         for name, part in read.items():
             self.parts[name].append(part)
 

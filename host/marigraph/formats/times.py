@@ -27,6 +27,7 @@ _DATE = re.compile(
 )
 _COMPACT = re.compile(r"((?:1[7-9]|2[0-2])\d\d)-?(\d\d)-?(\d\d)(?:[t_ ]?(\d\d)(\d\d)?(\d\d)?(z)?)?[t_ ]*")
 _UNIX = re.compile(r"([1-3]\d{9}|[4-9]\d{8})(?:\.(\d+)|(\d{3}))?")  # seconds or milliseconds
+_MONTH = re.compile(r"(1[7-9]\d\d|2[01]\d\d)[-/](0[1-9]|1[0-2])")
 _CLOCK = re.compile(r"[t_ ]?(\d\d?):([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d{1,9}))?)?\s*(?:([ap])\.?(?:m\.?)?)?\s*(.*)")
 _NO_TIME = ("", "nat", "nan", "null")
 _NOT_A_TIME = "is not a time that can be read: write it like 2024-03-01T12:00:00Z"
@@ -37,7 +38,7 @@ def has_date(cell: str) -> bool:
     match = _DATE.fullmatch(before[:-2] if colon else before) if len(cell) < 60 else None
     if match:
         return all(part.isdigit() or _month(part) for part in match.groups())
-    return bool(_COMPACT.fullmatch(before[:-2] if colon else before) or _UNIX.fullmatch(cell))
+    return bool(_COMPACT.fullmatch(before[:-2] if colon else before) or _UNIX.fullmatch(cell) or _MONTH.fullmatch(cell))
 
 
 def has_clock(cell: str) -> bool:
@@ -103,7 +104,9 @@ class Times:
         self.blocks = {order: blocks for order, blocks in self.blocks.items() if fails[order] is None}
         for order, blocks in self.blocks.items():
             blocks.append(np.array([each[order] for each in read])[date_of] + since_midnight * ~undated)
-        in_utc = np.array([text.endswith("z") or self._is_unix for text in spellings])[date_of]
+        in_utc = np.array([text.endswith("z") or self._is_unix or bool(_MONTH.fullmatch(text)) for text in spellings])[
+            date_of
+        ]
         self.local.append(local & ~undated & ~in_utc)
 
     def _clock(self, text: str) -> tuple[int, bool] | None:
@@ -168,6 +171,9 @@ def _dates(text: str) -> dict[str, int]:
     """Nanoseconds since 1970, for each order of day, month and year in which `text` is a date."""
     if text in _NO_TIME:
         return dict.fromkeys(ORDERS, NO_TIME)
+    if match := _MONTH.fullmatch(text):
+        middle = from_parts({"year": np.array([float(match[1])]), "month": np.array([float(match[2])])})
+        return dict.fromkeys(ORDERS, int(middle[0]))
     clock = 0
     if match := _COMPACT.fullmatch(text):
         hour, minute, second = (int(part or 0) for part in match.groups()[3:6])
@@ -209,13 +215,17 @@ def from_parts(parts: dict[str, NDArray[np.float64]]) -> Nanoseconds:
     limits = {"year": (FIRST_YEAR, LAST_YEAR), "month": (1, 12), "day": (1, 31), "hour": (0, 24)}
     for name, values in parts.items():
         low, high = limits.get(name, (0, 60))
-        wrong = ~((values >= low) & (values <= high) & ((values % 1 == 0) | (name == list(parts)[-1] != "year")))
+        wrong = ~(
+            (values >= low) & (values <= high) & ((values % 1 == 0) | (name == list(parts)[-1] not in ("month", "day")))
+        )
         if wrong.any():
             raise CellError(int(wrong.argmax()), f"{values[wrong][0]:g}", f"is not a whole {name}: mend it")
-    months = ((parts["year"] - 1970) * 12 + parts.get("month", 1) - 1).astype(np.int64)
+    months = ((parts["year"] // 1 - 1970) * 12 + parts.get("month", 1) - 1).astype(np.int64)
     start, end = ((months + step).astype("M8[M]").astype("M8[s]").astype(np.int64) for step in (0, 1))
     if "month" not in parts:
         end = (months + 12).astype("M8[M]").astype("M8[s]").astype(np.int64)
+        if (parts["year"] % 1).any():  # decimal years
+            return np.asarray((start + (end - start) * (parts["year"] % 1)).astype(np.int64) * SECOND)
     if "day" not in parts:
         return np.asarray((start + end) // 2 * SECOND)
     start += ((parts["day"] - 1) * 86_400).astype(np.int64)

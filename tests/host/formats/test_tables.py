@@ -35,6 +35,7 @@ SAME = {
     "midnight with no time": "time,level\n14/03/2024 23:00,1.524\n15/03/2024,-0.762\n",
     "spaces": "time(UTC)   level\n2024/03/14 23:00    1.524\n2024/03/15 00:00   -0.762\n",
     "parts": "Time zone: UTC\nYYYY,MM,DD,hh,mm,level\n2024,3,14,23,0,1.524\n2024,3,15,0,0,-0.762\n",
+    "dates and hours": "date,hour (UTC),level\n2024-03-14,23,1.524\n2024-03-15,0,-0.762\n",
     "compact": "time,level\n2024031423,1.524\n2024031500,-0.762\n",
     "unix": "timestamp,level\n1710457200,1.524\n1710460800000,-0.762\n",
     "another language": f"Zeit;Pegel [cm]\n{A};152,4\n{B};-76,2\n",
@@ -48,6 +49,13 @@ def test_a_table_saved_another_way_is_the_same_series(tmp_path, text):
     table = read(saved(tmp_path, text))
     assert rows(table) == {"2024-03-14 23:00": 1.524, "2024-03-15 00:00": -0.762}
     assert table.index.dtype == "datetime64[ns, UTC]"
+
+
+@pytest.mark.parametrize(
+    "text", ["Date,level\n2024-01,1\n", "year,level\n2024.0423,1\n", "year,month,level\n2024,1,1\n"]
+)
+def test_a_month_is_stamped_with_its_middle(tmp_path, text):
+    assert abs(read(saved(tmp_path, text)).index[0] - pd.Timestamp("2024-01-16 12:00Z")) < pd.Timedelta("1h")
 
 
 UNSAID = [
@@ -124,6 +132,7 @@ BAD = {
     "cut in a number": (FIXED[:-4], "cut short in line 61"),
     "a word for a level": (f"time,level\n\n{A},1\n{B},high\n", "line 4"),
     "a spoilt first time": (f"time,level\nnoon,1\n{B},2\n", "line 2"),
+    "a first row with one cell": (f"time,level\n{A}\n{B},2\n", "Line 2"),
     "no such day": ("time,level\n2024-02-30T00:00:00Z,1\n", "line 2"),
     "no such year": ("time,level\n2524-02-03T00:00:00Z,1\n", "line 2"),
     "day first, then month": ("time,level\n14/03/2024 00:00,1\n03/15/2024 00:00,1\n", "line 3"),
