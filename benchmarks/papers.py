@@ -20,8 +20,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from marigraph import formats
 from marigraph.study import Split, Station, adf, boruta, load_recipe, mvmd, run_study, svmd, vmd
-from study_support import hourly_station, sea
 from timing import row, time_call, time_command
+
+# isort: split
+from study_support import hourly_station, sea  # timing puts the tests' folder on the path
 
 AUSTRALIA = {"start": "1995-01-01", "train_end": "2010-12-31", "validation_end": "2011-12-31", "test_end": "2021-08-31"}
 TUVALU = {"start": "2000-01-01", "train_end": "2012-12-31", "validation_end": "2017-06-30", "test_end": "2021-12-31"}

@@ -62,7 +62,7 @@ def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[W
 
 @contextmanager
 def _cluster(address: str) -> Iterator[None]:
-    from distributed import Client
+    from distributed import Client, KilledWorker
 
     connect: Any = Client
     try:
@@ -74,7 +74,10 @@ def _cluster(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:
             raise MarigraphError(f"The scheduler at {address} has no workers: run dask worker {address}.") from error
-        yield
+        try:
+            yield
+        except KilledWorker as error:
+            raise MarigraphError("Dask's workers died, most likely for want of memory: give them more.") from error
 
 
 def _numbered(function: Callable[[Item], Result], numbered: tuple[int, Item]) -> tuple[int, Result]:

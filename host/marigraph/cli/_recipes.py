@@ -20,19 +20,6 @@ OPTIONS = (
     click.option("--land-motion", type=float, metavar="MM/YR", help="Correct levels for this; uplift is positive."),
     click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A recipe's setting: network.units=64."),
 )
-# Each measure's heading, factor and form.
-SHOWN = {
-    "rmse": ("RMSE mm", 1000, ".1f"),
-    "mae": ("MAE mm", 1000, ".1f"),
-    "r": ("r", 1, ".4f"),
-    "willmott": ("d", 1, ".4f"),
-    "nash_sutcliffe": ("NS", 1, ".4f"),
-    "legates_mccabe": ("LM", 1, ".4f"),
-    "rrmse": ("RRMSE %", 1, ".2f"),
-    "mape": ("MAPE %", 1, ".2f"),
-    "dm": ("DM", 1, ".2f"),
-    "p_value": ("p", 1, ".3f"),
-}
 
 
 def recipe_options(command: Command) -> Command:
@@ -58,12 +45,9 @@ def recipe_changes(
 
 
 def print_scores(scores: pd.DataFrame, title: str | None = None) -> None:
-    shown = {name: how for name, how in SHOWN.items() if scores[name].notna().any()}
-    rows = [
-        [
-            model,
-            *(format(row[name] * by, form) if row[name] == row[name] else "" for name, (_, by, form) in shown.items()),
-        ]
-        for model, row in scores.iterrows()
-    ]
-    print_table(["Model", *(heading for heading, _, _ in shown.values())], rows, title=title)
+    from marigraph.study.significance import readable
+
+    table, forms = readable(scores)
+    table = table.dropna(axis=1, how="all")
+    text = table.apply(lambda column: column.map(f"{{:{forms[column.name]}}}".format, na_action="ignore"))
+    print_table(["Model", *table.columns], text.itertuples(), title=title)

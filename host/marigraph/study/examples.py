@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.study.arrays import Floats, Rows, Singles
+from marigraph.study.features import LEAST_COVER
 from marigraph.study.gaps import gap_lengths, poor_months
 from marigraph.study.recipe import Recipe
 from marigraph.study.selection import boruta
@@ -30,7 +31,9 @@ def sound_rows(table: pd.DataFrame, recipe: Recipe) -> Rows:
     known = table.level.notna().to_numpy()
     sound = known.copy()
     if recipe.gaps.month_limit:
-        sound &= ~poor_months(table, recipe.gaps.month_limit)
+        # A sensor that the station hardly had spoils no month, and the wind's direction counts once.
+        used = table.loc[:, table.count() >= LEAST_COVER * known.sum()].drop(columns="wind_from_north", errors="ignore")
+        sound &= ~poor_months(used, recipe.gaps.month_limit)
     # Just after a long gap, the newest lags would be a straight line drawn across it.
     long = pd.Series(gap_lengths(known) > recipe.gaps.longest)
     reach = 3 if recipe.lags == "pacf" else max(recipe.lags)
@@ -39,7 +42,7 @@ def sound_rows(table: pd.DataFrame, recipe: Recipe) -> Rows:
 
 def anchors(level: Floats, rows: Rows, recipe: Recipe) -> Floats:
     """What a model's output is added to: the last known level, or nothing."""
-    return pd.Series(level).ffill().to_numpy(np.float64)[rows] if recipe.target == "change" else np.zeros(len(rows))
+    return np.asarray(pd.Series(level).ffill(), float)[rows] if recipe.target == "change" else np.zeros(len(rows))
 
 
 def select(features: Singles, targets: Floats, recipe: Recipe) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from marigraph_core.errors import InputError
 
 LEAST_COVER = 0.25  # of the training period, for a weather channel to be used
 WINDOW_SWEEPS = 50  # a short window has too few bins for its centres to settle finely
+MAX_VALUES = 500_000_000  # of features for one station: 2 GB
 BLOCK_VALUES = 200_000  # windows are decomposed in blocks that stay in the processor's cache
 
 
@@ -76,6 +77,11 @@ class Encoder:
                 parts.append(windows[:, self._decomposed :, -1 - self._back])
             features[start : start + size] = np.concatenate(parts, axis=1).swapaxes(1, 2)
         return features
+
+    def check_size(self, rows: int) -> None:
+        parts = max(self.recipe.decomposition.modes, len(self.recipe.decomposition.bands) + 1)
+        if rows * len(self.lags) * (len(self.names) + self._decomposed * parts) > MAX_VALUES:
+            raise InputError("The features would not fit in memory: use fewer lags or modes, or lower the limits.")
 
     def causal_names(self) -> list[str]:
         settings = self.recipe.decomposition

@@ -7,7 +7,7 @@ channel, and the iterations need nothing but the power in each bin, summed over 
 
 import math
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -24,7 +24,11 @@ ITERATIONS_PER_ALPHA = 299
 
 def compiled(function: Function) -> Function:
     """Sums may be reordered and divisions go unchecked, which lets the loops use vector instructions."""
-    return cast(Function, numba.njit(cache=True, fastmath={"reassoc", "contract"}, error_model="numpy")(function))
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # a service may have nowhere to keep compiled code
+        return cast(Function, numba.njit(**options)(function))
 
 
 @compiled

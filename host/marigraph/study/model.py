@@ -40,6 +40,7 @@ class Model:
     ) -> Self:
         """Learn from rows of an evenly spaced table, each with the levels (row, lead) that came after it."""
         encoder = Encoder.fit(table.iloc[: training[0][-1] + 1], recipe)
+        encoder.check_size(len(training[0]) + len(validation[0]))
         values, level = encoder.standardised(table), table.level.to_numpy(float)
         (features, targets), held_out = (
             (encoder.causal(values, rows), came - anchors(level, rows, recipe)[:, None])
@@ -73,7 +74,7 @@ class Model:
         return base[:, None] + self.scaler.unscaled(np.concatenate(outputs))
 
     def predict(self, table: pd.DataFrame, since: pd.Timestamp | None = None) -> pd.DataFrame:
-        """`issued`, the `level` forecast and that `observed`, by the time forecast, from every step that has a level."""
+        """From every step that has a level: `issued`, the `level` forecast and that `observed`, by their time."""
         recipe = self.encoder.recipe
         table = corrected(stepped(table, recipe.step), recipe.land_motion, self.origin)
         rows = np.flatnonzero(table.level.notna() & (since is None or table.index >= since))

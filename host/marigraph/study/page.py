@@ -14,22 +14,13 @@ from marigraph.study.gaps import unbroken
 from marigraph.study.lags import acf, correlation_matrix, pacf
 from marigraph.study.learners import TITLES, row_limit
 from marigraph.study.results import NOT_LIVE, StationResult, Study
+from marigraph.study.significance import readable
 from marigraph.study.stationarity import adf
 from marigraph_core.errors import InputError
 
 SIGNIFICANT = 0.05
 SHOWN_STEPS = 168
 YEAR_COVER = 0.75  # of its steps, for a year to have a mean
-MEASURES = {
-    "rmse": ("RMSE (mm)", 1000, ".1f"),
-    "mae": ("MAE (mm)", 1000, ".1f"),
-    "r": ("r", 1, ".4f"),
-    "willmott": ("Willmott’s d", 1, ".4f"),  # noqa: RUF001
-    "nash_sutcliffe": ("Nash–Sutcliffe", 1, ".4f"),
-    "legates_mccabe": ("Legates–McCabe", 1, ".4f"),
-    "rrmse": ("RRMSE (%)", 1, ".2f"),
-    "mape": ("MAPE (%)", 1, ".2f"),
-}
 AS_PUBLISHED = (
     "As published: not achievable live. The whole series was decomposed first, "
     "so the models' inputs hold part of what they forecast."
@@ -76,15 +67,15 @@ def _verdict(statistic: float, p_value: float) -> str:
 
 
 def _skill(report: Report, station: StationResult) -> None:
-    scores = station.scores().rename_axis("Model")
-    table = pd.DataFrame({label: scores[name] * factor for name, (label, factor, _) in MEASURES.items()})
-    caption = f"On the {scores.n.iloc[0]:,} test times that all forecast. RRMSE and MAPE depend on the datum."
-    report.table(table, caption, {label: spec for label, _, spec in MEASURES.values()})
-    others = scores.iloc[1:]
-    tests = pd.DataFrame({"Statistic": others.dm, "p": others.p_value})
-    tests["It is"] = list(map(_verdict, others.dm, others.p_value))
-    caption = f"Diebold–Mariano tests of squared error against {station.models[0]}, at 5%."
-    report.table(tests, caption, {"Statistic": ".2f", "p": ".3f"})
+    scores = station.scores()
+    table, forms = readable(scores)
+    caption = (
+        f"On the {scores.n.iloc[0]:,} test times that all forecast. d is Willmott's index, NS Nash–Sutcliffe and LM "
+        "Legates–McCabe: 1 is perfect. RRMSE and MAPE depend on the datum."
+    )
+    report.table(table.drop(columns=["DM", "p"]), caption, forms)
+    tests = table[["DM", "p"]].assign(Verdict=list(map(_verdict, table.DM, table.p))).iloc[1:]
+    report.table(tests, f"Diebold–Mariano tests of squared error against {station.models[0]}, at 5%.", forms)
     if station.recipe.step == "month":
         report.text(
             "The default forecaster works on hours. In its place stands the same idea for months: the seasons and a "

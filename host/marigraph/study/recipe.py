@@ -26,6 +26,7 @@ Weather = Literal[
 ]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Width = Annotated[int, Field(ge=1, le=1024)]
+Lags = Annotated[list[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1)]
 LandMotion = Annotated[float, Field(ge=-500, le=500)]  # mm a year, uplift positive
 
 
@@ -110,9 +111,7 @@ class Recipe(Section):
     step: Literal["hour", "month"] = "hour"
     lead: int = Field(1, ge=1, le=72)
     inputs: list[Weather] = Field([])
-    lags: Annotated[list[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1)] | Literal["pacf"] = Field(
-        [1, 2, 3]
-    )
+    lags: Lags | Literal["pacf"] = Field([1, 2, 3])
     models: list[ModelName] = Field(["mlr"], min_length=1)
     land_motion: LandMotion = 0
     remove_tide: bool = False

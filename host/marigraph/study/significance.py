@@ -12,6 +12,20 @@ from marigraph.study.arrays import numbers
 from marigraph.study.lags import acf
 from marigraph_core.errors import InputError
 
+# Each measure's heading, factor and form.
+SHOWN = {
+    "rmse": ("RMSE (mm)", 1000, ".1f"),
+    "mae": ("MAE (mm)", 1000, ".1f"),
+    "r": ("r", 1, ".4f"),
+    "willmott": ("d", 1, ".4f"),
+    "nash_sutcliffe": ("NS", 1, ".4f"),
+    "legates_mccabe": ("LM", 1, ".4f"),
+    "rrmse": ("RRMSE (%)", 1, ".2f"),
+    "mape": ("MAPE (%)", 1, ".2f"),
+    "dm": ("DM", 1, ".2f"),
+    "p_value": ("p", 1, ".3f"),
+}
+
 
 class Difference(NamedTuple):
     statistic: float  # negative where the first forecaster is the better
@@ -50,3 +64,9 @@ def compare(forecasts: pd.DataFrame, against: str, lead: int = 1, observed: str 
             rows[name] |= {"dm": test.statistic, "p_value": test.p_value}
     columns = [*Scores._fields, "dm", "p_value"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="model"), columns)
+
+
+def readable(compared: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """`compare`'s table as it is shown to people, and the format of each column."""
+    table = pd.DataFrame({heading: compared[name] * factor for name, (heading, factor, _) in SHOWN.items()})
+    return table.rename_axis("Model"), {heading: form for heading, _, form in SHOWN.values()}

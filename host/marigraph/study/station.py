@@ -115,8 +115,7 @@ class Layout:
         table = table.iloc[: test_start + (limits.test or len(table))]
 
         known = table.level.notna().to_numpy()
-        before = channels(table.iloc[:test_start], recipe)
-        sound = sound_rows(before.dropna(axis=1, how="all") if known[:test_start].any() else before, recipe)
+        sound = sound_rows(channels(table.iloc[:test_start], recipe), recipe)
 
         def issues(name: str, rows: Rows, first: int, end: int, most: int) -> Issues:
             rows = rows[(rows >= first) & (rows + lead < end)]

@@ -28,12 +28,12 @@ class Trial:
         self.latitude = station.table.attrs.get("latitude") if station.latitude is None else station.latitude
         try:
             self.layout = Layout.of(station.table, self.recipe)
-            Encoder.fit(self.layout.table.iloc[: self.layout.train_end], self.recipe)
+            self.rows = np.concatenate([period.rows for period in self.layout.periods.values()])
+            Encoder.fit(self.layout.table.iloc[: self.layout.train_end], self.recipe).check_size(len(self.rows))
             if recipe.step == "hour" and self.latitude is None:
                 raise InputError("The files do not state the station's latitude: give --latitude, in degrees north.")
         except InputError as error:
             raise InputError(f"{station.name}: {error}") from None
-        self.rows = np.concatenate([period.rows for period in self.layout.periods.values()])
         self.blocks = np.split(
             self.rows, [] if as_published else np.arange(ROWS_TO_A_JOB, len(self.rows), ROWS_TO_A_JOB)
         )

@@ -11,6 +11,7 @@ import pytest
 from marigraph.study import Recipe, Split, Station, run_study
 from marigraph.study.learners import TITLES
 from marigraph.study.recipe import RECIPES
+from marigraph.study.steps import stepped
 from marigraph_core.errors import InputError
 from study_support import hourly_station, monthly_station, small_recipe, spoiled_after
 from support import BIN, Process, free_port, listening, wait_for
@@ -34,9 +35,7 @@ def test_no_causal_forecast_changes_with_what_comes_after_its_issue(name, change
     other = spoiled_after(table, table.index[-15])
     other.iloc[-14:-11, 0] = 9.0  # levels to forecast, so that the last issues are scored
     whole, spoiled = (forecasts(recipe, each).drop(columns="observed") for each in (table, other))
-    issued = np.flatnonzero(
-        whole.index < table.index[-14 + recipe.lead] - pd.Timedelta(days=9 * (recipe.step != "hour"))
-    )
+    issued = np.flatnonzero(whole.index <= stepped(table, recipe.step).index[-15 + recipe.lead])
     assert len(issued) > 25 and whole.notna().all(axis=None)
     pd.testing.assert_frame_equal(whole.iloc[issued], spoiled.iloc[issued], atol=1e-6, rtol=0)
     assert not np.isclose(whole.iloc[-1, 0], spoiled.iloc[-1, 0])
