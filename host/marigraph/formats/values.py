@@ -27,7 +27,7 @@ def typical(values: Floats, shares: float | list[float] = 0.5) -> Floats:
 def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:
     if unit == "mm":
         pointed = np.abs(values[np.isfinite(values) & (np.floor(values) != values)])
-        if len(pointed) and 1 < pointed.min() <= pointed.max() < 20 and (pointed.round(2) != pointed).any():
+        if len(pointed) and 1 < pointed.min() <= pointed.max() < 20:
             raise InputError(
                 f"{path} has {pointed[0]:.3f} as millimetres, where the point may mark thousands: "
                 "save it with no such marks, or give the right --unit."

@@ -140,7 +140,7 @@ BAD = {
     "decimal commas between commas": (f"time,level\n{A},1,524\n", "semicolons"),
     "a row too long": (PLAIN + f"{B},1,2\n", "Line 4"),
     "an open quote": (f'time,level,note\n{A},1,"calm\n{B},2,\n', "quotation mark"),
-    "points for thousands": (f"time;level (mm)\n{A};1.524\n{B};980\n", "thousands"),
+    "points for thousands": (f"time;level (mm)\n{A};1.500\n{B};980\n", "thousands"),
     "a sensor to a row": ("time,level\n" + "".join(f"{A[:14]}{n // 2:02}:00Z,{n % 2}\n" for n in range(40)), "several"),
 }
 
