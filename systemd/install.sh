@@ -142,14 +142,17 @@ write_boot_file() {
 
 need_reboot() { touch "$ROOT/run/marigraph-reboot"; } # /run is emptied at boot
 
+# 1-Wire takes GPIO 4, which some IDSLs use for their watchdog, so they get it only with a thermometer.
+wants_one_wire() {
+    ! grep -q '^ *watchdog *=' "$ETC/gauge.toml" || grep -Eq '^ *(thermometer *=|compensation *= *.housing)' "$ETC/gauge.toml"
+}
+
 free_the_uart() {
     local boot=$ROOT/boot/firmware lines=(enable_uart=1 dtparam=i2c_arm=on)
     [[ -e $boot/config.txt ]] || boot=$ROOT/boot
     # Either way, the header's pins 8 and 10 become ttyAMA0.
     if [[ $(model) =~ (Pi|Module)\ 5 ]]; then lines+=(dtoverlay=uart0-pi5); else lines+=(dtoverlay=disable-bt); fi
-    # 1-Wire takes GPIO 4, which some IDSLs use for their watchdog.
-    grep -Eq '^ *watchdog *= *4\b' "$ETC/gauge.toml" || grep -q '^dtoverlay=w1-gpio,' "$boot/config.txt" ||
-        lines+=(dtoverlay=w1-gpio)
+    if wants_one_wire && ! grep -q '^dtoverlay=w1-gpio,' "$boot/config.txt"; then lines+=(dtoverlay=w1-gpio); fi
     write_boot_file "$boot/config.txt" "$(
         sed '/^# Marigraph begins/,/^# Marigraph ends/d' "$boot/config.txt" | grep ''
         printf '%s\n' '# Marigraph begins; its installer rewrites these lines' '[all]' "${lines[@]}" '# Marigraph ends'

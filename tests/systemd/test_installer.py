@@ -184,6 +184,7 @@ def test_an_idsl_is_stopped_only_once_the_gauge_can_run_and_can_be_given_back(pi
     assert pi.install() == 0
     running = [line.split()[-1] for line in pi.read(crontab).splitlines() if not line.startswith("#")]
     assert running == ["/tmp/script/resetWD9.sh", "login"]
+    assert "w1-gpio" not in pi.read("boot/firmware/config.txt")
     assert "restart" not in pi.calls  # the old firmware holds the port until the reboot
 
     assert pi.install("restore-idsl") == 0

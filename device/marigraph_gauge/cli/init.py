@@ -94,6 +94,8 @@ def _interview(values: dict[str, Value]) -> str | None:
                 _ask(values, "mqtt.username", "User name at the broker (Enter for none)")
     if "weather.port" not in values and CONSOLE.exists():
         _ask(values, "weather.port", "Port of the Vantage Pro2", str(CONSOLE))
+    if "sonar.compensation" not in values and click.confirm("Is a DS18B20 fixed to the sonar's housing?", err=True):
+        values["sonar.compensation"] = "housing"
     if "mqtt.username" not in values:
         return None
     return str(click.prompt("Password at the broker", hide_input=True, err=True))

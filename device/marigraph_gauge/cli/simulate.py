@@ -46,6 +46,7 @@ class Number(click.FloatRange):
 @click.option("--duration", type=Length(), help="When to end.  [default: never, or the end of --sea]")
 @click.option("--hold", is_flag=True, help="With --fast or --history, stay after the end with time standing still.")
 @click.option("--sea", type=INPUT_FILE, help="A CSV of time and level, in place of the made-up tide.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates like 01/02/2026 in --sea.")
 @click.option("--still", is_flag=True, help="No tide or surge: the water stays at the datum.")
 @click.option("--waves", type=Number(0, 5), default=0, help="Significant height of wind waves, in metres.")
 @click.option("--tsunami", metavar="WHEN", help="Its arrival: a time, or a length after the start.")
@@ -117,7 +118,7 @@ def _scenario(options: dict[str, Any]) -> tuple["Scenario", int, float]:
     from marigraph_gauge.simulator.recorded import read_sea
     from marigraph_gauge.simulator.scenario import Outage, Part, Period, Scenario, Tsunami
 
-    sea = read_sea(options["sea"]) if options["sea"] else None
+    sea = read_sea(options["sea"], options["date_order"]) if options["sea"] else None
     start, end, middle = int(time.time() - (options["history"] or 0)), math.inf, 0.0
     if options["start"]:
         start = int(_when("--start", options["start"]))

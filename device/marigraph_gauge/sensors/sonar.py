@@ -115,15 +115,15 @@ class Sonar:
             self._outputs.pulse("sonar_trigger")
         if self._triggered and now - self._read_at < 1.5 * TRIGGER_PERIOD:
             return []
-        deaf = min(self._frames.silence(now), now - self._opened_at) > REOPEN_AFTER
-        if deaf or now - self._read_at > STALLED_AFTER:
-            self._port.close()  # after a stall, the times of what is waiting cannot be known
+        if now - self._read_at > STALLED_AFTER:
+            self._port.close()  # the times of what is waiting cannot be known
         self._read_at = now
-        if self._port.open(now):
-            self._opened_at = now
-            self._frames.start_again()
+        self._open(now)
         data = self._port.read()
         ranging = self._frames.take(moment, data, self._port.fault or self._outputs.fault)
+        if min(self._frames.silence(now), now - self._opened_at) > REOPEN_AFTER:
+            self._port.close()  # just after a read, so that a banner is not thrown away
+            self._open(now)
         if self._outputs.has("sonar_power"):
             self._outputs.set("sonar_power", self._power.update(now, working=not self._frames.is_hung(now)))
         return [ranging]
@@ -131,3 +131,8 @@ class Sonar:
     def close(self) -> None:
         self._port.close()
         self._outputs.close()
+
+    def _open(self, now: float) -> None:
+        if self._port.open(now):
+            self._opened_at = now
+            self._frames.start_again()

@@ -1,8 +1,5 @@
 """A real record of levels, played as the sea."""
 
-import csv
-import math
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
@@ -10,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marigraph_core.errors import InputError
+from marigraph_gauge.timed_csv import TimedColumn
 
 Array = NDArray[np.float64]
+WIDEST_RANGE = 40  # metres
 
 
 class RecordedSea:
@@ -40,19 +39,15 @@ class RecordedSea:
         return np.asarray(self.levels[index] + rise * x * x * (3 - 2 * x) + step * x * (1 - x) * bend)
 
 
-def read_sea(path: Path) -> RecordedSea:
+def read_sea(path: Path, date_order: str | None = None) -> RecordedSea:
     """A CSV with `time` and `level`. Rows without a level are bridged."""
-    times, levels = [], []
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:
-        rows = csv.DictReader(file)
-        try:
-            for row in rows:
-                if math.isfinite(level := float(row["level"] or "nan")):
-                    time = datetime.fromisoformat(row["time"])
-                    times.append(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
-                    levels.append(level)
-        except (KeyError, ValueError, TypeError, csv.Error):
-            raise InputError(f"{path}, line {rows.line_num}: give an ISO 8601 time and a level in metres.") from None
-    if len(set(times)) < 2:
-        raise InputError(f"{path} has fewer than two levels.")
-    return RecordedSea(np.array(times), np.array(levels))
+    column = TimedColumn(path, "level", "levelm?", date_order=date_order)
+    rows = np.fromiter(column.read(lambda cell: float(cell.replace(",", ".")), "give it in metres"), (float, 2))
+    times, levels = rows[np.isfinite(rows).all(axis=1)].T
+    if len(np.unique(times)) < 2:
+        raise InputError(f"{path} has fewer than two levels: check that it is the whole file.")
+    if np.ptp(levels) > WIDEST_RANGE:
+        raise InputError(
+            f"{path} runs from {levels.min():g} to {levels.max():g}: give metres, and leave missing levels empty."
+        )
+    return RecordedSea(times, levels)

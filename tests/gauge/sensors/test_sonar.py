@@ -157,3 +157,11 @@ def test_a_file_that_is_no_port_and_a_forbidden_port_name_their_cures(bench, moc
     assert "not a working serial port" in bench.poll()[1]
     mocker.patch("os.open", side_effect=PermissionError(13, "Permission denied"))  # root would be let in
     assert "dialout" in bench.poll(after=2)[1]
+
+
+def test_a_port_that_has_gone_deaf_is_opened_afresh(bench):
+    with Pty(bench.link):
+        bench.poll()
+        with Pty(bench.link) as replugged:
+            assert "silent" in bench.poll(after=21)[1]
+            assert bench.poll(0.4, replugged, b"R4000\r") == ([4000], None)

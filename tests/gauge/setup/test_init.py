@@ -66,7 +66,7 @@ def test_on_a_terminal_it_asks_again_after_a_mistake_and_keeps_the_password_apar
     command = [BIN / "marigraph-gauge", "init", "-o", "gauge.toml"]
     options = {"stdin": theirs, "stderr": subprocess.PIPE, "cwd": tmp_path, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
-        os.write(ours, b"quay\n440\n44\n28\n5\nmqtt://127.0.0.1\nme\n")
+        os.write(ours, b"quay\n440\n44\n28\n5\nmqtt://127.0.0.1\nme\ny\n")
         asked = b""
         while b"Password" not in asked and (more := process.stderr.read1()):
             asked += more
@@ -76,6 +76,7 @@ def test_on_a_terminal_it_asks_again_after_a_mistake_and_keeps_the_password_apar
     os.close(theirs)
     config = load_config(tmp_path / "gauge.toml")
     assert (config.latitude, config.mqtt.username, config.mqtt.password_file.read_text()) == (44, "me", "hunter2")
+    assert config.sonar.compensation == "housing"
     assert not config.mqtt.password_file.stat().st_mode & 0o007
 
 
