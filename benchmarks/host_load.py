@@ -6,6 +6,7 @@
 """
 
 import argparse
+import logging
 import multiprocessing
 import os
 import random
@@ -78,6 +79,10 @@ def hourly_history(days, until):
     return table
 
 
+def tell(job, found, beside=""):
+    print(f"| {job} | {found} | {beside} | |", flush=True)
+
+
 def processor_time(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
@@ -136,19 +141,17 @@ def delays(config, start, going):
                     found.append(waited)
                     waiting.remove(each)
             time.sleep(0.03)
-    return f"median {np.median(found):.2f} s, 99% within {np.quantile(found, 0.99):.2f} s (of {len(found)})"
+    return f"read back: median {np.median(found):.2f} s, 99% within {np.quantile(found, 0.99):.2f} s (of {len(found)})"
 
 
 def live(folder, full):
     seconds, with_history, now = 120 if full else 30, GAUGES if full else 200, int(time.time())
     spawning = multiprocessing.get_context("spawn")
-    week = [full_record(seq, now - 7 * DAY) for seq in range(WEEK)]
-    spans = [Span(run=RUN, first=first, last=min(first + 1999, WEEK - 1)) for first in range(0, WEEK, 2000)]
-    answers = {
-        span.first: Batch(station="back", span=span, entries=week[span.first : span.last + 1]).encode()
-        for span in spans
-    }
-    del week
+    answers = {}  # packed beforehand, so that the host's speed is timed and not a gauge's
+    for first in range(0, WEEK, 2000):
+        entries = [full_record(seq, now - 7 * DAY) for seq in range(first, min(first + 2000, WEEK))]
+        span = Span(run=RUN, first=first, last=entries[-1].seq)
+        answers[first] = Batch(station="back", span=span, entries=entries).encode()
     with Mosquitto(folder, BROKER) as broker, ExitStack() as stack:
         config = write_config(folder, url=broker.url)
         with opened(folder / "store", "rwc") as db:
@@ -174,14 +177,10 @@ def live(folder, full):
         before = costs()
         late = delays(config, start, lambda: time.time() < before[0] + seconds)
         wall, service, bare, workers, made = costs() - before
-        print(
-            f"| {GAUGES:,} gauges at 5 s | {service / wall:.1%} of a core; read back: {late} | bare paho: {bare / wall:.1%} | |"
-        )
+        tell(f"{GAUGES:,} gauges at 5 s", f"{service / wall:.1%} of a core; {late}", f"bare paho: {bare / wall:.1%}")
         if made:
-            share = workers / made * GAUGES / 3600
-            print(
-                f"| Meanwhile, {made:.0f} fits with forecasts | {workers / made:.3f} s CPU each: {share:.1%} of a core for {GAUGES:,} an hour | | |"
-            )
+            hourly = f"{workers / made * GAUGES / 3600:.1%} of a core if all {GAUGES:,} were fitted each hour"
+            tell(f"Meanwhile, {made:.0f} fits and forecasts", f"{workers / made:.3f} s CPU each: {hourly}")
 
         def answer(topic, payload, _):
             request = Request.decode(payload)
@@ -210,7 +209,7 @@ def live(folder, full):
         wall, service, *_ = finished[0] - before
         assert query(config, "SELECT count(*) FROM levels WHERE station = 'back'") == [(WEEK,)]
         rates = f"{WEEK / wall:,.0f} records/s ({WEEK / service:,.0f} a second of CPU)"
-        print(f"| A week's backlog among them, means included | {rates}; live read back: {late} | | |")
+        tell("A week's backlog among them, means included", f"{rates}; live records {late}")
         stop.set()
         row(f"Store.stations(), {GAUGES:,}", time_call(Store(folder / "store").stations))
 
@@ -230,7 +229,7 @@ def zoom(folder, full):
                 means.refresh(db, station)
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         size = (folder / "store" / "store.sqlite").stat().st_size
-        print(f"| {count:,} records with every field | {size / count:.1f} bytes each, with means and indexes | | |")
+        tell(f"{count:,} records with every field", f"{size / count:.1f} bytes each, with means and indexes")
         history.load(db, "quay", hourly_history(9 * 365, start))
 
     store, middle, times = Store(folder / "store"), start + 5 * peak, {}
@@ -241,14 +240,15 @@ def zoom(folder, full):
         times[span] = time_call(lambda: store.series("quay", since, since + span))  # noqa: B023
     worst = max(times, key=lambda span: times[span].cpu)
     with opened(folder / "store") as db:
-        plain = "SELECT avg(level), min(level), max(level) FROM records WHERE station = 1 GROUP BY CAST(time / 315360 AS INT)"
+        plain = "SELECT avg(level), min(level), max(level) FROM records GROUP BY time / 315360"
         peer = time_call(lambda: db.execute(plain).fetchall())
         row("Zoom, ten years", times[max(times)], "GROUP BY on the records", peer)
     row(f"Zoom, the slowest of 60 spans from 5 s to ten years ({worst / 3600:,.0f} h)", times[worst])
 
     since = at(start + (days - min(days, 60)) * DAY).isoformat()
     script = (
-        f"import pandas, sqlite3; pandas.read_sql('SELECT * FROM levels WHERE time >= {pd.Timestamp(since).timestamp()}',"
+        "import pandas, sqlite3;"
+        f"pandas.read_sql('SELECT * FROM levels WHERE time >= {pd.Timestamp(since).timestamp()}',"
         f" sqlite3.connect('{folder}/store/store.sqlite'), parse_dates=['time']).to_csv('{folder}/peer.csv')"
     )
     export = ("marigraph", "export", "quay", "-c", config, "--since", since, "-o")
@@ -281,9 +281,9 @@ def wait_until_equal(quays, *copies):
 
     def equal():
         time.sleep(0.3)
-        return all([quay.attend() for quay in quays]) and all(
-            copy(name) == logs[name] for copy in copies for name in logs
-        )
+        for quay in quays:
+            quay.attend()
+        return all(copy(name) == logs[name] for copy in copies for name in logs)
 
     wait_for(equal, 300, "the copies to equal the logs")
     return sum(map(len, logs.values()))
@@ -308,7 +308,7 @@ def kills(folder, full):
         influx.ready()
         count = wait_until_equal(quays, lambda name: stored(config, name), lambda name: forwarded(influx, name))
     tally = ", ".join(f"{name} {times}" for name, times in killed.items())
-    print(f"| {killed.total()} kills ({tally}) | store and InfluxDB equal the logs: {count:,} records | | |")
+    tell(f"{killed.total()} kills ({tally})", f"store and InfluxDB equal the logs: {count:,} records")
 
 
 def hosts(folder, full):
@@ -344,14 +344,11 @@ def hosts(folder, full):
         served["main"].kill()
         died = time.monotonic()
         wait_for(lambda: len(heard) == 2)
-        print(
-            f"| A host and its standby | each holds all {count} records; one forecast; the standby, set to 10 s, took over in {time.monotonic() - died:.0f} s | | |"
-        )
+        taken = f"the standby, set to 10 s, took over in {time.monotonic() - died:.0f} s"
+        tell("A host and its standby", f"each holds all {count} records; one forecast; {taken}")
         count = wait_until_equal(quays, lambda name: forwarded(influx, name))
         assert [query(configs[name], "SELECT name FROM stations") for name in ("east", "west")] == [[("a",)], [("b",)]]
-        print(
-            f"| Two hosts with a station each | each holds only its own; one InfluxDB holds all {count} records | | |"
-        )
+        tell("Two hosts with a station each", f"each holds only its own; one InfluxDB holds all {count} records")
 
 
 if __name__ == "__main__":
@@ -360,6 +357,7 @@ if __name__ == "__main__":
     parser.add_argument("--full", action="store_true")
     parser.add_argument("parts", nargs="*", metavar="PART")
     arguments = parser.parse_args()
+    logging.disable(logging.ERROR)  # each lost connection would be told
     for part in arguments.parts or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch), arguments.full)

@@ -36,12 +36,12 @@ def command(
 ) -> None:
     """Write a station's stored levels, corrected and in time order."""
     from marigraph.service.settings import Settings
-    from marigraph.store.database import find_station, opened, transaction
+    from marigraph.store.database import find_station, opened
 
     if undated and (every != "record" or output.suffix.lower() in (".nc", ".nc4")):
         raise InputError("Undated records fit only a CSV of records: leave out --undated.")
     period = bounds(since, until)
-    with opened(Settings.load(config).data_dir) as db, transaction(db, "DEFERRED"):
+    with opened(Settings.load(config).data_dir) as db:
         number = find_station(db, station)
         from marigraph.cli._show import progress
         from marigraph.formats import write
@@ -51,7 +51,7 @@ def command(
             tables = exports.tables(db, number, *period, every)
             rows = write(chain(tables, exports.undated(db, number) if undated else ()), output)
         click.echo(f"Wrote {rows:,} rows to {output}.", err=True)
-        if not exports.datum_of(db, number)[0]:
+        if "datum" not in exports.attributes(db, number):
             click.echo("The gauge has not named its datum, so the file cannot: calibrate it to a bench mark.", err=True)
         if not undated and (left_out := exports.count_undated(db, number)):
             click.echo(f"{left_out:,} records have no date yet and are left out: --undated adds them.", err=True)

@@ -30,7 +30,7 @@ def command(
         raise InputError("--offset must be a number of metres.")
     folder = Settings.load(config).data_dir
     from marigraph.store import history
-    from marigraph.store.database import opened
+    from marigraph.store.database import opened, value
 
     if remove:
         with opened(folder, "rw") as db, progress("Removing"):
@@ -41,5 +41,10 @@ def command(
         table.attrs["latitude"] = latitude
     with opened(folder, "rwc") as db, progress("Importing", len(table)) as advance:
         loaded = history.load(db, station, table, offset, advance)
+        unplaced = value(db, "SELECT latitude IS NULL FROM stations WHERE name = ?", station)
     held = f"; {loaded.already_held:,} were already held, and are left as they were" if loaded.already_held else ""
+    if unplaced:
+        click.echo(
+            "Forecasts need its latitude: unless its gauge will give that, import again with --latitude.", err=True
+        )
     click.echo(f"Imported {loaded.added:,} rows into {station}{held}.")

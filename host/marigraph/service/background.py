@@ -1,5 +1,6 @@
 """Slow work, kept off the thread that writes."""
 
+import importlib
 import multiprocessing
 import os
 import signal
@@ -29,17 +30,22 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
 class Worker:
     """A process at low priority that makes one call at a time. It starts on demand, and ends with its parent."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str) -> None:
+        """It imports `module` as it starts."""
+        self._module = module
         self._process: Any = None
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
-        """The outcome is an EOFError or an OSError if the process died."""
+    def start(self) -> None:
         if not (self._process and self._process.is_alive()):
             spawning = multiprocessing.get_context("spawn")  # a fork would inherit the lock on the data folder
             self._pipe, far_end = spawning.Pipe()
-            self._process = spawning.Process(target=_serve, args=(far_end,), daemon=True)
+            self._process = spawning.Process(target=_serve, args=(far_end, self._module), daemon=True)
             self._process.start()
             far_end.close()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        """The outcome is an EOFError or an OSError if the process died."""
+        self.start()
 
         def exchange() -> T:
             self._pipe.send((function, arguments))
@@ -54,7 +60,7 @@ class Worker:
             self._process.join()
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, module: str) -> None:
     def end_with_parent() -> None:
         wait([multiprocessing.parent_process().sentinel])  # type: ignore[union-attr]
         os._exit(0)
@@ -62,6 +68,7 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    importlib.import_module(module)
     os.nice(10)
     while True:
         try:

@@ -36,6 +36,7 @@ class Gauge:
     returns: list[float] = field(default_factory=list)  # when an earlier run spoke again
     batched: int = -1  # the last seq that it sent in a batch unasked
     blind_since: float | None = None  # its live records have had no level since then
+    postdated: float = 0.0  # when a message of its was last dropped as from the far future
     undated: bool = True  # whether the store may hold an undated record as its latest
     forecast_hour: int | None = None
     forecast_fault: str | None = None

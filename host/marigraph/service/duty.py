@@ -7,7 +7,7 @@ from marigraph.service.messages import Heartbeat, heartbeat_topic
 from marigraph.service.notices import Notices
 from marigraph.store.database import value
 
-BEAT = 2.0  # seconds
+IN_TRANSIT = 2.0  # seconds by which a heartbeat may be older than it looks
 
 
 class Duty:
@@ -16,7 +16,7 @@ class Duty:
         other = context.settings.standby_for
         self.topic = other and heartbeat_topic(other)
         context.on_duty = not other
-        self._heard, self._beaten = context.clock(), 0.0
+        self._heard = context.monotonic()
 
     @property
     def trouble(self) -> str | None:
@@ -28,19 +28,18 @@ class Duty:
     def hear(self, payload: bytes) -> None:
         with suppress(ValueError):
             beat = Heartbeat.model_validate_json(payload)
-            self._heard, self._context.on_duty = self._context.clock(), False
+            self._heard, self._context.on_duty = self._context.monotonic(), False
             if not beat.unsent_notices:
-                self._notices.leave_to_other_host(self._heard - BEAT)
+                self._notices.leave_to_other_host(self._context.clock() - IN_TRANSIT)
 
     def tend(self) -> bool:
-        """Return whether this host has just taken over."""
-        context, now = self._context, self._context.clock()
+        """Send a heartbeat, and return whether this host has just taken over."""
+        context, now = self._context, self._context.monotonic()
         if not context.link.connected:
             self._heard = now  # the silence is ours, and says nothing of the other host
-        elif context.settings.name and abs(now - self._beaten) >= BEAT:
+        elif context.settings.name:
             beat = Heartbeat(host=context.name, unsent_notices=value(context.db, "SELECT count(*) FROM outbox"))
             context.link.publish(heartbeat_topic(context.name), beat.model_dump_json().encode())
-            self._beaten = now
         if context.on_duty or now - self._heard < context.settings.take_over_after_seconds:
             return False
         context.on_duty = True

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
@@ -23,6 +24,8 @@ from marigraph_core.errors import InputError
 log = logging.getLogger(__name__)
 
 LOOK_EVERY = 1.0  # seconds
+LAG = 120  # a record is older than a status, so a gauge's time can seem to step back by seconds
+KILLED = "Its worker was killed, most likely for want of memory: add some to the host."
 
 STATIONS = """
     SELECT id, revision, latitude, longitude,
@@ -33,43 +36,50 @@ STATIONS = """
 
 @dataclass
 class Lane:
-    """A worker and its queue. Fits have their own, so that a long one delays no forecast."""
+    """A worker and its queue, which holds only the newest job for each station."""
 
-    worker: Worker = field(default_factory=Worker)
+    work: Callable[[Job], Outcome]
+    worker: Worker = field(default_factory=lambda: Worker(forecast_job.__name__))
     waiting: dict[Gauge, Job] = field(default_factory=dict)
     running: tuple[Gauge, Job, Future[Outcome]] | None = None
 
-    def has(self, gauge: Gauge) -> bool:
-        return gauge in self.waiting or bool(self.running and self.running[0] is gauge)
+    def is_running(self, gauge: Gauge) -> bool:
+        return bool(self.running and self.running[0] is gauge)
 
 
 class Forecasts:
     def __init__(self, context: Context, thresholds: ThresholdWatch) -> None:
         self._context, self._thresholds = context, thresholds
-        self._forecasting, self._fitting = Lane(), Lane()
+        # Fits have a worker of their own, so that a long one delays no forecast.
+        self._forecasting, self._fitting = Lane(forecast_job.predict), Lane(forecast_job.fit)
         self._planned: dict[Gauge, tuple[int, int]] = {}  # the hour and the revision last taken in hand
-        self._fits: dict[Gauge, str] = {}  # what each fit in hand is made from
         self._looked = 0.0
         self._weather_fault: str | None = None
         _check(context.settings)
 
     def tend(self) -> None:
+        for lane, finish in ((self._forecasting, self._forecast_done), (self._fitting, self._fit_done)):
+            if lane.running and lane.running[2].done():
+                (gauge, job, future), lane.running = lane.running, None
+                outcome = Outcome(fault=KILLED) if future.exception() else future.result()
+                if outcome.fault or outcome.forecast:
+                    gauge.forecast_fault = outcome.fault
+                self._context.counts["forecast_failures"] += bool(outcome.fault)
+                finish(gauge, job, outcome)
         if self._context.monotonic() - self._looked >= LOOK_EVERY:
             self._looked = self._context.monotonic()
             self._plan()
         for lane in (self._forecasting, self._fitting):
-            if lane.running and lane.running[2].done():
-                (gauge, job, outcome), lane.running = lane.running, None
-                died = Outcome(fault="Its worker was killed, most likely for want of memory: add some to the host.")
-                self._finish(gauge, job, died if outcome.exception() else outcome.result())
             if lane.waiting and not lane.running:
                 gauge = next(iter(lane.waiting))
                 job = lane.waiting.pop(gauge)
-                lane.running = gauge, job, lane.worker.call(forecast_job.run, job)
+                lane.running = gauge, job, lane.worker.call(lane.work, job)
                 lane.running[2].add_done_callback(lambda _: self._context.wake.set())
 
     def repeat(self, gauge: Gauge) -> None:
-        if text := last_message(self._context.db, gauge.id, topics.FORECAST):
+        if self._context.settings.forecast.enabled and (
+            text := last_message(self._context.db, gauge.id, topics.FORECAST)
+        ):
             self._context.announce(gauge, topics.FORECAST, text.encode())
 
     def close(self) -> None:
@@ -84,69 +94,73 @@ class Forecasts:
                 continue
             issued = last_hour  # with no gauge, the forecast follows on from the imported history
             if gauge.ahead is not None:
-                issued = int((context.clock() + gauge.ahead) // HOUR * HOUR)
+                now = context.clock() + gauge.ahead
+                issued = int(now // HOUR * HOUR)
+                if gauge.forecast_hour == issued + HOUR < now + LAG:
+                    issued += HOUR
                 if last_hour >= issued:  # that mean reaches half an hour past the time of issue
                     revision, last_hour = revision - (last_hour - issued) // HOUR - 1, issued - HOUR
             if self._planned.get(gauge) == (issued, revision):
                 continue
             settings = context.settings.station(gauge.name)
-            if (latitude := latitude if settings.latitude is None else settings.latitude) is None:
+            latitude = latitude if settings.latitude is None else settings.latitude
+            if latitude is None:
                 gauge.forecast_fault = f"Its latitude is not known: set stations.{gauge.name}.latitude."
                 continue
+            self._planned[gauge] = issued, revision
             job = Job(
-                context.settings.data_dir,
-                station,
-                gauge.name,
-                issued,
-                last_hour,
-                settings.model or chosen.model,
-                latitude,
-                longitude if settings.longitude is None else settings.longitude,
-                settings,
-                chosen.open_meteo_url if chosen.open_meteo else None,
+                folder=context.settings.data_dir,
+                station=station,
+                name=gauge.name,
+                issued=issued,
+                last_hour=last_hour,
+                revision=revision,
+                model=settings.model or chosen.model,
+                latitude=latitude,
+                longitude=longitude if settings.longitude is None else settings.longitude,
+                settings=settings,
+                weather_url=chosen.open_meteo_url if chosen.open_meteo else None,
             )
-            self._queue(gauge, job, revision)
+            self._queue(gauge, job)
 
-    def _queue(self, gauge: Gauge, job: Job, revision: int) -> None:
-        constants = job.settings.constants
-        recipe = [job.model, job.latitude, constants and constants.exists() and constants.stat().st_mtime]
+    def _queue(self, gauge: Gauge, job: Job) -> None:
         kept = value(self._context.db, "SELECT value FROM state WHERE name = ?", f"fit/{gauge.id}")
-        fitted = json.loads(kept) if kept else None
+        recipe, revision, last_hour = json.loads(kept) if kept else (None, 0, 0)
         # Each new hour adds one to the revision. Any more means that earlier history has changed.
-        rewritten = fitted and revision - fitted["revision"] - max(job.last_hour - fitted["hour"], 0) // HOUR
-        if not fitted or fitted["recipe"] != recipe or rewritten >= REFIT_HOURS:
-            if self._fitting.running and self._fitting.running[0] is gauge:
-                if fitted and self._planned[gauge][0] != job.issued:  # meanwhile, the old fit serves
-                    self._planned[gauge], self._forecasting.waiting[gauge] = (job.issued, -1), job
-                return
-            self._fitting.waiting[gauge] = replace(job, task="fit")
-        if not (self._fitting.running and self._fitting.running[0] is gauge):
-            self._fits[gauge] = json.dumps({"recipe": recipe, "revision": revision, "hour": job.last_hour})
-        if fitted:
+        rewritten = job.revision - revision - max(job.last_hour - last_hour, 0) // HOUR
+        outdated = recipe != _recipe(job) or rewritten >= REFIT_HOURS
+        if outdated and not self._fitting.is_running(gauge):
+            self._fitting.waiting[gauge] = job
+            self._forecasting.worker.start()  # to be ready when the fit is
+        if kept and not (outdated and gauge.forecast_hour == job.issued):  # the old fit serves for each new hour
             self._forecasting.waiting[gauge] = job
-        self._planned[gauge] = job.issued, revision
 
-    def _finish(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
-        context, gauge.forecast_fault = self._context, outcome.fault
-        context.counts["forecast_failures"] += bool(outcome.fault)
-        if outcome.needs and not self._fitting.has(gauge):
-            self._fitting.waiting[gauge] = replace(job, task=outcome.needs)
+    def _fit_done(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
+        self._context.counts["fits"] += outcome.fitted
+        if outcome.fitted and not job.updating:
+            made_from = json.dumps([_recipe(job), job.revision, job.last_hour])
+            self._context.db.execute("REPLACE INTO state VALUES (?, ?)", (f"fit/{gauge.id}", made_from))
+        if (outcome.fitted and not job.updating) or self._planned.get(gauge) != (job.issued, job.revision):
+            self._planned.pop(gauge, None)
+
+    def _forecast_done(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
+        context = self._context
+        if outcome.needs and not (gauge in self._fitting.waiting or self._fitting.is_running(gauge)):
+            self._fitting.waiting[gauge] = replace(job, updating=outcome.needs == "update")
         if outcome.weather_fault and not self._weather_fault:
             log.warning("%s Forecasts go on without it.", outcome.weather_fault)
         self._weather_fault = outcome.weather_fault
-        if not outcome.forecast:
-            return
-        if job.task == "fit":
-            context.db.execute("REPLACE INTO state VALUES (?, ?)", (f"fit/{gauge.id}", self._fits[gauge]))
-        context.counts["fits"] += job.task != "predict"
-        if job.task != "predict" and gauge.forecast_hour is not None and job.issued < gauge.forecast_hour:
-            self._planned[gauge] = self._planned[gauge][0], -1  # a long fit was overtaken: forecast again with it
-            return
-        gauge.forecast_hour = job.issued
-        context.counts["forecasts"] += 1
-        forecasts.keep(context.db, gauge.id, outcome.forecast)
-        context.announce(gauge, topics.FORECAST, outcome.forecast.message)
-        self._thresholds.foresee(gauge, outcome.outlooks)
+        if outcome.forecast:
+            gauge.forecast_hour = job.issued
+            context.counts["forecasts"] += 1
+            forecasts.keep(context.db, gauge.id, outcome.forecast)
+            context.announce(gauge, topics.FORECAST, outcome.forecast.message)
+            self._thresholds.foresee(gauge, outcome.outlooks)
+
+
+def _recipe(job: Job) -> list[object]:
+    constants = job.settings.constants
+    return [job.model, job.latitude, constants and constants.exists() and constants.stat().st_mtime]
 
 
 def _check(settings: Settings) -> None:

@@ -63,6 +63,7 @@ class Forwarder:
         self._due = self._context.monotonic() + (0 if points >= POINTS_AT_ONCE else PACE)
         if periods:
             self._sending = in_thread(self._writer.send, periods)
+            self._sending.add_done_callback(lambda _: self._context.wake.set())
 
     def _claim(self) -> tuple[list[Period], int]:
         """Take the stations in turn, so that one's backlog does not hold up the others."""

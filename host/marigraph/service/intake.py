@@ -14,7 +14,7 @@ from marigraph.store.replica import Replica, is_far_future
 from marigraph_core import topics
 from marigraph_core.entries import Span
 from marigraph_core.messages import MAX_MESSAGE_BYTES, Alert, Batch, Level, Message, Status, TimeAnswer, TimeRequest
-from marigraph_core.quality import Reason
+from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_core.system import clock_is_synchronised
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ class Intake:
         elif gauge.undated:
             self._context.db.execute("DELETE FROM messages WHERE station = ? AND topic = ?", (gauge.id, topics.LEVEL))
         gauge.undated = level.time is None
-        if gauge.alert and gauge.alert.raised and level.alert >= gauge.alert.alert:
+        if gauge.alert and gauge.alert.raised and level.alert > RAISED_ABOVE:
             self._on_alert(gauge, gauge.alert, True)  # a retained alert that looked old is going on
 
     def _status(self, station: str, arrival: Arrival) -> None:
@@ -192,6 +192,8 @@ class Intake:
     def _drop(self, arrival: Arrival, reason: str) -> None:
         self._context.counts[f"dropped_{reason}"] += 1
         now = self._context.clock()
+        if reason == "far_future" and (gauge := self._context.gauges.get(topics.split(arrival.topic)[0])):
+            gauge.postdated = now
         if now - self._complained.get(reason, 0) > 60:
             self._complained[reason] = now
             log.warning("Dropped a message on %.100r: %s.", arrival.topic, reason.replace("_", " "))

@@ -25,6 +25,7 @@ class Asking:
     silences: int = 0
     failures: int = 0
     round_trip: float = 0.0
+    shunned: int = -1  # a run that it does not answer for, which must not hold up the others
 
     @property
     def size(self) -> int:
@@ -56,7 +57,7 @@ class Resender:
         if gauge.has_twin(self._context.clock()) and not batch.entries:
             return
         self._replica.give_up(gauge.id, Span(run=span.run, first=span.first, last=min(span.last, asking.span.last)))
-        self._asking[gauge] = Asking(round_trip=self._context.monotonic() - asking.asked)
+        self._asking[gauge] = Asking(round_trip=self._context.monotonic() - asking.asked, shunned=asking.shunned)
 
     def unusable(self, gauge: Gauge) -> None:
         asking = self._asking.get(gauge)
@@ -82,7 +83,9 @@ class Resender:
             if now < asking.due:
                 continue
             del self._asking[gauge]
-            if not (gauge.reachable and (span := self._next_span(gauge, asking.size))):
+            if asking.span and asking.silences >= 2:
+                asking.shunned = asking.span.run
+            if not (gauge.reachable and (span := self._next_span(gauge, asking))):
                 continue
             self._asking[gauge] = asking  # at the back, so that all get their turn
             asking.silences += asking.span is not None
@@ -94,20 +97,17 @@ class Resender:
             self._context.link.publish(topics.topic(gauge.name, topics.REQUEST), request.encode())
             self._context.counts["requests"] += 1
 
-    def _next_span(self, gauge: Gauge, size: int) -> Span | None:
+    def _next_span(self, gauge: Gauge, asking: Asking) -> Span | None:
         status = gauge.status
         oldest = status.oldest_seq if status and not gauge.has_twin(self._context.clock()) else None
-        for span in self._replica.lacking(gauge.id, oldest or 0):
+        for span in self._replica.lacking(gauge.id, oldest or 0, asking.shunned):
             last = span.last
             if status and status.metered and span.run == status.run:
                 last = min(last, gauge.batched)  # the rest comes with its next batch
+            if asking.failures:  # otherwise the gauge bounds its own answer, and can call any number gone in one
+                last = min(last, span.first + asking.size - 1)
             if span.first <= last:
-                # The gauge bounds its own answers, and can call any number of entries gone in one.
-                return Span(
-                    run=span.run,
-                    first=span.first,
-                    last=last if size == MAX_BATCH_ENTRIES else min(last, span.first + size - 1),
-                )
+                return Span(run=span.run, first=span.first, last=last)
         return None
 
 

@@ -86,7 +86,7 @@ class Settings(Section):
     data_dir: ConfigPath
     name: Name | None = None
     standby_for: Name | None = None
-    take_over_after_seconds: Annotated[float, Field(ge=5)] = 60
+    take_over_after_seconds: Annotated[float, Field(ge=10)] = 60
     only: Annotated[list[Name], Field(min_length=1)] | None = None
     trust_clock: bool = False
     mqtt: Broker | None = None

@@ -25,10 +25,11 @@ class ThresholdWatch:
     def observe(self, gauge: Gauge) -> None:
         """Compare the latest average level with each threshold."""
         context = self._context
-        if not (thresholds := context.settings.station(gauge.name).thresholds):
+        if gauge.ahead is None or not (thresholds := context.settings.station(gauge.name).thresholds):
             return
-        newest = records.newest_time(context.db, gauge.id)
-        if newest is None or gauge.ahead is None or context.clock() + gauge.ahead - newest > OLD_AFTER:
+        now = context.clock() + gauge.ahead
+        newest = records.newest_time(context.db, gauge.id, now + 90)
+        if newest is None or now - newest > OLD_AFTER:
             return
         longest = max(threshold.average_seconds for threshold in thresholds.values())
         recent = records.read(context.db, gauge.id, newest - longest, newest + 1)

@@ -29,6 +29,7 @@ class Troubles:
         self._context, self._notices = context, notices
         self._patience = context.settings.notify.silent_after_minutes * 60
         self._link_changed, self._was_connected = context.clock(), False
+        self._clock_offset = 0.0
         self._open: defaultdict[int, dict[str, float]] = defaultdict(dict)  # when each was last seen to hold
         for station, kind in context.db.execute("SELECT station, kind FROM troubles"):
             self._open[station][kind] = context.clock()
@@ -36,8 +37,11 @@ class Troubles:
 
     def review(self, of_host: dict[str, str | None]) -> None:
         context, now = self._context, self._context.clock()
-        if context.link.connected != self._was_connected:
+        # After the host's clock has been set, or it has slept, nobody's silence can be timed from before.
+        stepped = abs(now - context.monotonic() - self._clock_offset) > 10
+        if stepped or context.link.connected != self._was_connected:
             self._link_changed, self._was_connected = now, context.link.connected
+            self._clock_offset = now - context.monotonic()
         found = {kind: text for kind, text in of_host.items() if text}
         if not context.link.connected and (now - self._link_changed > self._patience or "broker" in self._open[HOST]):
             found["broker"] = f"No gauge can be heard. {context.link.fault}"
@@ -57,7 +61,10 @@ class Troubles:
         ) > patience
         if silent:
             last = f"Nothing has come since {stamp(heard)}" if heard else "Nothing has come from it"
-            yield "silent", f"{last}, so it cannot raise an alert: check its power and its link."
+            cure = "check its power and its link"
+            if now - gauge.postdated < patience:
+                last, cure = "Its messages are dated in the future and are dropped", "check its clock and the host's"
+            yield "silent", f"{last}, so it cannot raise an alert: {cure}."
         since = gauge.blind_since
         if (since and (gauge.heard or 0) - since > patience) or ("blind" in known and since is not None):
             yield "blind", "Its records hold no level, so it cannot raise an alert: check the sonar."

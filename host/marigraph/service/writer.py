@@ -85,9 +85,10 @@ class Writer:
                 self._forecasts.tend()
             if self._forwarder:
                 self._forwarder.tend()
-            if abs(context.clock() - self._reviewed) >= REVIEW_EVERY:
+            if context.monotonic() - self._reviewed >= REVIEW_EVERY:
                 self._review()
-        self._notices.deliver()  # only what has been committed, or a crash would send it twice
+        with transaction(context.db):  # of its own: a notice that was sent but not yet committed could go twice
+            self._notices.deliver()
         self.vitals.progressed, self.vitals.counts = time.monotonic(), dict(context.counts)
         self.vitals.connected, self.vitals.broker_fault = context.link.connected, context.link.fault
 
@@ -120,7 +121,7 @@ class Writer:
 
     def _review(self) -> None:
         context, db = self._context, self._context.db
-        self._reviewed = context.clock()
+        self._reviewed = context.monotonic()
         context.load_gauges()
         if self._duty.tend():
             self._repeat_retained()

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from marigraph.store import datums
 from marigraph.store.columns import RECORDS, Column, Table
-from marigraph.store.database import Database, value
+from marigraph.store.database import FOREVER, Database, value
 from marigraph.store.ranges import mark_changed
 from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
 from marigraph_core.entries import Compensation
@@ -54,6 +55,16 @@ def undo(db: Database, station: int, number: int) -> None:
     if not (periods := db.execute(update, (time.time(), station, number)).fetchall()):
         raise InputError(f"This station has no correction {number} in force: leave out --undo to list them.")
     mark_changed(db, station, *periods[0])
+
+
+def hand_over_datum(db: Database, station: int, datum: str, since: float) -> None:
+    """Once the gauge itself has been put on a new datum, the lasting shift to it must end, or it would count twice."""
+    lasting = "station = ? AND undone IS NULL AND until >= ? AND datum = ? COLLATE NOCASE"
+    if value(db, f"SELECT 1 FROM corrections WHERE {lasting}", station, FOREVER, datum):
+        earlier = [setup.datum or "" for start, setup in datums.setups(db, station) if start <= since]
+        if earlier and earlier[-1].casefold() != datum.casefold():
+            db.execute(f"UPDATE corrections SET until = ? WHERE {lasting}", (since, station, FOREVER, datum))
+            mark_changed(db, station, since, FOREVER)
 
 
 def listed(db: Database, station: int) -> list[Correction]:

@@ -1,9 +1,11 @@
 """Opening the store, and what all of its users share: transactions, stations and named state."""
 
+import fcntl
+import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,8 +18,13 @@ VERSION = 1
 BUSY_SECONDS = 30
 FOREVER = 1e12  # Unix seconds beyond any record, either way
 
-Database = sqlite3.Connection
+FORWARDING = "EXISTS (SELECT 1 FROM state WHERE name = 'influx')"  # SQL: InfluxDB may hold a copy
+
 Mode = Literal["ro", "rw", "rwc"]
+
+
+class Database(sqlite3.Connection):
+    turnstile: int  # a lock file, open while writing is allowed
 
 
 @contextmanager
@@ -30,15 +37,19 @@ def opened(folder: Path, mode: Mode = "ro") -> Iterator[Database]:
         raise InputError(f"There is no store in {folder}: check data_dir, or run marigraph serve or import first.")
     try:
         address = f"{path.resolve().as_uri()}?mode={mode}"
-        with closing(
-            sqlite3.connect(address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-        ) as db:
+        with ExitStack() as stack:
+            db = sqlite3.connect(
+                address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=Database, uri=True
+            )
+            stack.callback(db.close)
             if _version(db) > VERSION:
                 raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
             if mode != "ro":
                 # A power cut may cost the last commits, but the gauges still hold those and are asked again.
                 db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64000;")
                 db.executescript("PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 64000000;")
+                db.turnstile = os.open(folder / "turnstile", os.O_RDONLY | os.O_CREAT, 0o644)
+                stack.callback(os.close, db.turnstile)
                 _create(db)
             yield db
     except sqlite3.DatabaseError as error:
@@ -51,11 +62,24 @@ def opened(folder: Path, mode: Mode = "ro") -> Iterator[Database]:
 
 
 @contextmanager
-def transaction(db: Database, kind: Literal["IMMEDIATE", "DEFERRED"] = "IMMEDIATE") -> Iterator[None]:
-    """All or nothing. A DEFERRED one gives a reader one view of the store throughout."""
-    db.execute(f"BEGIN {kind}")
+def transaction(db: Database) -> Iterator[None]:
+    """All or nothing."""
+    # SQLite keeps no queue, so an import could shut the service out. Whoever waits holds the turnstile, and goes next.
+    fcntl.flock(db.turnstile, fcntl.LOCK_EX)
+    try:
+        db.execute("BEGIN IMMEDIATE")
+    finally:
+        fcntl.flock(db.turnstile, fcntl.LOCK_UN)
     with db:
         yield
+
+
+@contextmanager
+def snapshot(folder: Path) -> Iterator[Database]:
+    """One view of the store throughout. Be brief: until it ends, the write-ahead log can only grow."""
+    with opened(folder) as db:
+        db.execute("BEGIN")
+        yield db
 
 
 def add_station(db: Database, name: str) -> int:

@@ -1,17 +1,18 @@
 """A station's records or means as pandas tables, a piece at a time, with their datum and bench mark."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from marigraph.store import means, records
+from marigraph.means import monthly_means
+from marigraph.store import datums, means, records
 from marigraph.store.columns import RECORDS, WEATHER, Table
-from marigraph.store.database import FOREVER, Database, last_message, value
-from marigraph_core import topics
-from marigraph_core.entries import Record, Settings, Setup
-from marigraph_core.messages import Status
+from marigraph.store.database import FOREVER, Database, value
+from marigraph_core.entries import Record
+from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
 
 Every = Literal["record", "minute", "hour"]
@@ -37,7 +38,7 @@ def tables(
     db: Database, station: int, since: float = -FOREVER, until: float = FOREVER, every: Every = "record"
 ) -> Iterator[pd.DataFrame]:
     """In time order, with corrections applied. There is always at least one table, though it may be empty."""
-    about = attributes(db, station)
+    about = attributes(db, station, since, until)
     if every == "record":
         frames = (as_frame(piece, RECORD_COLUMNS) for piece in records.in_pieces(db, station, since, until))
     else:
@@ -58,6 +59,21 @@ def hourly_history(db: Database, station: int, since: float, until: float) -> pd
     return pd.DataFrame(columns, means.as_times(hours["time"]))
 
 
+def monthly_history(db: Database, station: int) -> pd.DataFrame:
+    hours = next(tables(db, station, every="hour"))
+    months = monthly_means(hours[["level", "flag", "reason"]])
+    query = "SELECT step, earliest, latest FROM runs WHERE station = ? AND step > 0.9 * 86400 ORDER BY step"
+    for step, earliest, latest in db.execute(query, (station,)).fetchall():
+        pieces = records.in_pieces(db, station, earliest, latest + 1)
+        coarse = pd.concat(as_frame(piece, ("level",))[piece["step"] == step] for piece in pieces)
+        with suppress(InputError):  # yearly history has no months
+            added = monthly_means(coarse).dropna(subset="level").assign(flag=Flag.NOT_EVALUATED)
+            months = pd.concat([months.dropna(subset="level"), added])
+            months = months[~months.index.duplicated()].sort_index()
+    months.attrs = hours.attrs
+    return months
+
+
 def as_frame(table: Table, names: tuple[str, ...]) -> pd.DataFrame:
     columns: dict[str, Any] = {name: table[name] for name in names}
     if "reason" in columns:
@@ -73,19 +89,12 @@ def with_flags(table: Table) -> Table:
     return table | {"flag": flag.astype(float), "reason": np.where(table["dry"], float(Reason.DRY), Reason.NONE)}
 
 
-def attributes(db: Database, station: int) -> dict[Any, Any]:
-    query = "SELECT name, latitude, longitude FROM stations WHERE id = ?"
-    found = (*db.execute(query, (station,)).fetchone(), *datum_of(db, station))
-    names = ("station", "latitude", "longitude", "datum", "bench_mark")
-    return {name: each for name, each in zip(names, found, strict=True) if each is not None}
-
-
-def datum_of(db: Database, station: int) -> tuple[str | None, str | None]:
-    """The datum and bench mark: as a correction renamed it, else as the gauge has it, else as imported."""
-    setup = _setup(db, station)
-    query = "SELECT datum FROM corrections WHERE station = ? AND undone IS NULL AND datum IS NOT NULL ORDER BY id DESC"
-    imported = value(db, "SELECT datum FROM stations WHERE id = ?", station)
-    return value(db, query, station) or (setup and setup.datum) or imported, setup.bench_mark if setup else None
+def attributes(db: Database, station: int, since: float = -FOREVER, until: float = FOREVER) -> dict[Any, Any]:
+    row = db.execute("SELECT name, latitude, longitude FROM stations WHERE id = ?", (station,)).fetchone()
+    known = {
+        name: each for name, each in zip(("station", "latitude", "longitude"), row, strict=True) if each is not None
+    }
+    return known | datums.describe(db, station, since, until)
 
 
 def count_undated(db: Database, station: int) -> int:
@@ -104,14 +113,6 @@ def undated(db: Database, station: int) -> Iterator[pd.DataFrame]:
         frame.index = pd.DatetimeIndex([pd.NaT] * len(frame), name="time", tz="UTC")
         frame.attrs = attributes(db, station)
         yield frame
-
-
-def _setup(db: Database, station: int) -> Setup | None:
-    if (text := last_message(db, station, topics.STATUS)) and (setup := Status.model_validate_json(text).setup):
-        return setup
-    query = "SELECT json FROM entries WHERE kind = 'settings' AND run IN (SELECT id FROM runs WHERE station = ?)"
-    text = value(db, query + " ORDER BY time DESC, seq DESC", station)
-    return Settings.model_validate_json(text).setup if text else None
 
 
 def _minutes(db: Database, station: int, since: float, until: float) -> Iterator[Table]:

@@ -29,8 +29,8 @@ class Score(NamedTuple):
     in_band: float  # the share that the 90% band held
 
 
-def model_path(folder: Path, station: int) -> Path:
-    return folder / "models" / f"{station}.npz"
+def model_path(folder: Path, name: str) -> Path:
+    return folder / "models" / f"{name}.npz"
 
 
 def keep(db: Database, station: int, forecast: Issued) -> None:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from marigraph.store import means
+from marigraph.store import datums, means
 from marigraph.store.columns import RECORDS
-from marigraph.store.database import FOREVER, Database, add_station, find_station, transaction, value
-from marigraph.store.exports import datum_of
+from marigraph.store.database import FOREVER, FORWARDING, Database, add_station, find_station, transaction, value
 from marigraph.store.ranges import mark_changed
 from marigraph.store.records import IMPORTED
-from marigraph.store.replica import INSERT, OLDEST, REASONS, is_far_future
+from marigraph.store.replica import INSERT, OLDEST, REASONS, is_far_future, widen_run
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag
 
@@ -45,7 +44,8 @@ def load(
     step = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
     with transaction(db):
         station = add_station(db, name)
-        stated, own = table.attrs.get("datum") if offset is None else None, datum_of(db, station)[0]
+        stated = table.attrs.get("datum") if offset is None else None
+        own = next((datum.name for datum in datums.history(db, station)), None)
         if stated and own and stated.casefold() != own.casefold():
             raise InputError(
                 f"These levels are above {stated}, but {name}'s are above {own}: "
@@ -57,7 +57,8 @@ def load(
             (table.attrs.get("latitude"), table.attrs.get("longitude"), stated, station),
         )
         run = value(db, "SELECT id FROM runs WHERE station = ? AND run IS NULL AND step = ?", station, step)
-        run = run or db.execute("INSERT INTO runs (station, step) VALUES (?, ?)", (station, step)).lastrowid
+        run = run or value(db, "INSERT INTO runs (station, step) VALUES (?, ?) RETURNING id", station, step)
+        widen_run(db, run, times[0], times[-1])
     added = 0
     for start in range(0, len(times), ROWS_AT_ONCE):
         piece = slice(start, start + ROWS_AT_ONCE)
@@ -76,7 +77,6 @@ def load(
                 mark_changed(db, station, new[0][1], new[-1][1])
         added += len(new)
         advance(len(rows))
-        means.give_way()
     means.settle(db, station)
     return Loaded(added, len(times) - added)
 
@@ -92,11 +92,11 @@ def remove(db: Database, name: str) -> int:
                 "DELETE FROM records WHERE station = ? AND time >= ? AND time < ? AND seq = ? RETURNING station, time"
             )
             if rows := sorted(db.execute(delete, (station, since, until, IMPORTED))):
-                db.executemany("INSERT OR IGNORE INTO vacated VALUES (?, ?)", rows)
+                db.executemany(f"INSERT OR IGNORE INTO vacated SELECT ?, ? WHERE {FORWARDING}", rows)
                 mark_changed(db, station, rows[0][1], rows[-1][1])
         removed, since = removed + len(rows), until
-        means.give_way()
-    db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
+    with transaction(db):
+        db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
     means.settle(db, station)
     return removed
 

@@ -1,7 +1,5 @@
 """Means with minima and maxima at several steps, worked out again wherever the records have changed."""
 
-import time
-
 import numpy as np
 import pandas as pd
 
@@ -108,12 +106,6 @@ def settle(db: Database, station: int) -> None:
                 db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (REFIT_HOURS, station))
                 return
             refresh(db, station)
-        give_way()
-
-
-def give_way() -> None:
-    """Pause between transactions, since SQLite keeps no queue and a running service must get its turn."""
-    time.sleep(0.004)
 
 
 def _hour_of(seconds: float) -> float:

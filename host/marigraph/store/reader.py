@@ -17,18 +17,20 @@ import pandas as pd
 from marigraph.forecast import Forecaster, load
 from marigraph.store import corrections, exports, forecasts, means, records
 from marigraph.store.columns import RECORDS, Column, Table
-from marigraph.store.database import FOREVER, Database, find_station, last_message, opened, transaction, value
+from marigraph.store.database import FOREVER, Database, find_station, last_message, opened, snapshot, value
 from marigraph.store.ranges import stretches
 from marigraph_core import topics
 from marigraph_core.entries import INTERVAL
 from marigraph_core.messages import Alert, Level, Status
-from marigraph_core.quality import Reason
+from marigraph_core.quality import RAISED_ABOVE, Reason
 
 ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows
 
+# A record from a clock that ran ahead must not stay the latest once that clock is put right.
 LATEST = f"""
     SELECT records.station, time, {RECORDS.names} FROM stations CROSS JOIN records
-    WHERE records.station = id AND time = (SELECT max(time) FROM records WHERE station = id) AND id BETWEEN ? AND ?
+    WHERE records.station = id AND id BETWEEN ? AND ?
+        AND time = (SELECT max(time) FROM records WHERE station = id AND time <= ? + coalesce(ahead, {FOREVER}) + 90)
 """
 # The last five minutes' mean against that of the five minutes a quarter of an hour before.
 TRENDS = """
@@ -94,7 +96,7 @@ class Store:
         self.folder = folder
 
     def stations(self) -> list[Station]:
-        with opened(self.folder) as db, transaction(db, "DEFERRED"):
+        with snapshot(self.folder) as db:
             return _stations(db, 1, 2**31)
 
     def station(self, name: str) -> Station:
@@ -136,12 +138,17 @@ class Store:
         with self._reading(name) as (db, station):
             return next(exports.tables(db, station, since, until, "hour"))
 
+    def monthly(self, name: str) -> pd.DataFrame:
+        """Monthly means of `level`: from the hours, or else from imported daily or monthly history."""
+        with self._reading(name) as (db, station):
+            return exports.monthly_history(db, station)
+
     def export(
         self, name: str, since: float = -FOREVER, until: float = FOREVER, every: exports.Every = "record"
     ) -> Iterator[pd.DataFrame]:
         """For `marigraph.formats.write`."""
-        with self._reading(name) as (db, station):
-            yield from exports.tables(db, station, since, until, every)
+        with opened(self.folder) as db:  # no snapshot, since a download may stall
+            yield from exports.tables(db, find_station(db, name), since, until, every)
 
     def alerts(self, name: str) -> list[Episode]:
         """Newest first."""
@@ -152,12 +159,14 @@ class Store:
                 "SELECT time, alert FROM means INDEXED BY raised_minutes WHERE station = ? AND step = 60 AND alert > 2"
             )
             raised = dict(db.execute(query + " ORDER BY time", (station,)).fetchall())
-        unseen = [
-            Episode(None, first, last + 60, max(raised.get(t, 0) for t in range(first, last + 1, 60)), None, None)
-            for first, last in stretches(raised, 600)
-            if not any(each.onset < last + 60 and first <= (each.ended or FOREVER) for each in known)
-        ]
-        return sorted(known + unseen, key=lambda each: -each.onset)
+        for first, last in stretches(raised, 600):
+            highest, end = max(raised.get(minute, 0) for minute in range(first, last + 1, 60)), last + 60
+            same = next((each for each in known if each.onset < end and first <= (each.ended or FOREVER)), None)
+            if not same:
+                known.append(Episode(None, first, end, highest, None, None))
+            elif same.alert <= RAISED_ABOVE:  # the host heard of it only when it was over
+                known[known.index(same)] = same._replace(ended=end, alert=highest)
+        return sorted(known, key=lambda each: -each.onset)
 
     def forecast(self, name: str) -> dict[str, Any] | None:
         """The last one, as it was published."""
@@ -171,8 +180,8 @@ class Store:
 
     def tide(self, name: str, times: Column) -> Column | None:
         """None until the station has been fitted."""
-        with self._reading(name) as (_, station):
-            path = forecasts.model_path(self.folder, station)
+        with self._reading(name):
+            path = forecasts.model_path(self.folder, name)
         return _model(path, path.stat().st_mtime_ns).tide(means.as_times(times)) if path.exists() else None
 
     def corrections(self, name: str) -> list[corrections.Correction]:
@@ -191,7 +200,7 @@ class Store:
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[tuple[Database, int]]:
-        with opened(self.folder) as db, transaction(db, "DEFERRED"):
+        with snapshot(self.folder) as db:
             yield db, find_station(db, name)
 
 
@@ -233,7 +242,7 @@ def _stations(db: Database, *between: int) -> list[Station]:
 
 
 def _latest(db: Database, *between: int) -> dict[int, dict[str, Any]]:
-    table = RECORDS.unpack(["station", "time"], db.execute(LATEST, between))
+    table = RECORDS.unpack(["station", "time"], db.execute(LATEST, (*between, time.time())))
     corrected = [station for (station,) in db.execute("SELECT DISTINCT station FROM corrections")]
     for row in np.flatnonzero(np.isin(table["station"], corrected)):
         record = {name: column[row : row + 1].copy() for name, column in table.items()}

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from marigraph.store import corrections
 from marigraph.store.columns import RECORDS, Table
-from marigraph.store.database import Database, value
+from marigraph.store.database import FOREVER, Database, value
 
+RECORDS_AT_ONCE = 20_000
 IMPORTED = -1  # in place of a seq number
 SELECT = f"""
     SELECT time, runs.run, nullif(seq, {IMPORTED}), step, {RECORDS.names}
@@ -21,15 +22,15 @@ def read(db: Database, station: int, since: float, until: float) -> Table:
     return records
 
 
-def in_pieces(db: Database, station: int, since: float, until: float, size: int = 50_000) -> Iterator[Table]:
-    """The same, about `size` records at a time. There is always a first piece, though it may be empty."""
+def in_pieces(db: Database, station: int, since: float, until: float) -> Iterator[Table]:
+    """The same, a bounded number at a time. There is always a first piece, though it may be empty."""
     query = "SELECT time FROM records WHERE station = ? AND time > ? AND time < ? ORDER BY time LIMIT 1 OFFSET ?"
-    while (end := value(db, query, station, since, until, size)) is not None:
+    while (end := value(db, query, station, since, until, RECORDS_AT_ONCE)) is not None:
         yield read(db, station, since, end)
         since = end
     yield read(db, station, since, until)
 
 
-def newest_time(db: Database, station: int) -> float | None:
-    newest: float | None = value(db, "SELECT max(time) FROM records WHERE station = ?", station)
+def newest_time(db: Database, station: int, until: float = FOREVER) -> float | None:
+    newest: float | None = value(db, "SELECT max(time) FROM records WHERE station = ? AND time < ?", station, until)
     return newest

@@ -10,9 +10,9 @@ import numpy as np
 
 from marigraph.store import corrections
 from marigraph.store.columns import RECORDS
-from marigraph.store.database import Database, value
+from marigraph.store.database import FORWARDING, Database, value
 from marigraph.store.ranges import GONE, HELD, mark_changed, stretches, without
-from marigraph_core.entries import INTERVAL, Clock, Correction, Keyed, Record, Span, Start
+from marigraph_core.entries import INTERVAL, Clock, Correction, Keyed, Record, Settings, Span, Start
 from marigraph_core.quality import Reason
 
 FUTURE_LIMIT = 86_400  # seconds; a clock set to the wrong zone is still within it
@@ -75,10 +75,14 @@ class Replica:
         runs = "SELECT id FROM runs WHERE station = ?1"
         self._db.execute(f"DELETE FROM gone WHERE ?1 IS NULL OR owner IN ({runs})", (station,))
 
-    def lacking(self, station: int, oldest_seq: int = 0) -> Iterator[Span]:
-        """What is worth asking for, newest run first."""
-        query = "SELECT id, run, max(first, ?2), last FROM runs WHERE station = ?1 AND last >= ?2 ORDER BY last DESC"
-        for run, key, *known in self._db.execute(query, (station, oldest_seq)).fetchall():
+    def lacking(self, station: int, oldest_seq: int, shunned: int) -> Iterator[Span]:
+        """What is worth asking for, newest run first, but the `shunned` run last."""
+        query = """
+            SELECT id, run, max(first, ?2), last FROM runs WHERE station = ?1 AND last >= ?2 AND NOT EXISTS (
+                SELECT 1 FROM held WHERE owner = id AND held.first <= max(runs.first, ?2) AND held.last >= runs.last
+            ) ORDER BY run = ?3, last DESC
+        """
+        for run, key, *known in self._db.execute(query, (station, oldest_seq, shunned)).fetchall():
             settled = sorted(HELD.within(self._db, run, *known) + GONE.within(self._db, run, *known))
             for first, last in without((known[0], known[1]), settled):
                 yield Span(run=key, first=first, last=last)
@@ -99,6 +103,8 @@ class Replica:
         if not (kind := getattr(entry, "kind", None)):
             self._counts["dropped_unreadable_entry"] += 1
             return
+        if isinstance(entry, Settings) and entry.time and entry.setup.datum:
+            corrections.hand_over_datum(self._db, station, entry.setup.datum, entry.time.timestamp())
         self._keep_whole(run, kind, entry)
         if isinstance(entry, Start) and entry.previous:
             self.note(station, entry.previous)
@@ -132,7 +138,7 @@ class Replica:
                 refused.append(records[index].seq)
         if dated.any():
             clocks = (times - monotonic)[dated]
-            clock = self._bound(run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
+            clock = widen_run(db, run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
             measured = np.array([(*MEASURED(each), REASONS.get(each.reason, 0), 0) for each in records], float)[dated]
             measured[:, -1] = (clocks - clock) * 1000
             keys = [np.full_like(clocks, station), times[dated], np.full_like(clocks, run), seqs[dated]]
@@ -141,15 +147,6 @@ class Replica:
                 mark_changed(db, station, since, until)
             self._counts["records"] += len(clocks)
         return refused
-
-    def _bound(self, run: int, earliest: float, latest: float, clock: float) -> float:
-        """Widen the run's bounds in time. Return its clock, which is the first that was seen."""
-        update = (
-            "UPDATE runs SET earliest = min(coalesce(earliest, ?2), ?2), latest = max(coalesce(latest, ?3), ?3),"
-            " clock = coalesce(clock, ?4) WHERE id = ?1 RETURNING clock"
-        )
-        [(kept,)] = self._db.execute(update, (run, earliest, latest, clock))
-        return math.nan if kept is None else float(kept)
 
     def _add_clock(self, station: int, span: Span, entry: Clock) -> None:
         db, run = self._db, self._run(station, span.run)
@@ -182,8 +179,20 @@ class Replica:
             f"SELECT min(time), max(time), min({moved}), max({moved}) FROM records WHERE {wrong}"
         ).fetchone()
         if ends[0] is not None:
-            db.execute(f"INSERT OR IGNORE INTO vacated SELECT station, time FROM records WHERE {wrong}")
+            db.execute(
+                f"INSERT OR IGNORE INTO vacated SELECT station, time FROM records WHERE {FORWARDING} AND {wrong}"
+            )
             db.execute(f"UPDATE records SET time = {moved}, skew = {skew} WHERE {wrong}")
-            self._bound(run, ends[2], ends[3], clock)
+            widen_run(db, run, ends[2], ends[3], clock)
             mark_changed(db, station, ends[0], ends[1])
             mark_changed(db, station, ends[2], ends[3])
+
+
+def widen_run(db: Database, run: int, earliest: float, latest: float, clock: float = math.nan) -> float:
+    """Widen the run's bounds in time. Return its clock, which is the first that was seen."""
+    update = (
+        "UPDATE runs SET earliest = min(coalesce(earliest, ?2), ?2), latest = max(coalesce(latest, ?3), ?3),"
+        " clock = coalesce(clock, ?4) WHERE id = ?1 RETURNING clock"
+    )
+    [(kept,)] = db.execute(update, (run, earliest, latest, clock))
+    return math.nan if kept is None else float(kept)

@@ -1,0 +1,106 @@
+import json
+
+import pandas as pd
+import pytest
+
+from marigraph.service import forecasts
+from marigraph.service.background import in_thread
+from marigraph.store import corrections, history, means
+from marigraph_core import topics
+from marigraph_core.errors import InputError
+from service_support import EPOCH, Host, Server, at, record, tide
+
+
+@pytest.fixture(autouse=True)
+def in_this_process(mocker):
+    """Starting workers is slow, and the tests of `serve` do that."""
+    mocker.patch.object(forecasts.Worker, "start")
+    mocker.patch.object(forecasts.Worker, "call", lambda _, function, job: in_thread(function, job))
+
+
+def import_days(host, days, until=EPOCH):
+    times = range(int(until) - days * 86400, int(until), 3600)
+    table = pd.DataFrame({"level": list(map(tide, times))}, pd.DatetimeIndex(list(map(at, times))))
+    table.attrs = {"latitude": 44.0, "longitude": 350.0}
+    history.load(host.db, "quay", table)
+
+
+def forecast(host, hour, holds=lambda forecast: True):
+    """Wait for it, with the gauge's time standing just after that hour."""
+
+    def published():
+        host.status(time=at(EPOCH + 3600 * hour + 10))
+        found = host.published(topics.FORECAST)
+        return found and pd.Timestamp(found[-1]["issued"]) == at(EPOCH + 3600 * hour) and holds(found[-1]) and found[-1]
+
+    return host.until(published)
+
+
+def live_through(host, first_hour, last_hour, rise=0.0):
+    seqs = range(720 * first_hour, 720 * last_hour)
+    host.batch(record(seq, level=tide(EPOCH + 5 * seq + 2.5) + rise) for seq in seqs)
+
+
+def test_forecasts_follow_the_gauges_hours_and_are_scored_against_what_came(tmp_path):
+    with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 0.4\ndisaster.above = 2") as host:
+        import_days(host, 30)
+        first = forecast(host, 0)
+        assert first["thresholds"]["flood"]["chance"] > 0.9 > 0.1 > first["thresholds"]["disaster"]["chance"]
+        assert pd.Timestamp(first["thresholds"]["flood"]["time"]) == at(EPOCH + 2 * 3600)
+        live_through(host, 0, 4, rise=0.1)
+        forecast(host, 4)
+        assert [title for title in host.told() if "forecast" in title] == ["The water at quay is forecast above flood"]
+
+        score = {each.lead_h: each for each in host.store.scores("quay")}[3]
+        assert (score.bias, score.rmse, score.in_band) == pytest.approx((-0.1, 0.1, 0), abs=0.01)
+        host.sent.clear()
+        assert host.restart().work().published(topics.FORECAST) == [host.store.forecast("quay")]
+
+
+def test_a_new_gauge_is_forecast_once_it_can_be_and_a_silent_one_still_is(tmp_path):
+    with Host(tmp_path) as host:
+        live_through(host.status(latitude=44, longitude=28), 0, 15)
+        assert "young" in forecast(host, 15)["notes"][0]
+        host.now += 6 * 3600
+        assert host.until(lambda: host.store.forecast("quay")["stale_hours"] == 7)
+
+
+def test_no_level_from_after_its_time_of_issue_reaches_a_forecast(tmp_path):
+    with Host(tmp_path) as host:
+        import_days(host, 10)
+        live_through(host, 0, 2, rise=3)
+        assert max(hour["level"] for hour in forecast(host, 0)["hours"]) < 0.6
+
+
+def test_a_correction_reaches_the_fit_and_a_damaged_model_is_fitted_again(tmp_path):
+    def mean_tide(forecast):
+        return round(sum(hour["tide"] for hour in forecast["hours"][:62]) / 62, 1)
+
+    with Host(tmp_path) as host:
+        import_days(host, 20)
+        assert mean_tide(forecast(host, 0)) == 0
+        corrections.add(host.db, 1, "shift", 0, 2e9, 1.0)
+        means.settle(host.db, 1)
+        forecast(host, 0, lambda found: mean_tide(found) == 1)
+        (tmp_path / "store/models/quay.npz").write_bytes(b"torn")
+        assert mean_tide(forecast(host, 1)) == 1
+
+
+@pytest.mark.parametrize("status", [200, 500])
+def test_open_meteo_is_asked_when_switched_on_and_its_failure_costs_no_forecast(tmp_path, status):
+    asked, times = [], [EPOCH + 3600 * hour for hour in range(-168, 96)]
+    hourly = {"time": times, "pressure_msl": [1000.0] * len(times)}
+    units = {"pressure_msl": "hPa", "wind_speed_10m": "m/s"}
+    hourly |= dict.fromkeys(["wind_speed_10m", "wind_direction_10m"], [5.0] * len(times))
+    with Server(
+        lambda path, *_: asked.append(path) or (status, json.dumps({"hourly": hourly, "hourly_units": units}).encode())
+    ) as server:
+        with Host(tmp_path, f'[forecast]\nopen_meteo = true\nopen_meteo_url = "http://{server.address}/"') as host:
+            import_days(host, 10)
+            assert bool(forecast(host, 0)["weather_hours"]) == (status == 200)
+        assert "longitude=-10" in asked[0]
+
+
+def test_an_unknown_model_is_refused_at_the_start(tmp_path):
+    with pytest.raises(InputError, match=r"stations\.quay\.model cannot be 'lstm'"):
+        Host(tmp_path, '[stations.quay]\nmodel = "lstm"').__enter__()
