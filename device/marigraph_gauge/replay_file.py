@@ -35,7 +35,7 @@ class ReadingsFile:
                 last, late = time, 0
                 yield reading
                 continue
-            if time < last or not FIRST_TIME < time < LAST_TIME:
+            if time < (ahead[-4][0] if len(ahead) > 3 else last) or not FIRST_TIME < time < LAST_TIME:
                 self.out_of_order += 1
                 late += not last - JUMP < time < last  # a clock may step back a little
             else:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -15,7 +16,7 @@ Value = TypeVar("Value")
 
 TITLE_LINES, LONGEST_LINE = 100, 100_000
 TIME_NAMES = ("time", "timestamp", "datetime", "unixtime", "date")
-NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-", "--"}
+NO_VALUE = {"", "nan", "na", "n/a", "null", "none", "-", "--"}
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 STAMP = re.compile(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)[t, ]+(\d\d?)(:[\d:.,]+) ?(am|pm)? ?(z|utc|gmt|[-+][\d:]+)?")
 
@@ -38,7 +39,7 @@ class TimedColumn:
     def read(self, value: Callable[[str], Value], cure: str) -> Iterator[tuple[float, Value]]:
         """(Unix time, value) for each row that has one, in the file's order. `cure` is said if `value` fails."""
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            lines = iter(lambda: file.readline(LONGEST_LINE), "")
+            lines = iter(partial(file.readline, LONGEST_LINE), "")
             separator, names, value_at = self._header(lines)
             time_at = next(names.index(name) for name in TIME_NAMES if name in names)
             date_at = names.index("date") if "date" in names and names[time_at] == "time" else None
@@ -53,8 +54,8 @@ class TimedColumn:
                         yield parsers[0](text), value(row[value_at])
                     except ValueError:
                         cell = row[value_at].strip()
-                        if cell.lower() in NO_VALUE or row[0].startswith("#") or _bare(row[time_at]) in TIME_NAMES:
-                            continue
+                        if cell.lower() in NO_VALUE or "#" in (cell[0], row[0][:1]) or not re.search(r"\d", text):
+                            continue  # a comment, a spreadsheet's error, a row of units or totals
                         time = self._time(" ".join(text.split()))
                         try:
                             yield time, value(cell)

@@ -77,7 +77,7 @@ def _wait_beside_water(track: Track, water: Track, now: float) -> float:
 def _wait_without_water(track: Track, water: Track, now: float) -> float:
     moves, rigid = track.moving(now), _is_rigid(track, water)
     water_moved = water.moving(water.viewed_at)
-    if track.was_water and not rigid and (moves or not water_moved):
+    if track.was_water and track.mean < water.mean and not rigid and (moves or not water_moved):
         return SOON if track.hits > water.hits else AFTER_A_WHILE  # we were on a passing echo
     if track.hid_water:
         return AT_LAST if moves else NEVER
@@ -112,4 +112,4 @@ def _is_rigid(track: Track, water: Track) -> bool:
 
 
 def _is_double(track: Track, other: Track) -> bool:
-    return abs(track.mean - 2 * other.mean) < 0.1 * other.mean + 2 * other.spread
+    return track.mean > other.mean and abs(track.mean - 2 * other.mean) < 0.1 * other.mean + 2 * other.spread

@@ -30,7 +30,7 @@ class Echoes:
 
     def __init__(self) -> None:
         self._start = math.nan  # of the open interval
-        self._time = -math.inf
+        self._time = math.nan
         self._tick = self._readings = 0
         self._first_tick = 1
         self._usual = 0.0  # readings to an interval

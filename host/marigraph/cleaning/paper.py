@@ -113,7 +113,7 @@ def clean_as_published(table: pd.DataFrame, contrast: Contrast = "tanh", seed: i
 
 def _correct_spikes(times: pd.DatetimeIndex, level: Floats) -> tuple[Floats, NDArray[np.bool_]]:
     """The level with its spikes replaced, and which samples had another year to be compared with."""
-    stamps = times.values.astype("datetime64[s]")
+    stamps = times.to_numpy("datetime64[s]")
     months = stamps.astype("datetime64[M]")
     place = (stamps - months) / ((months + 1).astype(stamps.dtype) - months)
     year, month = np.divmod(months.astype(int), 12)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from marigraph.cleaning.paper import STAGES, PaperResult
 from marigraph.means import daily_means
@@ -73,7 +74,7 @@ def plot_paper(result: PaperResult, path: Path | str) -> None:
 def _against_temperature(part: Any, levels: pd.DataFrame) -> None:
     some = levels.sample(min(len(levels), MOST_MARKS), random_state=0)
     times = pd.DatetimeIndex(some.index)
-    years, temperature = times.year + times.dayofyear / 365.25, some["air_temperature"]
+    years, temperature = times.year + times.day_of_year / 365.25, some["air_temperature"]
     span = some["after_pca"].min(), some["after_pca"].max()
     for place, (when, column, colour) in enumerate(
         [("Before", "after_pca", PURPLE), ("After", "level_filtered", BLUE)]
@@ -100,7 +101,7 @@ def _before_and_after(axes: Axes, before: pd.Series[float], after: pd.Series[flo
 def _slow(series: pd.Series[float], tidal: bool = False) -> pd.Series[float]:
     if series.index[-1] - series.index[0] < LONG:
         return series
-    if tidal and len(series) > 12 * (series.index[-1] - series.index[0]).days:
+    if tidal and series.index.to_series().diff().median() <= pd.Timedelta(hours=1):
         return daily_means(series.to_frame("level"))["level"]
     return series.groupby(pd.DatetimeIndex(series.index).floor("D")).mean()
 
@@ -115,7 +116,7 @@ def _rejected(axes: Axes, result: pd.DataFrame) -> None:
 
 def _line(axes: Axes, series: pd.Series[float], colour: str, label: str | None = None, alpha: float = 1) -> None:
     """A long series is drawn by the least and greatest in each column of pixels, so that no crest is lost."""
-    times, values = series.index.values, series.to_numpy(float)
+    times, values = _times(series), series.to_numpy(float)
     if len(values) > 4 * COLUMNS:
         edges = times[0] + (times[-1] - times[0]) // COLUMNS * np.arange(COLUMNS)
         starts = np.searchsorted(times, edges)
@@ -129,9 +130,11 @@ def _marks(axes: Axes, series: pd.Series[float], colour: str, label: str) -> Non
     series = series.dropna()
     if len(series):
         some = series.iloc[:: len(series) // MOST_MARKS + 1]
-        axes.plot(
-            some.index.values, some.to_numpy(), ".", color=colour, markersize=4, label=f"{label} ({len(series):,})"
-        )
+        axes.plot(_times(some), some.to_numpy(), ".", color=colour, markersize=4, label=f"{label} ({len(series):,})")
+
+
+def _times(series: pd.Series[float]) -> NDArray[np.datetime64]:
+    return series.index.to_numpy("datetime64[ns]")
 
 
 def _title(axes: Axes, title: str) -> None:

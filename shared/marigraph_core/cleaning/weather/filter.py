@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from marigraph_core.cleaning.samples import Floats
 from marigraph_core.cleaning.weather.model import Model, presence
-from marigraph_core.cleaning.weather.terms import HOUR, LEVEL, PRESSURE, STANDARD_PRESSURE, TEMPERATURE
+from marigraph_core.cleaning.weather.terms import HOUR, LEVEL, PRESSURE, STANDARD_PRESSURE, TEMPERATURE, YEAR
 
 VERSION = 1
 BLOCK = 16384  # samples at a time, which stay in the processor's cache
@@ -58,6 +59,7 @@ class WeatherFilter:
         self._model.history.datum_changed()
 
     def snapshot(self) -> dict[str, Any]:
+        """Plain numbers, with None for NaN. The keys are the names of the arrays in `_state`."""
         arrays = {name.lstrip("_"): getattr(owner, name) for owner, name in self._state()}
         return {"version": VERSION} | {name: np.where(np.isnan(a), None, a).tolist() for name, a in arrays.items()}
 
@@ -76,21 +78,20 @@ class WeatherFilter:
         return restored
 
     def _state(self) -> list[tuple[object, str]]:
-        """Every array of the filter, its model and its history."""
-        owners = (self, self._model, self._model.history)
-        return [(owner, name) for owner in owners for name, a in vars(owner).items() if isinstance(a, np.ndarray)]
+        """Where the state is held. A change here, or in an array's meaning, needs a new VERSION."""
+        held = {
+            self: ("_clock", "_open_hour", "_recipes", "_held"),
+            self._model: ("schedule", "sums", "seen", "normals", "fits"),
+            self._model.history: ("hours", "rows", "datum", "notched"),
+        }
+        return [(owner, name) for owner, names in held.items() for name in names]
 
     def _correction(self, time: Floats, inputs: Floats) -> Floats:
         if np.isnan(self._clock[0]):
             self._clock[0] = time[0]
             self._recipes[:] = self._model.begin(int(time[0] // HOUR))
-        last, offset = self._clock
-        if time[0] + offset < last:
-            offset = last + self._interval - time[0]  # the origin has changed
-        time = np.maximum.accumulate(time + offset)
-        self._clock[:] = time[-1], offset
-
-        open_hour = int(last // HOUR)
+        open_hour = int(self._clock.sum() // HOUR)
+        time = self._steady(time)
         hours = time / HOUR - open_hour
         index = hours.astype(int)
         recipes = self._recipes_by_hour(open_hour, index, inputs)
@@ -102,7 +103,15 @@ class WeatherFilter:
         correction: Floats = (weights * (recipe[:2] * values + recipe[[2, 4]])).sum(axis=0) + recipe[3]
         return correction
 
-    def _recipes_by_hour(self, open_hour: int, index: Floats, inputs: Floats) -> Floats:
+    def _steady(self, time: Floats) -> Floats:
+        """Times that never go back, as they do when the origin changes, nor leap by years, as a wild one does."""
+        steps = time - np.concatenate([self._clock[:1], time[:-1]])
+        mended = np.where(steps < 0, self._interval, np.minimum(steps, YEAR * HOUR))
+        offsets = self._clock[1] + np.cumsum(mended - steps)
+        self._clock[:] = time[-1], offsets[-1]
+        return time + offsets
+
+    def _recipes_by_hour(self, open_hour: int, index: NDArray[np.int_], inputs: Floats) -> Floats:
         known = np.isfinite(inputs)
         starts = np.flatnonzero(np.concatenate([[True], index[1:] != index[:-1]]))
         sums = np.zeros((index[-1] + 1, 2, LEVEL + 1))

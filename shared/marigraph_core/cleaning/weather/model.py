@@ -20,7 +20,7 @@ from marigraph_core.cleaning.weather.terms import (
 )
 
 HOLD, FADE = 6, 3 * DAY  # a missing input is held for so many hours, and then fades out over so many
-LONGEST_WAIT = 30  # days between fits
+LONGEST_WAIT = 45  # days between fits
 _GROWTH = np.exp(np.arange(1, LONGEST_WAIT * DAY + 1)[:, None] / MEMORY[SLOW])
 _BY_STAGE = np.array(STAGES, dtype=float).T
 
@@ -38,7 +38,7 @@ class Model:
 
     def __init__(self, interval: float) -> None:
         self.history = History(interval)
-        self.schedule = np.zeros(3)  # the hours of the last fit, of the next, and of the first sample
+        self.schedule = np.zeros(3)  # the hours of the last fit, of the next, and of the first weather
         self.sums = np.zeros((2, SLOW.sum()))  # of the slow terms' values and weights
         self.seen = np.full(TERMS, -1e9)  # the last hour with each term's input
         self.normals = np.zeros((2, TERMS))  # each term's sum and count over its first year
@@ -85,8 +85,11 @@ class Model:
 
     def _refit(self, hour: int) -> None:
         normal = self.normals[0] / np.maximum(self.normals[1], 1)
-        coefficients = stages.fit(self.history.rows, normal, self.history.temperature_error)
+        rows = self.history.rows if self.normals[1].any() else self.history.rows[:0]
+        coefficients = stages.fit(rows, normal, self.history.temperature_error)
         # The inverse barometer is about standard pressure, by convention; what is learned is about the site's normal.
         self.fits = np.array([self.fits[1], [coefficients, (PRIOR - coefficients) * normal]])
-        days = min(1 + int(self.normals[1].max()) // DAY // 12, LONGEST_WAIT)  # the more is known, the less a day adds
+        days = min(1 + (hour - self.schedule[2]) // DAY // 12, LONGEST_WAIT)  # the more is known, the less a day adds
+        if not self.normals[1].any():
+            days, self.schedule[2] = 15, hour
         self.schedule[:2] = hour, hour + days * DAY

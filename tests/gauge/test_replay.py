@@ -1,0 +1,123 @@
+import csv
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from echo_support import Scene
+from marigraph_core.errors import InputError
+from marigraph_gauge.replay_file import ReadingsFile
+from support import run
+
+START = datetime(2026, 3, 14, 13, 0, tzinfo=UTC)
+READINGS = [(START.timestamp() + second, 4000 + second) for second in range(100)]
+
+
+def save(path, readings, header="time,range_mm", row="{:%Y-%m-%dT%H:%M:%S.%f}Z,{}"):
+    lines = [row.format(datetime.fromtimestamp(time, UTC), mm) for time, mm in readings]
+    path.write_text("\n".join([header, *lines, ""]))
+    return path
+
+
+def replayed(folder, readings, *options):
+    source, output = save(folder / "in.csv", readings), folder / "out.csv"
+    done = run("marigraph-gauge", "replay", "--sensor-height", 5, *options, source, "-o", output)
+    assert done.returncode == 0, done.stderr
+    return list(csv.DictReader(output.read_text().splitlines()))
+
+
+def dated(scene):
+    return [(START.timestamp() + time, mm) for time, mm in scene.readings()]
+
+
+def test_a_bird_raises_no_alert_and_a_bore_does(tmp_path):
+    scene = Scene(9000, rate=2, mean=4000)
+    scene.water -= np.interp(scene.time, [8400, 8404, 8600, 8900], [0, 1000, 2000, 1500])
+    records = replayed(tmp_path, dated(scene.read().block(7500, 7600, 2000, scatter=15)))
+    assert [record["time"] for record in records[:2]] == ["2026-03-14T13:00:00Z", "2026-03-14T13:00:05Z"]
+    assert len(records) == 1800
+    assert float(records[1400]["level"]) == pytest.approx(1.0, abs=0.03)
+    assert [records[1510][name] for name in ("level", "flag", "reason")] == ["", "4", "obstructed"]
+    assert max(int(record["alert"]) for record in records[:1680]) <= 2
+    assert int(records[1680 + 24]["alert"]) > 2
+    assert float(records[-1]["level"]) == pytest.approx(2.5, abs=0.03)
+
+
+def test_the_bed_of_a_dry_harbour_is_not_a_level(tmp_path):
+    scene = Scene(1500, waves=0, mean=4000)
+    scene.water = np.minimum(scene.water + scene.time / 10, 4100)
+    records = replayed(tmp_path, dated(scene.read()), "--bed-level", 0.9)
+    assert (records[-1]["level"], records[-1]["reason"]) == ("", "dry")
+
+
+def test_a_silence_makes_empty_records_but_a_year_off_makes_none(tmp_path):
+    later = [(time + gap, mm) for gap in (0, 200, 365 * 86400) for time, mm in READINGS]
+    assert [record["flag"] == "9" for record in replayed(tmp_path, later)] == [False] * 20 + [True] * 20 + [False] * 40
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("\ufeffSonar 2\nQuay\n\nTime (UTC);Volts;Range (mm)", "{:%d.%m.%Y %H:%M:%S};4,1;{},0\r\n"),
+        ("RANGE_MM\tTimestamp", "R{1}\t{0:%m/%d/%y %I:%M:%S %p}"),
+        ("date,time,range_mm\n,,mm", '{0:%d-%b-%Y}, {0:%H:%M:%S},"{1:,}"'),
+        ("time range_mm", "{:%Y%m%dT%H%M%S}  {}"),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, header, row):
+    assert list(ReadingsFile(save(tmp_path / "in.csv", READINGS, header, row))) == READINGS
+
+
+@pytest.mark.parametrize("scale", [1, 1000])
+def test_unix_time_may_be_in_seconds_or_milliseconds(tmp_path, scale):
+    (tmp_path / "in.csv").write_text("time,range_mm\n" + "".join(f"{time * scale:.0f},{mm}\n" for time, mm in READINGS))
+    assert list(ReadingsFile(tmp_path / "in.csv")) == READINGS
+
+
+def test_a_date_that_reads_two_ways_needs_its_order_and_may_be_local(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("time,range_mm\n01/02/2026 01:00:00,4000\n")
+    with pytest.raises(InputError, match=r"Line 2 .* --date-order"):
+        list(ReadingsFile(path))
+    assert list(ReadingsFile(path, "Europe/Rome", "dmy")) == [(datetime(2026, 2, 1, tzinfo=UTC).timestamp(), 4000)]
+
+
+@given(st.just(0) | st.integers(4, 100), st.sampled_from([-20_000, -2, 2, 30_000]), st.integers(1, 3))
+def test_wild_times_are_left_out(tmp_path_factory, place, days, count):
+    wild = [(START.timestamp() + timedelta(days * (number + 1)).total_seconds() / 2, 3000) for number in range(count)]
+    wild = [(time + np.sign(days) * 86400, mm) for time, mm in wild]
+    path = save(tmp_path_factory.mktemp("wild") / "in.csv", READINGS[:place] + wild + READINGS[place:])
+    readings = ReadingsFile(path)
+    assert list(readings) == READINGS
+    assert readings.out_of_order == count
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "no header with time and range_mm"),
+        (bytes(range(256)) * 50, "no header with time and range_mm"),
+        (b"time,range_mm\n", "holds no readings"),
+        (b"time,range_mm\n2026-03-14T13:00:00Z,4.12\n", "Line 2 .* millimetres"),
+        (b"time,range_mm\n2026-03-14T13:00:00Z,4,120\n", "Line 2 .* more cells"),
+        (b"time,range_mm\n46095.54,4120\n", "Line 2 .* write times as"),
+        (b"time,range_mm\n" + b"".join(b"%d,4120\n" % time for time, _ in READINGS[::-1]), "goes back in time"),
+    ],
+    ids=["empty", "binary", "header only", "metres", "bare comma", "day number", "newest first"],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
+    (tmp_path / "in.csv").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        list(ReadingsFile(tmp_path / "in.csv"))
+
+
+def test_a_failure_leaves_the_old_output_and_never_touches_the_readings(tmp_path):
+    source, output = save(tmp_path / "in.csv", [*READINGS, (READINGS[-1][0], "deep")]), tmp_path / "out.csv"
+    output.write_text("old")
+    before = source.read_text()
+    for target in (output, source):
+        done = run("marigraph-gauge", "replay", "--sensor-height", 5, source, "-o", target)
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert (output.read_text(), source.read_text(), len(list(tmp_path.iterdir()))) == ("old", before, 2)
