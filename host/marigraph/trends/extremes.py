@@ -1,0 +1,77 @@
+"""Floods as the mean level rises: today's tides and storms, carried up with the trend's line."""
+
+import numpy as np
+import pandas as pd
+
+from marigraph.means import hourly_means
+from marigraph.trends.red_noise import Floats
+from marigraph.trends.trend import Trend, decimal_years
+from marigraph_core.errors import InputError
+
+PERIODS = (1, 2, 10, 50, 100)  # years
+FEWEST_YEARS = 5
+FEWEST_HOURS = 20  # for a day's highest level to be known
+STORM_DAYS = 3  # highs this close together are one event
+PEAKS_A_YEAR = 3
+REACH = 5  # no return period is given beyond this many times the record's length
+RESAMPLES = 1000
+DAYS = 365.2425
+
+
+def return_levels(levels: pd.DataFrame, trend: Trend, year: float) -> pd.DataFrame:
+    """The hourly level passed once in each `period` of years, at `year`'s mean level, with a 95% interval.
+
+    A generalised Pareto distribution is fitted to the highest three events a year.
+    """
+    highs = _daily_highs(levels, trend)
+    years = len(highs) / DAYS
+    days = highs.asfreq("D")
+    # Of two equal highs within one event, the tiny tilt keeps the first.
+    days -= 1e-12 * np.arange(len(days))
+    peaks = days[days == days.rolling(2 * STORM_DAYS + 1, center=True, min_periods=1).max()]
+    peaks = peaks.nlargest(round(PEAKS_A_YEAR * years) + 1)
+    threshold, peaks = peaks.iloc[-1], peaks.iloc[:-1]
+    periods = np.array([period for period in PERIODS if period <= REACH * years], float)
+
+    # Stormy years and high years come whole, so whole years are drawn again.
+    chance, excess = np.random.default_rng(0), (peaks - threshold).sort_values()
+    calendar, year_of = np.unique(pd.DatetimeIndex(highs.index).year), pd.DatetimeIndex(excess.index).year
+    draws = chance.multinomial(len(calendar), np.full(len(calendar), 1 / len(calendar)), RESAMPLES)
+    repeats, values = draws[:, np.searchsorted(calendar, year_of)], excess.to_numpy(float)
+    again = np.array([_pareto(np.repeat(values, times), years, periods) for times in repeats if times.sum() > 4])
+
+    mean = trend.project(year)
+    best = _pareto(values, years, periods)
+    below, above = np.hypot(np.percentile(again, [2.5, 97.5], axis=0) - best, mean.ci95)
+    level = mean.level + threshold + best
+    columns = {"level": level, "lower": level - below, "upper": level + above}
+    return pd.DataFrame(columns, pd.Index(periods.astype(int), name="period"))
+
+
+def flood_days(levels: pd.DataFrame, trend: Trend, year: float, flood_level: float) -> tuple[float, float, float]:
+    """Days a year on which the hourly level passes `flood_level`, and the same at each end of the trend's interval."""
+    highs, mean = _daily_highs(levels, trend).to_numpy(), trend.project(year)
+    likely, fewest, most = (
+        DAYS * float((highs + mean.level + error > flood_level).mean()) for error in (0, -mean.ci95, mean.ci95)
+    )
+    return likely, fewest, most
+
+
+def _daily_highs(levels: pd.DataFrame, trend: Trend) -> "pd.Series[float]":
+    """Each day's highest hour, above the trend's line."""
+    if len(levels) < 2 or levels.index.to_series().diff().median() > pd.Timedelta(minutes=61):
+        raise InputError("Return levels and flood days need hourly or closer levels.")
+    hours = hourly_means(levels[[name for name in ("level", "flag") if name in levels]], keep_tide=True)["level"]
+    by_day = (hours - trend.line(decimal_years(hours.index))).resample("D")
+    highs: pd.Series[float] = by_day.max()[by_day.count() >= FEWEST_HOURS]
+    if len(highs) < FEWEST_YEARS * DAYS * 0.9:
+        raise InputError(f"Return levels and flood days need {FEWEST_YEARS} years of hourly levels.")
+    return highs
+
+
+def _pareto(excess: Floats, years: float, periods: Floats) -> Floats:
+    """By probability-weighted moments (Hosking and Wallis, 1987), which are steady in small samples. Sorted input."""
+    count = len(excess)
+    mean, weighted = excess.mean(), (excess * np.linspace(1, 0, count)).mean()
+    shape = float(np.clip(2 - mean / max(mean - 2 * weighted, 1e-12), -0.5, 0.5)) or 1e-9
+    return np.asarray(mean * (1 - shape) / shape * ((periods * count / years) ** shape - 1))
