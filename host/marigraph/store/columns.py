@@ -1,10 +1,12 @@
 """How measurements are kept as small whole numbers, at the precision that a gauge reports them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 Column = NDArray[np.float64]
 Table = dict[str, Column]  # columns of one length; missing is NaN
@@ -33,7 +35,6 @@ class Layout:
 
     def __init__(self, scales: Mapping[str, Scale]) -> None:
         self.scales = scales
-        self.names = ", ".join(scales)
         self._per_unit, self._zero = np.array(list(scales.values()), float).T
 
     @property
@@ -48,16 +49,23 @@ class Layout:
             for name, scale in self.scales.items()
         )
 
-    def pack(self, keys: Sequence[Column], values: NDArray[np.float64]) -> list[list[float]]:
+    def pack(self, keys: Sequence[Column], values: NDArray[np.float64]) -> Iterator[tuple[float, ...]]:
         """Rows to insert. SQLite turns whole floats into integers, and NaN into NULL."""
-        rows: list[list[float]] = np.column_stack([*keys, np.rint((values - self._zero) * self._per_unit)]).tolist()
-        return rows
+        whole = np.rint((values - self._zero) * self._per_unit)
+        return zip(*(column.tolist() for column in (*keys, *whole.T)), strict=True)
 
-    def unpack(self, keys: Sequence[str], rows: Iterable[Any]) -> Table:
-        """The columns of rows that were selected as `keys`, then `names`."""
-        values = np.array(list(rows), float).reshape(-1, len(keys) + len(self.scales))
-        measured = (values[:, len(keys) :] + self._zero * self._per_unit) / self._per_unit
-        return dict(zip([*keys, *self.scales], [*values.T[: len(keys)], *measured.T], strict=True))
+    def read(self, db: sqlite3.Connection, source: str, parameters: Sequence[Any], **keys: str) -> Table:
+        """The rows of `source`, which is a query from FROM on, in time order. `keys` are more columns, as SQL."""
+        keys = {"time": "time", **keys}
+        # A column as one JSON text is twice as fast as rows, and does not give up the GIL for each value.
+        arrays = ", ".join(f"json_group_array({column})" for column in (*keys.values(), *self.scales))
+        values = np.array(
+            [from_json(text) for text in db.execute(f"SELECT {arrays} {source}", parameters).fetchone()], float
+        )
+        if (values[0, 1:] < values[0, :-1]).any():
+            values = values[:, values[0].argsort(kind="stable")]
+        measured = (values[len(keys) :] + (self._zero * self._per_unit)[:, None]) / self._per_unit[:, None]
+        return dict(zip([*keys, *self.scales], [*values[: len(keys)], *measured], strict=True))
 
 
 RECORDS = Layout(

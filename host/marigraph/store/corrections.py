@@ -124,9 +124,9 @@ def _recomputed_factors(db: Database, station: int, records: Table, mode: Compen
             "SELECT max(time) FROM records WHERE station = ?1 AND time BETWEEN ?2 - 2592000 AND ?2"
             " AND air_temperature IS NOT NULL"
         )
-        earlier = value(db, query, station, records["time"][0])
-        rows = db.execute(f"SELECT {RECORDS.names} FROM records WHERE station = ? AND time = ?", (station, earlier))
-        factors[-1] = np.fmax.reduce(_factors(RECORDS.unpack([], rows), mode, fixed), initial=np.nan)
+        last = value(db, query, station, records["time"][0])
+        earlier = RECORDS.read(db, "FROM records WHERE station = ? AND time = ?", (station, last))
+        factors[-1] = np.fmax.reduce(_factors(earlier, mode, fixed), initial=np.nan)
     held = np.where(known | (records["weather_stale"] == 1), factors[last_known], np.nan)
     return np.where(np.isnan(held) | np.isnan(records["range_mm"]), records["sound_factor"], held)
 

@@ -1,13 +1,15 @@
 """Loading a station's earlier history, and taking it out again."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from marigraph.store import datums, means
-from marigraph.store.columns import RECORDS
+from marigraph.store.columns import RECORDS, Column
 from marigraph.store.database import FOREVER, FORWARDING, Database, add_station, find_station, transaction, value
 from marigraph.store.ranges import mark_changed
 from marigraph.store.records import IMPORTED
@@ -32,7 +34,7 @@ def load(
 ) -> Loaded:
     """Add what the store lacks of `table`, as `formats.read` gives it. Loading it again changes nothing.
 
-    `offset` moves its levels onto the station's datum. A minute that has a level from the gauge is left as it is.
+    `offset` moves its levels onto the station's datum. Where the gauge has a level, that stays.
     """
     times = pd.DatetimeIndex(table.index).as_unit("ms").to_numpy("M8[ms]").astype(np.int64) / 1000
     if not len(times) or "level" not in table:
@@ -61,22 +63,15 @@ def load(
         widen_run(db, run, times[0], times[-1])
     added = 0
     for start in range(0, len(times), ROWS_AT_ONCE):
-        piece = slice(start, start + ROWS_AT_ONCE)
-        part = times[piece]
-        rows = RECORDS.pack(
-            [np.full_like(part, station), part, np.full_like(part, run), np.full_like(part, IMPORTED)], measured[piece]
-        )
+        part = times[start : start + ROWS_AT_ONCE]
         with transaction(db):
-            new = (
-                [row for row in rows if not _is_held(db, station, row[1])]
-                if _has_any(db, station, part[0], part[-1])
-                else rows
-            )
-            if new:
-                db.executemany(INSERT, new)
-                mark_changed(db, station, new[0][1], new[-1][1])
-        added += len(new)
-        advance(len(rows))
+            rows = start + np.flatnonzero(~_held(db, station, part))
+            if len(rows):
+                keys = [np.full(len(rows), station, float), times[rows], np.full(len(rows), run, float)]
+                db.executemany(INSERT, RECORDS.pack([*keys, np.full(len(rows), float(IMPORTED))], measured[rows]))
+                mark_changed(db, station, times[rows[0]], times[rows[-1]])
+        added += len(rows)
+        advance(len(part))
     means.settle(db, station)
     return Loaded(added, len(times) - added)
 
@@ -101,7 +96,7 @@ def remove(db: Database, name: str) -> int:
     return removed
 
 
-def _measured(table: pd.DataFrame, offset: float) -> np.ndarray:
+def _measured(table: pd.DataFrame, offset: float) -> NDArray[np.float64]:
     columns = table.reindex(columns=list(RECORDS.scales))
     columns[["level", "level_raw", "level_filtered"]] += offset
     flag = columns["flag"].astype(float).fillna(Flag.NOT_EVALUATED)
@@ -117,14 +112,14 @@ def _measured(table: pd.DataFrame, offset: float) -> np.ndarray:
     return values
 
 
-def _has_any(db: Database, station: int, first: float, last: float) -> bool:
-    query = "SELECT 1 FROM records WHERE station = ? AND time BETWEEN ? AND ? LIMIT 1"
-    return bool(value(db, query, station, first - 60, last + 60))
-
-
-def _is_held(db: Database, station: int, time: float) -> bool:
-    query = (
-        "SELECT 1 FROM records WHERE station = ?1 AND time >= ?3 AND time < ?3 + 60"
-        " AND iif(seq = ?4, time = ?2, level IS NOT NULL) LIMIT 1"
-    )
-    return bool(value(db, query, station, time, time // 60 * 60, IMPORTED))
+def _held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:
+    """Which were imported before, or come within half a minute of a level from the gauge."""
+    query = """
+        SELECT json_group_array(key) FROM json_each(?2) WHERE EXISTS (
+            SELECT 1 FROM records WHERE station = ?1 AND time BETWEEN value - 30 AND value + 30
+                AND iif(seq = ?3, time = value, level IS NOT NULL)
+        )
+    """
+    held = np.zeros(len(times), bool)
+    held[json.loads(value(db, query, station, json.dumps(times.tolist()), IMPORTED))] = True
+    return held

@@ -23,13 +23,12 @@ BY_ROW = ("air_temperature", "humidity", "pressure", "wind_speed")
 
 def read(db: Database, station: int, step: int, since: float, until: float) -> Table:
     """The means that start from `since` until before `until`."""
-    query = f"SELECT time, {MEANS.names} FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
-    return MEANS.unpack(["time"], db.execute(query + " ORDER BY time", (station, step, since, until)))
+    source = "FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
+    return MEANS.read(db, source, (station, step, since, until))
 
 
 def read_hours(db: Database, station: int, since: float = -FOREVER, until: float = FOREVER) -> Table:
-    query = f"SELECT time, {HOURS.names} FROM hours WHERE station = ? AND time >= ? AND time < ? ORDER BY time"
-    return HOURS.unpack(["time"], db.execute(query, (station, since, until)))
+    return HOURS.read(db, "FROM hours WHERE station = ? AND time >= ? AND time < ?", (station, since, until))
 
 
 def as_means(table: Table) -> Table:

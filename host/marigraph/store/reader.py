@@ -28,7 +28,7 @@ ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows
 
 # A record from a clock that ran ahead must not stay the latest once that clock is put right.
 LATEST = f"""
-    SELECT records.station, time, {RECORDS.names} FROM stations CROSS JOIN records
+    FROM stations CROSS JOIN records
     WHERE records.station = id AND id BETWEEN ? AND ?
         AND time = (SELECT max(time) FROM records WHERE station = id AND time <= ? + coalesce(ahead, {FOREVER}) + 90)
 """
@@ -242,7 +242,7 @@ def _stations(db: Database, *between: int) -> list[Station]:
 
 
 def _latest(db: Database, *between: int) -> dict[int, dict[str, Any]]:
-    table = RECORDS.unpack(["station", "time"], db.execute(LATEST, (*between, time.time())))
+    table = RECORDS.read(db, LATEST, (*between, time.time()), station="station")
     corrected = [station for (station,) in db.execute("SELECT DISTINCT station FROM corrections")]
     for row in np.flatnonzero(np.isin(table["station"], corrected)):
         record = {name: column[row : row + 1].copy() for name, column in table.items()}

@@ -8,16 +8,13 @@ from marigraph.store.database import FOREVER, Database, value
 
 RECORDS_AT_ONCE = 20_000
 IMPORTED = -1  # in place of a seq number
-SELECT = f"""
-    SELECT time, runs.run, nullif(seq, {IMPORTED}), step, {RECORDS.names}
-    FROM records CROSS JOIN runs ON runs.id = records.run
-    WHERE records.station = ? AND time >= ? AND time < ? ORDER BY time, records.run, seq
-"""
+SOURCE = "FROM records CROSS JOIN runs ON runs.id = records.run WHERE records.station = ? AND time >= ? AND time < ?"
 
 
 def read(db: Database, station: int, since: float, until: float) -> Table:
     """From `since` until before `until`, in time order. `step` is each record's sampling interval."""
-    records = RECORDS.unpack(["time", "run", "seq", "step"], db.execute(SELECT, (station, since, until)))
+    keys = {"run": "runs.run", "seq": f"nullif(seq, {IMPORTED})", "step": "step"}
+    records = RECORDS.read(db, SOURCE, (station, since, until), **keys)
     corrections.apply(db, station, records)
     return records
 
