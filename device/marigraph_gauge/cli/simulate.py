@@ -38,7 +38,7 @@ class Number(click.FloatRange):
         return float(number)
 
 
-@click.command(epilog="Example: marigraph-gauge simulate sim --waves 0.3 --tsunami 10m")
+@click.command(epilog="Example: marigraph-gauge simulate sim --history 3h --tsunami 3h2m")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--fast", is_flag=True, help="Run as fast as the gauge can read, and supply its clock.")
 @click.option("--history", type=Length(), help="Begin this long ago, run fast until now, then go on in real time.")

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from marigraph_core.errors import InputError
+from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import sole_use, whole_file
 from marigraph_gauge.sensors.maxbotix import RATE
 from marigraph_gauge.simulator.devices import WEATHER_STEP, Console, Devices, w1_slave
@@ -72,7 +72,10 @@ def wired(folder: Path, configuration: str) -> Iterator[Wiring]:
     """Make the links in `folder`, and last its gauge.toml."""
     config = folder / "gauge.toml"
     with ExitStack() as stack:
-        stack.enter_context(sole_use(folder, "simulator"))
+        try:
+            stack.enter_context(sole_use(folder, "simulator"))
+        except MarigraphError:
+            raise InputError(f"{folder} is another simulator's, or cannot be made: choose another folder.") from None
         if config.exists() and not config.read_bytes().startswith(HEADER.encode()):
             raise InputError(f"{config} is not the simulator's: give the simulator a folder of its own.")
         sonar, weather = (stack.enter_context(Pty(folder / name)) for name in ("sonar", "weather"))
