@@ -237,7 +237,7 @@ def zoom(folder, full):
         since = max(middle - span * 0.4, middle - 9 * 365 * DAY) if span < days * DAY else start + days * DAY - span
         since = min(since, middle)
         assert np.nanmax(store.series("quay", since, since + span).columns["high"]) == 6.5, "a peak was lost"
-        times[span] = time_call(lambda: store.series("quay", since, since + span))  # noqa: B023
+        times[span] = time_call(lambda: store.series("quay", since, since + span))
     worst = max(times, key=lambda span: times[span].cpu)
     with opened(folder / "store") as db:
         plain = "SELECT avg(level), min(level), max(level) FROM records GROUP BY time / 315360"
