@@ -37,7 +37,7 @@ def return_levels(levels: pd.DataFrame, trend: Trend, year: float) -> pd.DataFra
     chance, excess = np.random.default_rng(0), (peaks - threshold).sort_values()
     calendar, year_of = np.unique(pd.DatetimeIndex(highs.index).year), pd.DatetimeIndex(excess.index).year
     draws = chance.multinomial(len(calendar), np.full(len(calendar), 1 / len(calendar)), RESAMPLES)
-    repeats, values = draws[:, np.searchsorted(calendar, year_of)], excess.to_numpy(float)
+    repeats, values = draws[:, np.searchsorted(calendar, year_of)], np.asarray(excess, np.float64)
     again = np.array([_pareto(np.repeat(values, times), years, periods) for times in repeats if times.sum() > 4])
 
     mean = trend.project(year)

@@ -1,6 +1,7 @@
 """Pictures of a trend and of land motion."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,11 @@ def plot_trend(
     path: Path, trend: Trend, year: int, land: LandMotion | None, returns: dict[int, pd.DataFrame], name: str
 ) -> None:
     with figure(path, (10, 8)) as drawing:
-        lower = [
+        lower: list[Any] = [
             panel for panel, shown in (("seasons", trend.seasonal_cycle.notna().any()), ("returns", returns)) if shown
         ]
-        axes = drawing.subplot_mosaic([["trend"] * len(lower), lower], height_ratios=[2, 1]) if lower else {}  # type: ignore[arg-type]
-        _trend(axes["trend"] if lower else drawing.subplots(), trend, year, land, name)
+        axes = drawing.subplot_mosaic([["trend"] * len(lower), lower], height_ratios=[2, 1]) if lower else {}
+        draw_trend(axes["trend"] if lower else drawing.subplots(), trend, year, land, name)
         if "seasons" in axes:
             axes["seasons"].bar(range(12), 1000 * trend.seasonal_cycle, color=BLUE, tick_label=list("JFMAMJJASOND"))
             axes["seasons"].set(title="Seasonal cycle", ylabel="mm")
@@ -33,7 +34,7 @@ def plot_trend(
             axes["returns"].legend()
 
 
-def _trend(axes: Axes, trend: Trend, year: int, land: LandMotion | None, name: str) -> None:
+def draw_trend(axes: Axes, trend: Trend, year: int, land: LandMotion | None, name: str) -> None:
     first, last = trend.years
     months = decimal_years(trend.means.index)
     breaks = np.flatnonzero(np.diff(months) > 1.5 * np.median(np.diff(months))) + 1
@@ -60,7 +61,7 @@ def _trend(axes: Axes, trend: Trend, year: int, land: LandMotion | None, name: s
             along, line + land.up.rate / 1000 * (along - first), color=GREEN, label=f"Absolute, {rate(*absolute)}"
         )
     axes.set(title=f"Mean sea level{f' at {name}' if name else ''}", ylabel="m above datum")
-    axes.legend(ncols=2, loc="upper left")
+    axes.legend(ncols=2, loc="lower right" if trend.relative.rate > 0 else "upper right")
     axes.margins(y=0.15)
 
 

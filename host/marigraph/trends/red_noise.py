@@ -4,6 +4,7 @@ The errors are AR(1). Its coefficient is itself uncertain in a short record, and
 intervals that are too narrow. So the fit is made for many coefficients, and weighted by their restricted likelihood.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -14,6 +15,7 @@ Floats = NDArray[np.float64]
 
 COEFFICIENTS = np.sin(np.linspace(-0.6, 1.45, 120))  # evenly spread under Jeffreys' prior, up to 0.993
 Z95 = NormalDist().inv_cdf(0.975)
+_erf = np.vectorize(math.erf)  # scipy's would cost more to import than the whole fit takes
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,14 @@ class Fit:
         """Half the width of the 95% interval of `combination @ solution`."""
         centres = self.solutions @ combination - self.solution @ combination
         sigmas = np.sqrt(self.covariances @ combination @ combination)
-        low, high = 0.0, float((np.abs(centres) + 3 * sigmas).max())
-        for _ in range(30):
-            middle = (low + high) / 2
-            inside = _normal((middle - centres) / sigmas) - _normal((-middle - centres) / sigmas)
-            low, high = (middle, high) if self.weights @ inside < 0.95 else (low, middle)
-        return high
+        # Newton's method, from a width that is too small.
+        width = float(self.weights @ sigmas)
+        for _ in range(6):
+            ends = np.stack([width - centres, width + centres]) / sigmas
+            inside = self.weights @ _erf(ends / math.sqrt(2)).sum(axis=0) / 2
+            density = self.weights @ (np.exp(-(ends**2) / 2).sum(axis=0) / sigmas) / math.sqrt(2 * math.pi)
+            width += float((0.95 - inside) / density)
+        return width
 
 
 def fit(months: NDArray[np.int64], design: Floats, levels: Floats) -> Fit:
@@ -62,7 +66,3 @@ def fit(months: NDArray[np.int64], design: Floats, levels: Floats) -> Fit:
     likelihood = (np.linalg.slogdet(inverse)[1] - log_determinant - (count - size) * np.log(squares)) / 2
     weights = np.exp(likelihood - likelihood.max())
     return Fit(weights / weights.sum(), solutions, inverse * (squares / (count - size - 2))[:, None, None])
-
-
-def _normal(values: Floats) -> Floats:
-    return np.array(list(map(NormalDist().cdf, values.tolist())))
