@@ -14,7 +14,7 @@ from marigraph_core.quality import Flag, Reason
 
 WEATHER = ("pressure", "wind_speed", "wind_direction", "air_temperature")
 COMPILE_FROM = 20_000  # rows; fewer are done before Numba would have loaded
-BLOCK = 65_536
+BLOCK = 32_768
 STEADY = 48  # samples at a new interval, for the record to have changed its sampling
 # Verdicts of an earlier cleaning, which is done again from `level_raw`. Other reasons are the sensor's, and stand.
 JUDGED = (Reason.SPIKE, Reason.DROPOUT, Reason.STEP, Reason.STUCK, Reason.FLAT, Reason.REPEATED_TIME)
@@ -59,23 +59,31 @@ def clean(
         for name, column in out.items():
             column[rows] = getattr(verdicts, name)
     _judge_twins(out, level, twins, originals)
+    del order, seconds
 
-    columns = {
+    np.round(out["departure"], 3, out=out["departure"])
+    out["departure"] += 0.0  # no minus zeros
+    corrected = out["level_filtered"] != out["level"]
+    out["level_filtered"][corrected] = out["level_filtered"][corrected].round(4)
+    given = {name: table[name].array for name in table}
+    columns = ({"time": given["time"]} if "time" in given else {}) | {
         "level": out["level"],
-        "level_raw": raw,
-        "level_filtered": np.where(out["level_filtered"] == out["level"], out["level"], out["level_filtered"].round(4)),
+        "level_raw": raw.copy(),
+        "level_filtered": out["level_filtered"],
         "flag": out["flag"],
         "reason": pd.Categorical.from_codes(out["reason"] - 1, pd.Index(LABELS)),
         "alert": out["alert"],
-        "departure": out["departure"].round(3) + 0.0,
+        "departure": out["departure"],
     }
-    given = {name: table[name].array for name in table}
-    result = pd.DataFrame(({"time": given["time"]} if "time" in given else {}) | columns, table.index, copy=False)
-    for name in given:
-        if name not in result:
-            result[name] = given[name]
+    result = pd.DataFrame(columns, table.index, copy=False)
+    result = pd.concat([result, table[[name for name in given if name not in columns]]], axis=1)
     result.attrs = dict(table.attrs)
     return result
+
+
+def precompile() -> None:
+    """Compile the cleaner now and keep the result on disk, so that the first large file need not wait for it."""
+    clean(pd.Series(np.nan, pd.date_range("2000", periods=COMPILE_FROM, freq="min")))
 
 
 def _times(table: pd.DataFrame) -> NDArray[np.datetime64]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,10 +55,14 @@ def command(
     if contrast:
         raise InputError("--contrast belongs to the paper's method: add --method paper.")
 
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # which hands back what reading has used
+    import pyarrow
+
     from marigraph.cleaning.live import clean
     from marigraph.formats import write
 
     table = source.read(as_given=True)
+    pyarrow.default_memory_pool().release_unused()
     with progress("Cleaning"):
         result = clean(table, **site)
         if output:

@@ -92,8 +92,10 @@ def _judge_water(state: State, level: float) -> float:
 
     pca.push(window, level, calm, state.row)
     known = 0
-    for slot in range(FIRST, SLOTS - 1):
+    for slot in range(SLOTS - 2, FIRST - 1, -1):
         known += pca.trusted(window, slot)
+        if known == OPEN:
+            break
     holding.before_search(state, known, change)
     if not jump.size and change >= 0:
         state.seen += 1

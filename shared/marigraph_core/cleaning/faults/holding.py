@@ -9,6 +9,7 @@ from marigraph_core.cleaning.state import State, knows_tide, rule, slack
 from marigraph_core.cleaning.tsunami import alert
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
+FINE = 30.0  # seconds; samples closer than this show even a bore as a slope
 COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
 UNDO_WITHIN = 7200.0  # seconds for which a step may yet prove to have been a fault
 BORE_WITHIN = 900.0  # or a bore
@@ -35,62 +36,80 @@ def before_search(state: State, known: int, change: float) -> None:
 
 
 def after_search(state: State) -> None:
-    window, warning = state.window, state.alert
-    moves = max(spikes.run_of_moves(state, 1.0), spikes.run_of_moves(state, -1.0))
-    if moves == 3 and abs(window.calm[-1] - window.calm[-4]) > jumps.LARGE and state.seen >= 10:
+    """Look for a wave that cannot wait for the minute's mean, and for odd samples too many to be spikes."""
+    window = state.window
+    if state.seen >= 10 and abs(window.calm[-1] - window.calm[-4]) > jumps.LARGE and spikes.even_moves(state) == 3:
         spikes.believe(state, 3)
-        alert.sound(warning, window.level[-1] - state.expected)
-    if not window.odd[-1]:
-        if _races(state):
-            alert.sound(warning, window.level[-1] - state.expected)
-        return
+        alert.sound(state.alert, window.level[-1] - state.expected)
+    if window.odd[-1]:
+        _weigh_odd(state)
+    elif _races(state):
+        alert.sound(state.alert, window.level[-1] - state.expected)
 
-    # Gather the samples that are far out, back to where two in a row were with the sea.
+
+def _weigh_odd(state: State) -> None:
+    window, warning = state.window, state.alert
     for slot in range(SLOTS):
         state.sea = window.calm[slot] if pca.trusted(window, slot) else state.sea
-    odd, kept, gap, first, low, high = 0, 0, 0, SLOTS, math.inf, -math.inf
-    far = abs(window.calm[-1] - state.sea) / 5
+    # Gather the samples that are far out, back to where two in a row were with the sea.
+    odd, kept, gap, first, up, down, largest = 0, 0, 0, SLOTS - 1, -math.inf, -math.inf, 0.0
     for slot in range(SLOTS - 1, -1, -1):
-        if (
-            window.odd[slot]
-            and not math.isnan(window.level[slot])
-            and (abs(window.calm[slot] - state.sea) >= far or (not (gap or kept) and slot >= JUDGED))
-        ):
-            odd, kept, gap, first = odd + 1, kept + gap, 0, slot
-            low, high = min(low, window.calm[slot]), max(high, window.calm[slot])
-        elif not math.isnan(window.level[slot]):
-            gap += 1
-            if gap == 2:
-                break
-    up, down = high - state.sea, state.sea - low
-    size = up if up > down else -down
+        offset = window.calm[slot] - state.sea
+        if math.isnan(window.level[slot]):
+            continue
+        trailing = slot >= JUDGED and not (gap or kept)
+        if window.odd[slot] and (trailing or abs(offset) >= abs(window.calm[-1] - state.sea) / 5):
+            largest = max(largest, abs(window.calm[slot] - window.calm[first]))
+            odd, kept, gap, first, up, down = odd + 1, kept + gap, 0, slot, max(up, offset), max(down, -offset)
+        elif gap:
+            break
+        else:
+            gap = 1
+    size, start = up if up > down else -down, window.calm[first] - state.sea
     if state.interval >= COARSE and not kept and min(up, down) > max(warning.limit, abs(size) / 5):
         spikes.believe(state, SLOTS - first)  # a fault keeps to one side of the sea
         alert.sound(warning, size)
-    elif odd >= OPEN:
-        # Coarse samples of a wave are as sudden as a fault, but they do not fall by metres and stay there.
-        telling = state.interval < COARSE or abs(state.model.bias) > 0.05 or down > max(SHEER, 5 * up)
-        sudden = telling and abs(size) > max(0.2, 15 * state.step) and state.interval <= alert.COARSEST
-        dwarfed = abs(size) < 3 * abs(warning.peak)  # by a tsunami that is under way
-        if not dwarfed and (sudden or (not kept and _levels_off(state, first, size))):
-            jumps.begin(state.jump, state.clock, state.sea, size)
-            # At a fixed reflector the reading sticks, jumps ahead of the tide, and sticks again.
-            if (
-                abs(size) < SHEER
-                and size * state.flat.last_lag > 0
-                and state.clock - state.flat.lag_time < 300 + 5 * state.interval
-            ):
-                warning.excused = max(warning.excused, abs(size) / 2)
-            for slot in range(first, SLOTS):
-                if state.jump.size and not math.isnan(window.level[slot]):
-                    _follow(state, slot)
-        elif not kept:
-            spikes.believe(state, SLOTS - first)
+    if odd < OPEN or not window.odd[-1]:
+        return
+
+    level = not kept and _levels_off(state, first, size)
+    # Coarse samples of a wave are as sudden as a fault, but they do not fall by metres and stay there.
+    telling = state.interval < COARSE or abs(state.model.bias) > 0.05 or down > max(SHEER, 5 * up)
+    abrupt = kept > 0 or max(largest, abs(start)) > 0.45 * abs(size)
+    sudden = telling and abrupt and abs(size) > max(0.2, 15 * state.step) and state.interval <= alert.COARSEST
+    # A sensor steps at an instant. If even fine samples catch the level on its way up, it is a bore.
+    margin = max(size / 12, 6 * state.step)
+    if level and state.interval < FINE and size > jumps.LARGE and margin < start < _lowest(state, first) - margin:
+        spikes.believe(state, SLOTS - first)
+        alert.sound(warning, size)
+    elif (level or sudden) and not abs(size) < 3 * abs(warning.peak):
+        _hold_from(state, first, size)
+    elif not kept:
+        spikes.believe(state, SLOTS - first)
+
+
+def _lowest(state: State, first: int) -> float:
+    """The least rise of the samples after `first`; minus infinity from a sensor too faulty to be believed."""
+    low = -math.inf if spikes.is_faulty(state) else math.inf
+    for slot in range(first + 1, SLOTS):
+        low = min(low, state.window.calm[slot] - state.sea)
+    return low
+
+
+def _hold_from(state: State, first: int, size: float) -> None:
+    jumps.begin(state.jump, state.clock, state.sea, size)
+    # At a fixed reflector the reading sticks, jumps ahead of the tide, and sticks again.
+    lagged = size * state.flat.last_lag > 0 and state.clock - state.flat.lag_time < 300 + 5 * state.interval
+    if lagged and abs(size) < SHEER:
+        state.alert.excused = max(state.alert.excused, abs(size) / 2)
+    for slot in range(first, SLOTS):
+        if state.jump.size and not math.isnan(state.window.level[slot]):
+            _follow(state, slot)
 
 
 def water_lost(state: State) -> None:
     """A sensor that fails as the water races by has seen a wave, though too little of it for the other tests."""
-    moves = max(spikes.run_of_moves(state, 1.0), spikes.run_of_moves(state, -1.0))
+    moves = spikes.even_moves(state)
     if (
         moves >= 2
         and abs(state.window.calm[-1] - state.window.calm[-3]) > SHEER
@@ -114,7 +133,7 @@ def _races(state: State) -> bool:
     """Whether fine samples have moved so far, and so evenly, that there is no need to wait for the minute's mean."""
     window = state.window
     least = 0.15 + 10 * state.step + 2 * state.alert.limit
-    if state.interval > 20 or not state.alert.armed or abs(window.level[-1] - state.expected) < least:
+    if state.interval >= FINE or not state.alert.armed or abs(window.level[-1] - state.expected) < least:
         return False
     last, largest = window.calm[-1], 0.0
     for slot in range(SLOTS - 2, -1, -1):
@@ -139,7 +158,7 @@ def _follow(state: State, slot: int) -> None:
     window, jump = state.window, state.jump
     time, calm, size = state.clock - (SLOTS - 1 - slot) * state.interval, window.calm[slot], jump.size
     still = state.flat.improbability > 6
-    proof = 9 if state.interval < 30 or spikes.is_faulty(state) else OPEN
+    proof = 9 if state.interval < FINE or spikes.is_faulty(state) else OPEN
     home = state.expected - state.rise
     if knows_tide(state) and abs(calm - home) < abs(jump.sea - home) / 3:
         jump.sea, jump.count = calm, 0  # what was last taken for the sea was already astray

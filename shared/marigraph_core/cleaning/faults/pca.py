@@ -44,6 +44,7 @@ class Model:
     scale: float = 4.0  # the recent misfit of good windows; it follows the sea faster than the covariance can
     misfit: float = 1.0  # of the last window
     windows: int = 0
+    learnt: int = 0
     rate: float = 0.0  # the share of recent samples that were odd
     bias: float = 0.0  # the share that were too high, less the share that were too low
     trusting: int = 0  # windows for which the sea has just changed, and nothing is odd
@@ -56,7 +57,7 @@ class Model:
 
 def new_model(interval: float) -> Model:
     """A sea of which nothing is known: a centimetre each of noise, of wandering level and of wandering slope."""
-    model = Model(caution=2.0 if 90 <= interval <= 1800 else 1.0)  # there a tsunami looks like spikes
+    model = Model(caution=2.0 if interval >= 90 else 1.0)  # there waves and surges look like spikes
     span = range(WINDOW)
     raw = [[(i == j) + min(i, j) + sum((i - k) * (j - k) for k in range(min(i, j))) for j in span] for i in span]
     means = [sum(row) / WINDOW for row in raw]
@@ -86,47 +87,41 @@ def trusted(window: Window, slot: int) -> bool:
 
 def search(model: Model, window: Window) -> None:
     """Mark as odd those open samples that the window is best explained without, and reconstruct them."""
-    system, offsets = model._system, model._vector
-    present, count, origin = 0, 0, 0.0
-    for slot in range(FIRST, SLOTS):
+    system, offsets, levels = model._system, model._vector, window.level
+    absent, count, origin = 0, 0, 0.0  # `absent` has a bit for each sample of the window
+    for i in range(WINDOW):
+        slot = FIRST + i
         if slot >= JUDGED and window.odd[slot] == ODD:
-            window.odd[slot], window.fitted[slot] = 0.0, window.level[slot]
-        if trusted(window, slot):
-            count += 1
-            origin = window.level[slot] if count == 1 else origin
-            present += 1 << (slot - JUDGED) if slot >= JUDGED else 0
+            window.odd[slot], window.fitted[slot] = 0.0, levels[slot]
+        if window.odd[slot] or math.isnan(levels[slot]):
+            absent, offsets[i] = absent | 1 << i, 0.0
+        else:
+            origin = origin if count else levels[slot]
+            count, offsets[i] = count + 1, levels[slot] - origin
     if count < 3:
         return
-    for i in range(WINDOW):
-        offsets[i] = window.level[FIRST + i] - origin if trusted(window, FIRST + i) else 0.0
-    _set_up(model)
-    for i in range(WINDOW):
-        if not trusted(window, FIRST + i):
-            _free(system, i, 0)
-
     weight, floor = PRIOR - 1 + count, PRIOR * model.scale
     first_cost = ANY - 2 * math.log(max(model.rate, 0.02))
     caution = model.caution if abs(model.bias) < 0.05 else 1.0  # waves misfit both ways
-    best, least = 0, weight * math.log(floor + max(system[-1], 0.0))
-    if least - weight * math.log(floor) > caution * (first_cost + EACH) and not model.trusting:
-        for subset in range(1, 1 << OPEN):
+    fits = floor * (math.exp(caution * (first_cost + EACH) / weight) - 1)  # below this, no search could pay
+
+    misfit, best = _misfit(model), 0
+    if absent or misfit > fits:
+        _set_up(model, misfit)
+        for i in range(WINDOW):
+            if absent >> i & 1:
+                _free(system, i, 0)
+        least = weight * math.log(floor + max(system[-1], 0.0))
+        for subset in range(1, 1 << OPEN if system[-1] > fits and not model.trusting else 0):
             size, runs = _bits(subset), _bits(subset & ~(subset << 1))
-            if subset & ~present or count - size < 2:
+            if subset & absent >> WINDOW - OPEN or count - size < 2:
                 continue
             penalty = first_cost + EACH * size + APART * (runs - 1) + ALL * (size == OPEN)
             cost = weight * math.log(floor + _misfit_without(model, subset)) + caution * penalty
             if cost < least:
                 best, least = subset, cost
-
-    for k in range(OPEN):
-        if best >> k & 1:
-            window.odd[JUDGED + k] = ODD
-            _free(system, WINDOW - OPEN + k, 0)
-    model.misfit = max(system[-1], 0.0) / (count - _bits(best) - 1)
-    for i in range(WINDOW - OPEN, WINDOW):
-        window.fitted[FIRST + i] = window.level[FIRST + i]
-        if not trusted(window, FIRST + i):
-            window.fitted[FIRST + i] = origin + offsets[i] - system[i * WIDE + WINDOW] / system[i * WIDE + i]
+        misfit = _reconstruct(model, window, best, origin)
+    model.misfit = max(misfit, 0.0) / (count - _bits(best) - 1)
     model.scale = max(
         0.1, model.scale + (min(model.misfit, 9 * model.scale) - model.scale) / min(3 + model.windows, 20)
     )
@@ -134,29 +129,46 @@ def search(model: Model, window: Window) -> None:
         model.trusting, model.scale = model.trusting - 1, max(model.scale, model.misfit)
 
 
+def _reconstruct(model: Model, window: Window, best: int, origin: float) -> float:
+    """Leave out the subset `best`, fill in the open slots that are left out, and give the misfit that remains."""
+    system, offsets = model._system, model._vector
+    for k in range(OPEN):
+        if best >> k & 1:
+            window.odd[JUDGED + k] = ODD
+            _free(system, WINDOW - OPEN + k, 0)
+    for i in range(WINDOW - OPEN, WINDOW):
+        if not trusted(window, FIRST + i):
+            window.fitted[FIRST + i] = origin + offsets[i] - system[i * WIDE + WINDOW] / system[i * WIDE + i]
+    return system[-1]
+
+
 def learn(model: Model, window: Window) -> None:
     """Add the decided window to the covariance. A wild one counts no more than one of three times the variance."""
     model.rate += ((window.odd[JUDGED] > 0) - model.rate) / MEMORY
     offset = window.level[JUDGED] - window.fitted[JUDGED]
     model.bias += ((offset > 0) - (offset < 0) - model.bias) / MEMORY
+    if math.isnan(window.fitted[JUDGED]):
+        return
+    model.windows += 1
+    if model.windows % 3:
+        return
     mean, real = 0.0, 0
     for i in range(WINDOW):
         mean += window.fitted[i] / WINDOW
         real += trusted(window, i)
     if math.isnan(mean) or real < WINDOW // 2:
         return
-    model.windows += 1
-    if model.windows % 3:
-        return
-    share = max(1 / MEMORY, 3 / (model.windows + WINDOW))
+    share = max(1 / MEMORY, 1 / (model.learnt + 5))
     weight = 3 / max(model.misfit, 3.0)
     centred, covariance = model._vector, model.covariance
     for i in range(WINDOW):
         centred[i] = window.fitted[i] - mean
     for i in range(WINDOW):
-        for j in range(WINDOW):
-            covariance[i * WINDOW + j] += share * (weight * centred[i] * centred[j] - covariance[i * WINDOW + j])
-    if model.windows % 12 == 0:
+        row, part = i * WINDOW, share * weight * centred[i]
+        for j in range(i + 1):
+            covariance[row + j] = covariance[j * WINDOW + i] = (1 - share) * covariance[row + j] + part * centred[j]
+    model.learnt += 1
+    if model.learnt % 12 == 0 or model.learnt < 12:
         refresh(model)
 
 
@@ -199,17 +211,27 @@ def refresh(model: Model) -> None:
             precision[i * WINDOW + j] = precision[j * WINDOW + i] = total
 
 
-def _set_up(model: Model) -> None:
-    """The system [[Q, Qz], [zQ, zQz]] of precision Q and window z. Its last element is the misfit."""
+def _misfit(model: Model) -> float:
+    """zQz, for precision Q and window z."""
+    precision, offsets, misfit = model.precision, model._vector, 0.0
+    for i in range(WINDOW):
+        row = i * WINDOW
+        total = 0.5 * precision[row + i] * offsets[i]
+        for j in range(i):
+            total += precision[row + j] * offsets[j]
+        misfit += total * offsets[i]
+    return 2 * misfit
+
+
+def _set_up(model: Model, misfit: float) -> None:
+    """The system [[Q, Qz], [zQ, zQz]]. As samples are freed, its last element stays the misfit of the rest."""
     system, precision, offsets = model._system, model.precision, model._vector
-    misfit = 0.0
     for i in range(WINDOW):
         total = 0.0
         for j in range(WINDOW):
             system[i * WIDE + j] = element = precision[i * WINDOW + j]
             total += element * offsets[j]
         system[i * WIDE + WINDOW] = system[WINDOW * WIDE + i] = total
-        misfit += total * offsets[i]
     system[-1] = misfit
 
 

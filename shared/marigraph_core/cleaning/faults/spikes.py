@@ -58,12 +58,13 @@ def is_faulty(state: State) -> bool:
     return state.model.rate > 0.08
 
 
-def run_of_moves(state: State, side: float) -> int:
+def even_moves(state: State) -> int:
     """For how many samples, up to three, the level has made large and even moves to one side."""
     if is_faulty(state):
         return 0
     calm = state.window.calm
     least = max(6 * state.step, 0.02) + (0.0 if state.alert.armed else FASTEST_TIDE * state.interval)
+    side = math.copysign(1.0, calm[-1] - calm[-2])
     last = side * (calm[-1] - calm[-2])
     for count in range(3):
         move = side * (calm[-1 - count] - calm[-2 - count])
