@@ -2,6 +2,7 @@
 
 from marigraph.forecast.backtesting import backtest, skill
 from marigraph.forecast.base import Forecaster, Trial
+from marigraph.forecast.history import hourly_history
 from marigraph.forecast.record import HORIZON, Record, TooLittleHistoryError
 from marigraph.forecast.registry import MODELS, forecaster, load
 from marigraph.forecast.result import Forecast
@@ -17,6 +18,7 @@ __all__ = [
     "Trial",
     "backtest",
     "forecaster",
+    "hourly_history",
     "load",
     "open_meteo",
     "skill",

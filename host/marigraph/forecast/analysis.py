@@ -22,11 +22,12 @@ class Analysis:
     jolt: float
     doubt: Array  # a square root of the covariance of the constants, real parts first
 
-    def tide_errors(self, first: float, count: int, draws: int, random: np.random.Generator) -> Array:
-        """Paths by which the fitted tide could be wrong."""
-        waves = self.harmonics.lines.over(first, count)
-        wrong = self.doubt @ random.standard_normal((len(self.doubt), draws))
-        return np.asarray((np.hstack([waves.real, -waves.imag]) @ wrong).T)
+
+def tide_errors(lines: Lines, doubt: Array, first: float, count: int, draws: int) -> Array:
+    """Paths by which a fitted tide could be wrong, for `count` hours from `first`."""
+    waves = lines.over(first, count)
+    wrong = doubt @ np.random.default_rng(1).standard_normal((len(doubt), draws))
+    return np.asarray((np.hstack([waves.real, -waves.imag]) @ wrong).T)
 
 
 def analyse(hours: Hours, latitude: float, published: Published | None) -> Analysis:
@@ -51,7 +52,8 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
         record = Record(hours, tide + harmonics.mean, np.inf)
         jolt = max(JOLT_SIZES * 1.2 * float(np.median(record.bend[record.known])), JOLT_LEAST)
         record = Record(hours, record.tide, jolt)
-        surge, usable = Surge.fit(record, latitude), record.trainable
+        swallowed = tide_errors(lines, doubt, hours.start, len(hours), 8) if len(hours) < YEAR / 2 else np.empty(0)
+        surge, usable = Surge.fit(record, latitude, swallowed), record.trainable
         if prior is whole and count >= SIDEBANDS_AFTER and (missed := _missed_lines(record, lines)):
             rounds.append(whole.plus(missed))
     return Analysis(harmonics, surge, jolt, doubt)
@@ -66,7 +68,7 @@ def _missed_lines(record: Record, lines: Lines) -> list[tuple[str, float]]:
     usual = np.median(power.reshape(-1, width), axis=1) / np.log(2)
     usual = np.maximum(usual, np.maximum(np.roll(usual, 1), np.roll(usual, -1)))  # a hump is not a line
     height = np.log(power / usual.repeat(width))
-    peaks = 1 + np.flatnonzero((height[1:-1] > np.maximum(height[:-2], height[2:]).clip(np.log(PEAK))))
+    peaks = 1 + np.flatnonzero(height[1:-1] > np.maximum(height[:-2], height[2:]).clip(np.log(PEAK)))
     taken, missed = [0.0, *lines.frequencies], []
     for peak in peaks[np.argsort(-height[peaks])][: 4 * MOST_MISSED]:
         before, top, after = np.log(power[peak - 1 : peak + 2])

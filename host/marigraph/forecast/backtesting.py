@@ -90,7 +90,7 @@ def skill(forecasts: pd.DataFrame) -> pd.DataFrame:
 def _forecasts(model: Forecaster, hours: Hours, origins: Array, issues: Array, leads: Array, perfect: bool) -> Array:
     record = model.record(hours.between(hours.start + origins[0] - model.reach, hours.start + origins[-1]))
     rows = origins + round(hours.start - record.first)
-    coming = came(hours.cut(origins[0], origins[-1] + 2 * HORIZON), record, rows) if perfect else None
+    coming = came(hours, origins) if perfect else None
     residuals, widths, columns = (part[:, leads - 1] for part in model.batch(record, rows, issues - origins, coming))
     tide = model.harmonics.hourly(hours.start + origins[0], issues[-1] - origins[0] + HORIZON + 1)
     tide = tide[issues[:, None] - origins[0] + leads]

@@ -37,13 +37,13 @@ class Bands:
         own = errors / _widths(signs, slopes)
         counts = np.isfinite(own).sum(axis=0)
         seen, theory = np.nansum(own**2, axis=0) / counts.clip(1), np.mean(expected**2, axis=0)
-        trust = counts / (counts + 20 * np.arange(1, HORIZON + 1))
+        trust = counts / (counts + 1000)
         variance = trust * seen + (1 - trust) * np.maximum(theory, seen) + np.mean(unseen**2, axis=0)
         own = _filled(own[_spaced(record, rows)][-PATHS:]) * np.sqrt(variance / seen.clip(FLOOR**2))
         # Student's t, because the size of these errors is itself a guess.
         drawn = (expected + unseen)[: PATHS - len(own)]
         drawn = drawn * np.sqrt(variance / np.mean((expected + unseen) ** 2, axis=0))
-        drawn *= np.sqrt(7 / np.random.default_rng(0).chisquare(8, (len(drawn), 1)))
+        drawn *= np.sqrt(6.5 / np.random.default_rng(0).chisquare(8, (len(drawn), 1)))
         return cls(centre, slopes, np.vstack([drawn, own]).astype(np.float32), spread)
 
     def verified(self, record: Record, rows: Array, errors: Array) -> Self:

@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from marigraph.forecast import storage
-from marigraph.forecast.analysis import analyse
+from marigraph.forecast.analysis import analyse, tide_errors
 from marigraph.forecast.bands import PATHS, Bands
 from marigraph.forecast.harmonics import Harmonics, Lines
 from marigraph.forecast.outlook import Outlook
@@ -62,7 +62,7 @@ class Batch(NamedTuple):
 
 
 class Forecaster(ABC):
-    """Fit, predict, update, save. `marigraph.forecast.forecaster` makes one, and `marigraph.forecast.load` reads one."""
+    """Fit, predict, update, save. In `marigraph.forecast`, `forecaster` makes one and `load` reads one."""
 
     growth = 0.25  # `update` learns afresh when the history has grown by this share
     memory = pd.Timedelta(hours=YEAR)  # of history that `predict` reads
@@ -110,6 +110,12 @@ class Forecaster(ABC):
         return self._fit(Hours.of(history).between(-np.inf, np.inf))
 
     @property
+    def last_seen(self) -> pd.Timestamp:
+        """The last hour that it has learned from."""
+        self._need_fit()
+        return time_of(self.updated)
+
+    @property
     def update_due(self) -> pd.Timestamp:
         """When the history reaches this hour, call `update`."""
         self._need_fit()
@@ -129,7 +135,7 @@ class Forecaster(ABC):
         rows = rows[record.first + rows > self.updated - HORIZON]
         if len(rows):
             self.bands = self.bands.verified(record, rows, record.targets(rows) - self.adapt(record, rows))
-        self.known_hours, self.updated = count, hours.last
+        self.known_hours, self.updated = max(count, self._hours_with(record)), hours.last
         return self
 
     def outgrown(self, known_hours: int) -> bool:
@@ -169,10 +175,7 @@ class Forecaster(ABC):
             ),
             model=self.name,
             method=self.method,
-            history_days=(
-                self.known_hours + int(record.known[record.first + np.arange(len(record)) > self.updated].sum())
-            )
-            / 24,
+            history_days=self._hours_with(record) / 24,
             stale_hours=stale,
             weather_hours=0 if coming is None else max(self.outlook.hours_covered(coming) - stale, 0),
             curve=curve,
@@ -250,7 +253,7 @@ class Forecaster(ABC):
 
             random, memory = np.random.default_rng(0), len(self.surge.weights)
             soon = hours.last + min(int(UPDATE_SHARE * count / 2), UPDATE_HOURS)
-            wrong = analysis.tide_errors(soon + 1 - memory, memory + 4 * HORIZON, PATHS, random)
+            wrong = tide_errors(self.harmonics.lines, analysis.doubt, soon + 1 - memory, memory + 4 * HORIZON, PATHS)
             spread = math.sqrt(
                 max(np.var(record.residual), self.surge.covariance[0]) + np.mean(wrong[:, -HORIZON:] ** 2)
             )
@@ -259,6 +262,10 @@ class Forecaster(ABC):
         self.fitted_hours = self.known_hours = count
         self.updated = hours.last
         return self
+
+    def _hours_with(self, record: Record) -> int:
+        """Hours of levels, with those of `record` that are new."""
+        return self.known_hours + int(record.known[max(round(self.updated - record.first) + 1, 0) :].sum())
 
     def _need_fit(self) -> None:
         if not self.fitted_hours:

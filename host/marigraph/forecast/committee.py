@@ -1,4 +1,4 @@
-"""Small networks that learn what the regression leaves: seiches that shift with the tide, and wind that piles up water."""
+"""Small networks that learn what the regression leaves: seiches that shift with the tide, and the set-up of wind."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""A small neural network in NumPy: two hidden layers, Huber's loss, AdamW. It is seeded, so training repeats exactly."""
+"""A small neural network in NumPy: two hidden layers, Huber's loss, AdamW. Seeded, so that it repeats exactly."""
 
 from dataclasses import dataclass
 from itertools import pairwise

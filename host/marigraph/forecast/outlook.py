@@ -15,9 +15,10 @@ from marigraph_core.errors import InputError
 
 STEP = 3  # hours in each mean: a weather model knows no finer detail
 STEPS = HORIZON // STEP
-PAST = (1, 3, 6, 12, 24, 48, 96, 240)  # hours in the means of what has been
+PAST = (1, 3, 6, 12, 24, 48, 96, 168)  # hours in the means of what has been
 CHANNELS = 5  # pressure, wind to the east and north, and its stress to the east and north
 BAROMETER = -0.007  # m for each hPa: the static 0.01 is seldom reached within days
+SETTLING = 48  # hours in which a high or a low usually fades to 1/e
 PENALTY = 300.0  # hours of evidence that the starting point is worth
 TRUST = 0.5  # of the variance that the true weather explains, the share that a forecast of it is taken to
 LONGEST_STEP = 6  # hours between the rows of a forecast that are interpolated
@@ -35,7 +36,7 @@ class Outlook:
     @classmethod
     def fit(cls, record: Record, rows: Array, errors: Array) -> Self:
         every = int(np.median(np.diff(rows))) if len(rows) > 1 else 1  # hours that each row stands for
-        inputs = _inputs(record, rows, came(record.source, record, rows)) if len(rows) else np.empty((0, _WIDTH))
+        inputs = _inputs(record, rows, came(record.source, rows)) if len(rows) else np.empty((0, _WIDTH))
         known = np.isfinite(inputs)
         # An instrument that was mostly absent is left out; with the others, the hours that had them all are used.
         fitted = known.sum(axis=0) > 0.4 * known.sum(axis=0)[: CHANNELS * STEPS].max()
@@ -86,6 +87,8 @@ class Outlook:
         # A barometer may be off, or above the sea, so pressure counts from the forecast's own value for now.
         starts = np.array([past[0, -1], *future[0, :1], station[0, -1], *future[0]])
         pressure = future[0] - next(iter(starts[np.isfinite(starts)]), np.nan)
+        week = past[0] if np.isfinite(past[0, -48:]).all() else station[0]
+        pressure = pressure + _returning(week, np.array([PAST[-1] - 1]))[0]
         # A vane on a quay is sheltered, and may be turned.
         theirs, ours, wind = (part[1] + 1j * part[2] for part in (past, station, future))
         both = np.isfinite(theirs + ours)
@@ -99,14 +102,21 @@ class Outlook:
         return int(np.isfinite(coming[0]).any(axis=0).sum())
 
 
-def came(hours: Hours, record: Record, rows: Array) -> Array:
+def came(hours: Hours, rows: Array) -> Array:
     """The weather that really followed each row, as a perfect forecast of it: rows by channels by leads."""
+    begin = max(rows[0] - PAST[-1], 0)
+    hours, rows = hours.cut(begin, rows[-1] + HORIZON + LONGEST_STEP), rows - begin
     channels = np.pad(_channels(hours), ((0, 0), (0, HORIZON)), constant_values=np.nan)
     channels = np.array([_bridged(np.arange(len(values)), np.arange(len(values)), values) for values in channels])
-    rows = rows + round(record.first - hours.start)
     coming = np.stack([ahead(values, rows) for values in channels], axis=1)
-    coming[:, 0] -= channels[0, rows, None]
+    coming[:, 0] += _returning(channels[0], rows) - channels[0, rows, None]
     return coming
+
+
+def _returning(pressure: Array, rows: Array) -> Array:
+    """How far pressure would fall back to its mean unaided. The sea's forecast has allowed for that much already."""
+    now, usual = np.hsplit(trailing_means(pressure, rows, (1, PAST[-1])), 2)
+    return np.asarray(np.nan_to_num(now - usual) * (1 - np.exp(-LEADS / SETTLING)))
 
 
 def _with_stress(east: Array, north: Array) -> list[Array]:

@@ -46,7 +46,7 @@ def hour_of(time: pd.Timestamp | str) -> float:
 def hours_of(times: pd.Index) -> Array:
     if not isinstance(times, pd.DatetimeIndex):
         raise InputError("The table has no times: index it by time, as marigraph.read does.")
-    return np.asarray((times.values - np.datetime64(0, "s")) / np.timedelta64(1, "h"))
+    return np.asarray((times.to_numpy("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "h"))
 
 
 def time_of(hour: float) -> pd.Timestamp:

@@ -4,8 +4,8 @@ import importlib
 from pathlib import Path
 
 from marigraph.forecast import storage
-from marigraph.forecast.default import DefaultForecaster
 from marigraph.forecast.base import Forecaster
+from marigraph.forecast.default import DefaultForecaster
 from marigraph_core.errors import InputError
 
 MODELS = ("default", "svmd-cnn-bilstm", "svmd-boruta-bilstm", "mvmd-cnn-bilstm")

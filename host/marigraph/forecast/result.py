@@ -18,7 +18,7 @@ STAMP = "%Y-%m-%dT%H:%M:%SZ"
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """`table` has a row for each of the 72 hours after `issued`: `level`, its 90% band `lower` to `upper`, and `tide`."""
+    """`table` has the 72 hours after `issued`: `level`, its 90% band from `lower` to `upper`, and `tide`."""
 
     issued: pd.Timestamp
     table: pd.DataFrame

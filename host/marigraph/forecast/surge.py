@@ -28,12 +28,15 @@ class Surge:
         return cls._of(_expected_variances(latitude) @ _shapes(), 1)
 
     @classmethod
-    def fit(cls, record: Record, latitude: float) -> Self:
+    def fit(cls, record: Record, latitude: float, tide_errors: Array) -> Self:
+        """A short record's tide swallows some of the residual. Draws of `tide_errors` for its hours give that back."""
         # Hourly changes have a flatter spectrum than levels, so less leaks from long periods to short ones.
         usable = record.trainable[1:] & record.trainable[:-1]
         pairs = _lagged_products(usable.astype(float))
         taper = np.cos(np.pi * LAGS / GRID) ** 2 / pairs[0]
-        seen = np.fft.rfft(taper * _lagged_products(np.where(usable, np.diff(record.residual), 0))).real.clip(0)
+        paths = [record.residual, *(path / np.sqrt(len(tide_errors)) for path in tide_errors)]
+        products = sum(_lagged_products(np.where(usable, np.diff(path), 0)) for path in paths)
+        seen = np.fft.rfft(taper * products).real.clip(0)
         shapes = _shapes()
         of_changes = 2 * shapes - np.roll(shapes, 1, axis=1) - np.roll(shapes, -1, axis=1)
         parts = np.fft.rfft(taper * pairs * of_changes).real.clip(1e-9)
@@ -89,7 +92,8 @@ HUMPS = ((1.0, 60), (1.95, 80), (2.93, 40), (3.9, 40))  # cycles a day, and hour
 def _expected_variances(latitude: float) -> Array:
     storminess = np.sin(np.radians(latitude)) ** 2  # weather moves the sea far more away from the tropics
     noise, seiches, squalls, storms, seasons = 0.006, 0.006, 0.006 + 0.03 * storminess, 0.012 + 0.16 * storminess, 0.06
-    return np.array([noise, seiches, squalls, storms, seasons, 0.007, 0.007, 0.003, 0.003]) ** 2
+    unsteady = 0.006 + 0.06 * storminess**2  # storms set a basin swinging at the periods that the tide does
+    return np.array([noise, seiches, squalls, storms, seasons, unsteady, unsteady, 0.003, 0.003]) ** 2
 
 
 def _most_likely(seen: Array, parts: Array, weight: float, expected: Array) -> Array:
