@@ -137,6 +137,19 @@ class Wave(Episode):
     departure: Values
 
 
+class Rate(Answer):
+    rate: float
+    ci95: float
+
+
+class LongTerm(Answer):
+    relative: Rate | None = Field(None, description="mm a year; null while the record is too short")
+    year: list[int] = Field(default_factory=list)
+    level: Values = Field(default_factory=list, description="Annual means")
+    line: Values = Field(default_factory=list)
+    notes: list[str]
+
+
 class Score(Answer):
     lead_h: int
     forecasts: int

@@ -7,8 +7,8 @@ import numpy as np
 from fastapi import APIRouter, Query
 
 from marigraph.store.database import FOREVER
-from marigraph.web import answers, series, waves
-from marigraph.web.conditions import WORST_FIRST, Condition, Judged
+from marigraph.web import answers, long_term, series, waves
+from marigraph.web.conditions import WORST_FIRST, Condition, Judged, in_full
 from marigraph.web.overview import Host
 from marigraph.web.periods import Moment, Since, Until, period
 from marigraph_core import __version__
@@ -116,6 +116,12 @@ def wave(host: Host, name: str, onset: Moment | None = None) -> answers.Wave | N
     return waves.describe(host.store, name, nearest)
 
 
+@router.get("/stations/{name}/trend")
+def trend(host: Host, name: str) -> answers.LongTerm:
+    """The long-term rise of the sea against the land, with the annual means."""
+    return long_term.trend(host.store, name)
+
+
 @router.get("/stations/{name}/notices")
 def notices(host: Host, name: str, limit: Limit = 100) -> list[answers.Notice]:
     """What people were told, newest first."""
@@ -147,7 +153,7 @@ def _row(judged: Judged) -> dict[str, Any]:
         "age": judged.age and round(judged.age, 1),
         "stale": judged.stale,
         "next_high_water": high and {"time": high[0], "level": high[1]},
-        "troubles": found.troubles,
+        "troubles": [each._replace(text=in_full(each)) for each in found.troubles],
     }
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from marigraph.store.reader import Station
+from marigraph.store.reader import Station, Trouble
 from marigraph_core.quality import RAISED_ABOVE
 
 Condition = Literal["alert", "crossed", "unknown", "expected", "trouble", "calm", "archive"]
@@ -13,6 +13,13 @@ STALE_AFTER = 60  # seconds. A record is 20 s old when it is published, since it
 METERED_STALE_AFTER = 180
 BLIND_AFTER = 60  # seconds with no level; less than that is a bird or a spike
 
+TROUBLES = {
+    "silent": "Silent",
+    "blind": "Blind",
+    "twin": "Two gauges have this name",
+    "battery": "Falling battery",
+    "forecast": "No forecast",
+}
 BLIND_BECAUSE = {
     "no_data": "the sonar is silent",
     "no_echo": "no echo comes from the water",
@@ -54,6 +61,12 @@ def judge(station: Station, last_level: dict[str, Any] | None, now: float) -> Ju
     return Judged(station, condition, why, record, age and max(age, 0), stale, alert if raised or not doubt else None)
 
 
+def in_full(trouble: Trouble) -> str:
+    """A trouble's text was written to follow the title of a notification."""
+    family, _, part = trouble.kind.partition(":")
+    return f"Fault ({part}): {trouble.text}" if part else f"{TROUBLES.get(family, family)}. {trouble.text}"
+
+
 def _alert(station: Station) -> tuple[int, bool]:
     """Records repeat the alert, so a lost message cannot hide it."""
     said, latest = station.alert, station.latest or {}
@@ -91,7 +104,7 @@ def _condition(station: Station, raised: bool, doubt: str | None) -> tuple[Condi
     if expected := _thresholds(station, "expected"):
         return "expected", f"The water is forecast {expected}."
     if station.troubles:
-        return "trouble", station.troubles[0].text
+        return "trouble", in_full(station.troubles[0])
     return "calm", "The gauge sees the water, and its alert is armed."
 
 
