@@ -3,7 +3,7 @@
 Each job runs in a fresh process, whose peak memory includes its imports; times are of the call alone.
 UTide chooses its own constituents and gives intervals, and so do we beside it. Beside hatyan and pyTMD, and for
 predictions, all use the same 33. By default the record is two hourly years. `--full` takes 19 hourly years and a year
-at one minute, whole and with 5% missing: about five minutes and 6 GB.
+at one minute, whole and with 5% missing: about three minutes and 5 GB.
 """
 
 import json
@@ -54,10 +54,10 @@ def utide(levels, names):
     import utide
 
     # Gaps go in as NaN: with the rows removed, UTide's intervals take many times the time and memory.
-    options = {"lat": LATITUDE, "constit": names or "auto", "verbose": False}
+    options = {"lat": LATITUDE, "verbose": False}
     return (
         lambda: utide.solve(levels.index, levels.to_numpy(), **options),
-        lambda fit: utide.reconstruct(levels.index, fit, constit=names, verbose=False),
+        lambda fit: utide.reconstruct(levels.index, fit, constit=NAMES, verbose=False),
     )
 
 
@@ -87,7 +87,7 @@ def work(library, title, named):
     results = []
     fitting = time_call(lambda: results.append(fit()))
     fitting = fitting._replace(megabytes=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    print(json.dumps([fitting, time_call(lambda: predict(results[0])) if named == "True" else fitting]))
+    print(json.dumps([fitting, time_call(lambda: predict(results[0]))]))
 
 
 def costs(library, title, named):
@@ -97,10 +97,11 @@ def costs(library, title, named):
 
 
 def compare(title):
-    row(f"Fit, {title}", costs("marigraph", title, False)[0], "UTide", costs("utide", title, False)[0])
+    peers = {"UTide": costs("utide", title, False)}
+    row(f"Fit, {title}", costs("marigraph", title, False)[0], "UTide", peers["UTide"][0])
     fit, predict = costs("marigraph", title, True)
-    peers = {name: costs(name.lower(), title, True) for name in ("hatyan", "pyTMD", "UTide")}
     for name in ("hatyan", "pyTMD"):
+        peers[name] = costs(name.lower(), title, True)
         row(f"Fit {len(NAMES)} constituents, {title}", fit, name, peers[name][0])
     fastest = min(peers, key=lambda name: peers[name][1].cpu)
     row(f"Predict, {title}", predict, fastest, peers[fastest][1])

@@ -41,7 +41,7 @@ _STRETCH = 2**18  # rows whose tables of days and times of day are held at once
 
 def utc_index(times: Times) -> pd.DatetimeIndex:
     """Times without a zone are UTC. Plain numbers are refused: they state no epoch."""
-    index = times if isinstance(times, pd.Index) else pd.Index(times)  # type: ignore[arg-type]
+    index = times if isinstance(times, pd.Index) else pd.Index(times)
     if len(index) and pd.api.types.is_numeric_dtype(index.dtype):
         raise InputError("Times are plain numbers, which state no epoch: give datetimes, as from pandas.to_datetime.")
     if not isinstance(index, pd.DatetimeIndex):
@@ -124,7 +124,7 @@ class Waves:
     def total(self, constants: Complexes, ticks: Integers) -> Floats:
         """The real part of basis @ constants, without the basis: a Taylor series about each whole hour."""
         levels = np.empty(len(ticks))
-        rates = 2j * np.pi * self.frequencies
+        rates = np.asarray(2j * np.pi * self.frequencies, complex)
         for start in range(0, len(ticks), _STRETCH):
             stretch = ticks[start : start + _STRETCH]
             day, days = pd.factorize(stretch // DAY)
@@ -157,7 +157,7 @@ class Waves:
         waves: Complexes = ((next_factor - factor) * argument)[knot]
         waves *= ((since + 0.5) / _NODAL_DAYS)[:, None]
         waves += (factor * argument)[knot]
-        waves *= self._turn(24.0 * np.arange(_NODAL_DAYS))[since]
+        waves *= self._turn(np.arange(0, 24 * _NODAL_DAYS, 24, dtype=np.float64))[since]
         return waves
 
     def _nodal(self, days: Floats) -> Complexes:
@@ -173,4 +173,4 @@ def _longitudes(days: Floats) -> Floats:
 
 
 def _phasor(cycles: Floats) -> Complexes:
-    return np.exp(2j * np.pi * (cycles - np.rint(cycles)))
+    return np.asarray(np.exp(2j * np.pi * (cycles - np.rint(cycles))))

@@ -108,7 +108,10 @@ def _from_table(lines: list[str], unit: str | None, timezone: str | None) -> Tid
     if not (zone := zone_named(timezone)):
         raise InputError(f"The time zone {timezone!r} is unknown: give one like UTC, -10:00 or Pacific/Honolulu.")
 
-    numbers = (table[column].str.replace(",", ".").str.replace("−", "-") for column in ("amplitude", "phase"))
+    numbers = (
+        table[column].str.normalize("NFKC").str.replace(",", ".").str.replace("−", "-")
+        for column in ("amplitude", "phase")
+    )
     tide = _published(zip(table["name"], *numbers, strict=True), convention, _metres_in(unit))
     # Local phases are published in standard time, all year round.
     now = datetime.now(UTC).astimezone(zone)

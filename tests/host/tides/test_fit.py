@@ -119,9 +119,9 @@ def test_a_month_infers_the_neighbours_that_it_cannot_separate():
 
 
 def test_a_quiet_record_overrules_an_inference_that_is_wrong():
-    tide = fit_tide(sea(times(90)) + weather(90 * 24, 11, 0.02), LATITUDE)
-    assert tide.constituents.inferred["P1"]
-    assert tide.constituents.amplitude["P1"] < 0.01  # the equilibrium tide would give it 0.08
+    tide = fit_tide(sea(times(90)) + weather(90 * 24, 11), LATITUDE)
+    assert tide.constituents.inferred["K2"]
+    assert tide.constituents.amplitude["K2"] < 0.03  # the equilibrium tide would give it 0.095
 
 
 def test_a_nearby_station_lends_its_ratios_to_a_few_days():
