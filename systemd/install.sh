@@ -109,7 +109,7 @@ data_dir = "/var/lib/marigraph"
 # Without this table the host runs a broker of its own, which only this machine can reach.
 # [mqtt]
 # url = "mqtt://localhost:1883"
-# username = "host"
+# username = "host@marigraph"
 # password_file = "host.password"
 
 [web]

@@ -91,7 +91,7 @@ def _interview(values: dict[str, Value]) -> str | None:
             except InputError as error:
                 click.echo(error, err=True)
             if key == "mqtt.url" and key in values and "mqtt.username" not in values:
-                _ask(values, "mqtt.username", "User name at the broker (Enter for none)")
+                _ask(values, "mqtt.username", "User name at the broker, usually the station's (Enter for none)")
     if "weather.port" not in values and CONSOLE.exists():
         _ask(values, "weather.port", "Port of the Vantage Pro2", str(CONSOLE))
     if "sonar.compensation" not in values and click.confirm("Is a DS18B20 fixed to the sonar's housing?", err=True):
