@@ -10,6 +10,15 @@ from typing import NamedTuple
 BIN = Path(sys.executable).parent
 # Benchmarks start the same real servers as the tests.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+# A child starts with its parent's peak memory as its own, so a small process stands between.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
 
 
 class Cost(NamedTuple):
@@ -30,13 +39,12 @@ def time_call(call, repeats=3):
 
 def time_command(*command):
     """One run in a fresh process, start-up included. `marigraph` and `python` are this environment's."""
-    start = time.perf_counter()
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
+    done = subprocess.run(launch, stdout=subprocess.PIPE, env=environment)
+    if done.returncode:
         sys.exit(f"{command} failed")
-    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Cost(*map(float, done.stdout.split()))
 
 
 def row(job, ours, peer_name=None, peer=None):

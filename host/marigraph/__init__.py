@@ -1,1 +1,54 @@
-"""Sea-level analysis on pandas objects, and the host service."""
+"""Sea-level analysis on pandas objects: `read`, `clean`, then fit and predict."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from marigraph_core import __version__
+from marigraph_core.errors import InputError, MarigraphError
+
+if TYPE_CHECKING:
+    from marigraph.cleaning.live import clean
+    from marigraph.forecast import backtest, forecaster
+    from marigraph.formats import read, read_weather, write
+    from marigraph.means import daily_means, hourly_means, monthly_means
+    from marigraph.tides import fit_tide, load_tide
+    from marigraph.trends import fit_trend, land_motion
+
+# Each loads when first used, so that a command pays only for what it needs.
+_HOMES = {
+    "cleaning.live": ("clean",),
+    "forecast": ("backtest", "forecaster"),
+    "formats": ("read", "read_weather", "write"),
+    "means": ("daily_means", "hourly_means", "monthly_means"),
+    "tides": ("fit_tide", "load_tide"),
+    "trends": ("fit_trend", "land_motion"),
+}
+__all__ = [
+    "InputError",
+    "MarigraphError",
+    "__version__",
+    "backtest",
+    "clean",
+    "daily_means",
+    "fit_tide",
+    "fit_trend",
+    "forecaster",
+    "hourly_means",
+    "land_motion",
+    "load_tide",
+    "monthly_means",
+    "read",
+    "read_weather",
+    "write",
+]
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"marigraph.{module}"), name)
+        raise AttributeError(f"module 'marigraph' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__
