@@ -52,6 +52,6 @@ def command(
             rows = write(chain(tables, exports.undated(db, number) if undated else ()), output)
         click.echo(f"Wrote {rows:,} rows to {output}.", err=True)
         if "datum" not in exports.attributes(db, number):
-            click.echo("The gauge has not named its datum, so the file cannot: calibrate it to a bench mark.", err=True)
+            click.echo("Its datum is not known: calibrate the gauge, or use correct --shift 0 --datum NAME.", err=True)
         if not undated and (left_out := exports.count_undated(db, number)):
-            click.echo(f"{left_out:,} records have no date yet and are left out: --undated adds them.", err=True)
+            click.echo(f"Records with no date yet are left out ({left_out:,}): --undated adds them.", err=True)

@@ -48,8 +48,12 @@ class Worker:
         self.start()
 
         def exchange() -> T:
-            self._pipe.send((function, arguments))
-            result: T = self._pipe.recv()
+            try:
+                self._pipe.send((function, arguments))
+                result: T = self._pipe.recv()
+            except (EOFError, OSError):
+                self.close()  # or it might still seem alive at the next call
+                raise
             return result
 
         return in_thread(exchange)

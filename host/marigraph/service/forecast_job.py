@@ -20,6 +20,8 @@ from marigraph.store.forecasts import Issued, model_path
 from marigraph.tides import load_tide
 from marigraph_core.errors import MarigraphError
 
+LONG_HISTORY, QUICK_HISTORY = 400 * 24, 90 * 24  # hours
+
 
 @dataclass(frozen=True)
 class Job:
@@ -40,6 +42,7 @@ class Job:
 @dataclass
 class Outcome:
     fitted: bool = False
+    provisional: bool = False
     forecast: Issued | None = None
     outlooks: dict[str, Outlook] = field(default_factory=dict)
     needs: Literal["update", "fit"] | None = None
@@ -65,17 +68,20 @@ def _told_not_raised(work: Callable[[Job], Outcome]) -> Callable[[Job], Outcome]
 @_told_not_raised
 def fit(job: Job) -> Outcome:
     path, history = model_path(job.folder, job.name), _history(job, -FOREVER)
+    # Decades take a while to fit, so the first forecast is made from the last weeks.
+    if provisional := not path.exists() and history["level"].count() > LONG_HISTORY:
+        history = history.dropna(subset="level").iloc[-QUICK_HISTORY:]
     if job.updating and (model := load(path)).name == job.model:
         model.update(history)
     else:
         constants = load_tide(job.settings.constants) if job.settings.constants else None
         try:
-            model = forecaster(job.model, job.latitude).fit(history, constants)
+            model = forecaster("default" if provisional else job.model, job.latitude).fit(history, constants)
         except TooLittleHistoryError:  # the default needs least, and serves until there is enough for the chosen one
             model = forecaster("default", job.latitude).fit(history, constants)
     path.parent.mkdir(exist_ok=True)
     model.save(path)
-    return Outcome(fitted=True)
+    return Outcome(fitted=True, provisional=provisional)
 
 
 @_told_not_raised

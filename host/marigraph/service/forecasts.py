@@ -138,7 +138,7 @@ class Forecasts:
     def _fit_done(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
         self._context.counts["fits"] += outcome.fitted
         if outcome.fitted and not job.updating:
-            made_from = json.dumps([_recipe(job), job.revision, job.last_hour])
+            made_from = json.dumps([None if outcome.provisional else _recipe(job), job.revision, job.last_hour])
             self._context.db.execute("REPLACE INTO state VALUES (?, ?)", (f"fit/{gauge.id}", made_from))
         if (outcome.fitted and not job.updating) or self._planned.get(gauge) != (job.issued, job.revision):
             self._planned.pop(gauge, None)

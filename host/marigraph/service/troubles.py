@@ -19,7 +19,7 @@ TITLES = {
     "influx": "cannot write to InfluxDB",
     "duty": "has taken over",
 }
-LOW_DISK_BYTES = 500_000_000
+LOW_DISK_BYTES, BYTES_A_STATION = 500_000_000, 5_000_000  # at least three days' warning
 FALLING_DAYS, FALLING_SHARE = 3, 0.025  # a lead battery loses this share of its voltage with a third of its charge
 RECOVERED_VOLTS = 0.3
 
@@ -45,7 +45,9 @@ class Troubles:
         found = {kind: text for kind, text in of_host.items() if text}
         if not context.link.connected and (now - self._link_changed > self._patience or "broker" in self._open[HOST]):
             found["broker"] = f"No gauge can be heard. {context.link.fault}"
-        if (free := shutil.disk_usage(context.settings.data_dir).free) < LOW_DISK_BYTES:
+        if (free := shutil.disk_usage(context.settings.data_dir).free) < LOW_DISK_BYTES + BYTES_A_STATION * len(
+            context.gauges
+        ):
             found["disk"] = f"{free // 10**6} MB are left for {context.settings.data_dir}: free some space."
         self._update(HOST, f"The host {context.settings.name or ''}".strip(), found, now)
         if context.link.connected:  # or else every gauge would seem silent

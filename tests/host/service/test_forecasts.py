@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from marigraph.service import forecasts
+from marigraph.service import forecast_job, forecasts
 from marigraph.service.background import in_thread
 from marigraph.store import corrections, history, means
 from marigraph_core import topics
@@ -104,3 +104,11 @@ def test_open_meteo_is_asked_when_switched_on_and_its_failure_costs_no_forecast(
 def test_an_unknown_model_is_refused_at_the_start(tmp_path):
     with pytest.raises(InputError, match=r"stations\.quay\.model cannot be 'lstm'"):
         Host(tmp_path, '[stations.quay]\nmodel = "lstm"').__enter__()
+
+
+def test_a_long_history_gives_a_forecast_from_its_last_weeks_first(tmp_path, mocker):
+    mocker.patch.multiple(forecast_job, LONG_HISTORY=15 * 24, QUICK_HISTORY=5 * 24)
+    with Host(tmp_path) as host:
+        import_days(host, 20)
+        forecast(host, 0, lambda found: found["history_days"] == 20)
+        assert host.counts["fits"] == 2

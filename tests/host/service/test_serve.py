@@ -1,17 +1,22 @@
 """The service as a process, with real brokers."""
 
+import importlib
 import json
 import os
 import signal
 import socket
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
+from marigraph.service.background import Worker
+from marigraph.service.host import serve
 from marigraph.service.settings import Settings
 from marigraph_core import topics
+from marigraph_core.errors import MarigraphError
 from marigraph_core.messages import Level, Status
 from marigraph_core.mqtt import Broker, Connection
 from service_support import EPOCH, Served, at, query, record, tide, write_config
@@ -34,7 +39,8 @@ def import_a_month(config, station="quay"):
     times = range(int(EPOCH) - 30 * 86400, int(EPOCH), 3600)
     path = config.with_name("month.csv")
     pd.DataFrame({"time": map(at, times), "level": map(tide, times)}).to_csv(path, index=False)
-    assert run("marigraph", "import", station, path, "-c", config, "--latitude", 44).returncode == 0
+    command = importlib.import_module("marigraph.cli.import").command
+    assert CliRunner().invoke(command, [station, str(path), "-c", str(config), "--latitude", "44"]).exit_code == 0
 
 
 def children(pid):
@@ -107,3 +113,16 @@ def test_two_hosts_share_the_stations_and_listen_again_after_the_broker_restarts
                 link.publish(topics.topic(name, topics.STATUS), Status(station=name, online=True).encode(), retain=True)
             wait_for(lambda: all(query(config, "SELECT 1 FROM levels") for config in configs))
     assert [query(config, "SELECT name FROM stations") for config in configs] == [[("east",)], [("west",)]]
+
+
+def test_a_dead_thread_ends_the_service(tmp_path, broker, mocker):
+    mocker.patch("signal.signal")
+    mocker.patch.object(Connection, "alive", False)
+    with pytest.raises(MarigraphError, match="The MQTT thread has died"):
+        serve(Settings.load(write_config(tmp_path, url=broker.url)))
+
+
+def test_a_worker_that_was_killed_is_replaced():
+    with closing(Worker("os")) as worker:
+        assert isinstance(worker.call(os._exit, 1).exception(60), EOFError | OSError)
+        assert worker.call(abs, -3).result(60) == 3

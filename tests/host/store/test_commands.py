@@ -53,7 +53,7 @@ def test_exports_name_the_datum_and_bench_mark_and_come_in_pieces(marigraph, moc
 
 def test_undated_records_are_left_out_with_a_note_or_added_on_request(host, marigraph):
     host.level(record(101, time=None))
-    assert "1 records have no date" in marigraph("export quay -o out.csv").stderr
+    assert "no date yet are left out (1)" in marigraph("export quay -o out.csv").stderr
     marigraph("export quay -o out.csv --undated")
     last = pd.read_csv("out.csv").iloc[-1]
     assert (pd.isna(last["time"]), last["seq"]) == (True, 101)
