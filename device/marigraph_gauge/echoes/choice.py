@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from marigraph_core.entries import INTERVAL
 from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, MEMORY, NEAREST_MM, Track
 
-DRIFT = 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute
+TIDE, TSUNAMI = 1.0, 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute
+CALMING = 600  # seconds in which unseen waves may have died away
 STEEPEST = 1500.0  # mm from one reading to the next, on the front of a bore
 
 # Seconds for which another surface must be seen before it is taken for the water.
@@ -90,6 +91,7 @@ def _wait_without_water(track: Track, water: Track, now: float) -> float:
     if moves:
         return AFTER_A_WHILE  # a bore too steep to show its front, or a boat
     # In a dead calm, nothing tells a sensor that has slipped from a plank laid under it.
+    rigid &= track.viewed_since - water.viewed_at < CALMING
     return NEVER if rigid or track.mean == NEAREST_MM else AT_LAST
 
 
@@ -98,7 +100,7 @@ def _within_reach(track: Track, water: Track) -> bool:
     unseen = max(track.viewed_since - water.viewed_at, 0)
     expected = water.mean + water.rate * min(unseen + INTERVAL, 30)
     low, high = min(water.mean, water.last, expected), max(water.mean, water.last, expected)
-    margin = LEEWAY + 2 * water.spread + DRIFT * unseen
+    margin = LEEWAY + 2 * water.spread + (TSUNAMI if track.waving else TIDE) * unseen
     return track.views <= 2 and low - margin < track.ranges[0] < high + margin
 
 

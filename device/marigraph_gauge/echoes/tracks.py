@@ -64,7 +64,10 @@ class Track:
     def retract_spray(self, tick: int, mm: int) -> None:
         """Give up the last reading if this one shows that it was a lone leap towards the sensor."""
         ticks, ranges = self.ticks, self.ranges
-        if len(ticks) > 1 and tick - ticks[-2] <= 4 and min(mm, ranges[-2]) - self.last > LEEWAY + 2 * self.error:
+        if len(ticks) < 2 or tick - ticks[-2] > 4:
+            return
+        leap = min(mm, ranges[-2]) - self.last
+        if leap > LEEWAY + 2 * self.error and abs(mm - ranges[-2]) < 2 * leap:
             del ticks[-1], ranges[-1]
             self.tick, self.last, self.slope = ticks[-1], ranges[-1], 0.0
 

@@ -58,16 +58,16 @@ class PaperResult:
     @property
     def by_season(self) -> pd.DataFrame:
         """The paper's Table 2: each season's mean and its deviation from the whole mean, before and after FastICA."""
-        season = pd.Categorical.from_codes(pd.DatetimeIndex(self.levels.index).month % 12 // 3, pd.Index(SEASONS))
-        columns = {}
+        season = pd.DatetimeIndex(self.levels.index).month % 12 // 3
+        columns: dict[str, pd.Series[float]] = {}
         for when, name in (("before", "after_pca"), ("after", "level_filtered")):
             level = self.levels[name]
-            seasons = level.groupby(season, observed=True)
+            seasons = level.groupby(season)
             columns |= {f"mean_{when}": seasons.mean(), f"deviation_{when}": seasons.mean() - level.mean()}
             columns[f"sd_{when}"] = seasons.std()
             if "air_temperature" in self.stages:
                 columns[f"temperature_r_{when}"] = seasons.corr(self.levels["air_temperature"])
-        return pd.DataFrame(columns).rename_axis("season")
+        return pd.DataFrame(columns).rename(index=dict(enumerate(SEASONS))).rename_axis("season")
 
 
 def clean_as_published(table: pd.DataFrame, contrast: Contrast = "tanh", seed: int = 0) -> PaperResult:

@@ -1,5 +1,6 @@
 """Hyvärinen's FastICA, one component at a time. The live weather filter and the Black Sea paper both use it."""
 
+import math
 from collections import deque
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -60,7 +61,7 @@ def fastica(
     for index in range(size):
         for attempt in range(stopping.most_resets + 1):
             if start is None or attempt:
-                guess = np.random.default_rng([seed, index, attempt]).normal(size=size)
+                guess: Floats = np.random.default_rng([seed, index, attempt]).standard_normal(size)
             else:
                 guess = start[:, index]
             vector, taken, settled = _one_unit(whitened, guess, weights[:, :index], contrast, stopping)
@@ -78,7 +79,7 @@ def _one_unit(
 ) -> tuple[Floats, int, bool]:
     def unit(vector: Floats) -> Floats:
         vector = vector - found @ (vector @ found)
-        return vector / float(vector @ vector) ** 0.5
+        return vector / math.sqrt(vector @ vector)
 
     vector = unit(guess)
     if found.shape[1] == len(vector) - 1:

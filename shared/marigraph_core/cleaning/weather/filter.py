@@ -61,7 +61,7 @@ class WeatherFilter:
     def snapshot(self) -> dict[str, Any]:
         """Plain numbers, with None for NaN. The keys are the names of the arrays in `_state`."""
         arrays = {name.lstrip("_"): getattr(owner, name) for owner, name in self._state()}
-        return {"version": VERSION} | {name: np.where(np.isnan(a), None, a).tolist() for name, a in arrays.items()}
+        return {"version": VERSION} | {name: _plain(array) for name, array in arrays.items()}
 
     @classmethod
     def restore(cls, interval: float, snapshot: dict[str, Any]) -> "WeatherFilter":
@@ -109,7 +109,8 @@ class WeatherFilter:
         mended = np.where(steps < 0, self._interval, np.minimum(steps, YEAR * HOUR))
         offsets = self._clock[1] + np.cumsum(mended - steps)
         self._clock[:] = time[-1], offsets[-1]
-        return time + offsets
+        steady: Floats = time + offsets
+        return steady
 
     def _recipes_by_hour(self, open_hour: int, index: NDArray[np.int_], inputs: Floats) -> Floats:
         known = np.isfinite(inputs)
@@ -133,6 +134,12 @@ class WeatherFilter:
         times = np.where(latest, time[latest - 1], self._held[1, :, None])
         self._held = np.array([values[:, -1], times[:, -1]])
         return values, presence((time - times) / HOUR)
+
+
+def _plain(array: Floats) -> Any:
+    plain = array.astype(object)
+    plain[np.isnan(array)] = None
+    return plain.tolist()
 
 
 def _inputs(weather: Floats, level: Floats) -> Floats:

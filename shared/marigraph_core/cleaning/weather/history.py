@@ -33,7 +33,7 @@ class History:
         skip = (-1 - first_hour) % DAY  # to the last hour of a day
         if skip < len(hours):
             windows = sliding_window_view(recent, WINDOW, axis=0)[skip::DAY]
-            self._add_rows(windows, (first_hour + skip) // DAY + np.arange(len(windows)))
+            self._add_rows(windows, (first_hour + skip) // DAY + np.arange(len(windows), dtype=float))
 
     @property
     def temperature_error(self) -> float:

@@ -60,7 +60,7 @@ class Model:
         return np.concatenate(recipes)
 
     def _step(self, first: int, means: Floats) -> Floats:
-        hours = np.arange(first, first + len(means))[:, None]
+        hours = np.arange(first, first + len(means), dtype=float)[:, None]
         terms = means[:, SOURCE]
         known = np.isfinite(terms)
         terms[~known] = 0
