@@ -36,16 +36,15 @@ class Alerts:
         ending = {event} if gauge.has_twin(self._context.clock()) else open_events
         for name in set(open_events) & set(ending) - ({event} if alert.raised else set()):
             self._end(gauge, name, time, now)
+        # The same alert comes again when a live record shows that it is going on.
         is_new = (alert is known and live) or (now - time < OLD_AFTER and (live or alert.time is not None))
         if event and alert.raised and is_new:
             body = f"{_describe(alert)} Alert {alert.alert} of 10."
             self._notices.tell(gauge.id, URGENT, f"TSUNAMI ALERT at {gauge.name}", body, event)
 
     def _has_ended(self, gauge: Gauge, event: str) -> bool:
-        return (
-            value(self._context.db, "SELECT ended FROM alerts WHERE station = ? AND event = ?", gauge.id, event)
-            is not None
-        )
+        query = "SELECT ended IS NOT NULL FROM alerts WHERE station = ? AND event = ?"
+        return bool(value(self._context.db, query, gauge.id, event))
 
     def _record(self, gauge: Gauge, event: str, alert: Alert, time: float) -> None:
         onset = alert.onset and alert.onset.timestamp()

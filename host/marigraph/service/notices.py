@@ -21,7 +21,7 @@ LONGEST_WAIT = 60.0  # seconds between tries
 GIVE_UP_AFTER = 3 * 86_400
 LATE_AFTER = 120  # from here on, a notice says when it was written
 LONGEST_DIGEST = 30  # notices in one message
-URGENT = "alert"  # the kind that goes first, and alone
+URGENT = "alert"  # kinds that start so go first, alone, and in their order
 
 
 @dataclass
@@ -79,7 +79,9 @@ class Notices:
         for (number,) in db.execute(
             "INSERT OR IGNORE INTO notices VALUES (NULL,?,?,?,?,?,?) RETURNING id", row
         ).fetchall():
-            log.warning("%s. %s", title, " ".join(body.split()))
+            log.warning("%s", " ".join(f"{title}. {body}".split()))
+            for target in self._targets if kind == URGENT else ():
+                target.due = 0
             db.executemany("INSERT INTO outbox VALUES (?, ?)", [(number, target.key) for target in self._targets])
 
     def was_told(self, station: int, kind: str, key: str) -> bool:
@@ -111,7 +113,7 @@ class Notices:
         context = self._context
         query = (
             "SELECT id, kind, time, title, body FROM outbox JOIN notices ON id = notice"
-            " WHERE target = ? AND (? OR station = ?) ORDER BY kind != ?, id LIMIT ?"
+            " WHERE target = ? AND (? OR station = ?) ORDER BY instr(kind, ?) != 1, id LIMIT ?"
         )
         if context.monotonic() < target.due:
             return
@@ -120,7 +122,8 @@ class Notices:
             return
         urgent = rows[0][1] == URGENT
         # When a whole network falls silent, people get a list and not a message for each station.
-        rows = rows[:1] if urgent or len(rows) <= 3 else rows
+        # A list may be too long for the service, so every fourth try is a single notice.
+        rows = rows if len(rows) > 3 and not rows[0][1].startswith(URGENT) and target.failures % 4 != 3 else rows[:1]
         texts = [(title, body + _lateness(written, context.clock())) for _, _, written, title, body in rows]
         title, body = texts[0] if len(rows) == 1 else (f"{len(rows)} notices", "\n".join(map(". ".join, texts)))
         target.sending = in_thread(target.send, title, body, urgent), [row[0] for row in rows]

@@ -45,9 +45,8 @@ class Troubles:
         found = {kind: text for kind, text in of_host.items() if text}
         if not context.link.connected and (now - self._link_changed > self._patience or "broker" in self._open[HOST]):
             found["broker"] = f"No gauge can be heard. {context.link.fault}"
-        if (free := shutil.disk_usage(context.settings.data_dir).free) < LOW_DISK_BYTES + BYTES_A_STATION * len(
-            context.gauges
-        ):
+        free = shutil.disk_usage(context.settings.data_dir).free
+        if free < LOW_DISK_BYTES + BYTES_A_STATION * len(context.gauges):
             found["disk"] = f"{free // 10**6} MB are left for {context.settings.data_dir}: free some space."
         self._update(HOST, f"The host {context.settings.name or ''}".strip(), found, now)
         if context.link.connected:  # or else every gauge would seem silent
@@ -55,20 +54,17 @@ class Troubles:
                 self._update(gauge.id, gauge.name, dict(self._of_gauge(gauge, now)), now)
 
     def _of_gauge(self, gauge: Gauge, now: float) -> Iterator[tuple[str, str]]:
-        known, listening = self._open[gauge.id], self._link_changed
+        known, heard = self._open[gauge.id], gauge.heard or 0
         patience = self._patience * (3 if gauge.metered else 1)
-        heard = gauge.heard or 0
-        silent = (gauge.heard or gauge.status) and now - (
-            heard if "silent" in known else max(heard, listening)
-        ) > patience
-        if silent:
+        # Time that the host was not listening is not held against a gauge, unless it was silent already.
+        quiet_since = heard if "silent" in known else max(heard, self._link_changed)
+        if (heard or gauge.status) and now - quiet_since > patience:
             last = f"Nothing has come since {stamp(heard)}" if heard else "Nothing has come from it"
             cure = "check its power and its link"
             if now - gauge.postdated < patience:
                 last, cure = "Its messages are dated in the future and are dropped", "check its clock and the host's"
             yield "silent", f"{last}, so it cannot raise an alert: {cure}."
-        since = gauge.blind_since
-        if (since and (gauge.heard or 0) - since > patience) or ("blind" in known and since is not None):
+        if gauge.blind_since and (heard - gauge.blind_since > patience or "blind" in known):
             yield "blind", "Its records hold no level, so it cannot raise an alert: check the sonar."
         if gauge.has_twin(now):
             yield "twin", "Their levels are being mixed: give one of them another station name."

@@ -33,8 +33,9 @@ def read_hours(db: Database, station: int, since: float = -FOREVER, until: float
 
 def as_means(table: Table) -> Table:
     """Records, each as a mean of one."""
-    level = table["level"]
+    level = np.where(table["flag"] < Flag.REJECTED, table["level"], np.nan)
     return table | {
+        "level": level,
         # A gauge's record is stamped with the start of its interval; an imported one is taken as an instant.
         "centre": np.where(np.isnan(table["run"]), 0, INTERVAL / 2),
         "low": level,
@@ -81,13 +82,15 @@ def refresh(db: Database, station: int) -> None:
         )
         _insert(db, "means", MEANS, [station, step], combine(parts, step))
         finer = step
+    _refresh_finished_hours(db, station, _hour_of(since), _hour_of(until - 1))
 
-    # A live gauge's hour waits for its end, which may come with a record from long after it.
+
+def _refresh_finished_hours(db: Database, station: int, first: float, last: float) -> None:
+    """A live gauge's hour waits for its end, which may come with a record from long after it."""
     query = "SELECT time, seq FROM records WHERE station = ? ORDER BY time DESC LIMIT 1"
     newest, seq = db.execute(query, (station,)).fetchone() or (None, records.IMPORTED)
     waiting = FOREVER if newest is None or seq == records.IMPORTED else _hour_of(newest + INTERVAL)
     before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
-    first, last = _hour_of(since), _hour_of(until - 1)
     if before is not None and _hour_of(before + INTERVAL) < waiting and not first <= _hour_of(before) <= last:
         _refresh_hours(db, station, _hour_of(before), _hour_of(before))
     if first < waiting:
@@ -136,6 +139,5 @@ def _insert(db: Database, name: str, layout: Layout, keys: list[int], table: Tab
 
 
 def as_times(seconds: Column) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(
-        np.rint(seconds * 1000).astype(np.int64).astype("M8[ms]").astype("M8[ns]"), name="time", tz="UTC"
-    )
+    milliseconds = np.rint(seconds * 1000).astype(np.int64).astype("M8[ms]")
+    return pd.DatetimeIndex(milliseconds.astype("M8[ns]"), name="time", tz="UTC")

@@ -90,9 +90,8 @@ class Replica:
     def _run(self, station: int, key: int) -> int:
         if (station, key) not in self._runs:
             self._db.execute("INSERT OR IGNORE INTO runs (station, run, step) VALUES (?,?,?)", (station, key, INTERVAL))
-            self._runs[station, key] = value(
-                self._db, "SELECT id FROM runs WHERE station = ? AND run = ?", station, key
-            )
+            query = "SELECT id FROM runs WHERE station = ? AND run = ?"
+            self._runs[station, key] = value(self._db, query, station, key)
         return self._runs[station, key]
 
     def _keep_whole(self, run: int, kind: str, entry: Keyed) -> None:
@@ -122,9 +121,8 @@ class Replica:
         db = self._db
         stamps = [(each.seq, each.time.timestamp() if each.time else math.nan, each.monotonic) for each in records]
         seqs, times, monotonic = np.array(stamps, float).T
-        for first, last, offset in db.execute(
-            "SELECT first, last, offset FROM clocks WHERE run = ? ORDER BY seq", (run,)
-        ):
+        settings = db.execute("SELECT first, last, offset FROM clocks WHERE run = ? ORDER BY seq", (run,))
+        for first, last, offset in settings:
             covered = (first <= seqs) & (seqs <= last) & ~np.isnan(monotonic)
             times[covered] = monotonic[covered] + offset
         times = times.round(3)
@@ -175,13 +173,11 @@ class Replica:
             f"station = {station} AND time BETWEEN {earliest} AND {latest} AND run = {run} AND seq BETWEEN {first} AND"
             f" {last} AND skew != {skew} AND {moved} BETWEEN {OLDEST} AND {time.time() + FUTURE_LIMIT}"
         )
-        ends = db.execute(
-            f"SELECT min(time), max(time), min({moved}), max({moved}) FROM records WHERE {wrong}"
-        ).fetchone()
+        query = f"SELECT min(time), max(time), min({moved}), max({moved}) FROM records WHERE {wrong}"
+        ends = db.execute(query).fetchone()
         if ends[0] is not None:
-            db.execute(
-                f"INSERT OR IGNORE INTO vacated SELECT station, time FROM records WHERE {FORWARDING} AND {wrong}"
-            )
+            vacated = f"SELECT station, time FROM records WHERE {FORWARDING} AND {wrong}"
+            db.execute(f"INSERT OR IGNORE INTO vacated {vacated}")
             db.execute(f"UPDATE records SET time = {moved}, skew = {skew} WHERE {wrong}")
             widen_run(db, run, ends[2], ends[3], clock)
             mark_changed(db, station, ends[0], ends[1])

@@ -212,3 +212,15 @@ def test_records_from_a_clock_that_ran_ahead_hide_neither_the_level_nor_a_flood(
         )
         assert host.told() == ["The water at quay is above flood"]
         assert host.store.station("quay").latest["level"] == 2
+
+
+def test_delayed_alerts_go_before_other_notices_and_an_end_never_overtakes_a_later_start(tmp_path, phones):
+    phones[0].status = 500
+    with Host(tmp_path, NOTIFY) as host:
+        host.status(health=Health(faults={"cpu": "Shade its box."})).work(3)
+        for event, raised in (("a1", True), ("a1", False), ("a2", True)):
+            host.hear("alert", alert(host.now, raised, event))
+        host.restart()  # so that nothing is on its way
+        phones[0].status = 200
+        delivered(host)
+    assert phones[0].titles == [RAISED, ENDED, RAISED, "quay has a fault (cpu)"]
