@@ -1,11 +1,9 @@
 """Made-up seas, waves and sensor faults, and a run of the cleaner over them."""
 
-from types import SimpleNamespace
-
 import numpy as np
 
 from marigraph_core.cleaning.cleaner import Cleaner, interpreted
-from marigraph_core.cleaning.samples import Samples, Site
+from marigraph_core.cleaning.samples import Samples, Site, Verdicts
 
 MINUTE, HOUR = 60, 3600
 
@@ -16,9 +14,8 @@ def sea(hours, interval=60, tide=0.6, noise=0.004, seiche=0.003, seed=0):
     time = np.arange(0, hours * HOUR, interval, dtype=float)
 
     def swing(periods, amplitudes):
-        return sum(
-            a * np.cos(2 * np.pi * time / p + rng.uniform(0, 7)) for p, a in zip(periods, amplitudes, strict=True)
-        )
+        phases = rng.uniform(0, 7, len(periods))
+        return np.cos(2 * np.pi * time[:, None] / np.array(periods) + phases) @ amplitudes
 
     level = 8 + tide * swing(np.array([12.42, 12, 12.66, 6.21, 4.14]) * HOUR, [0.75, 0.2, 0.12, 0.05, 0.015])
     level += min(tide, 0.6) * swing([23.93 * HOUR, 25.82 * HOUR], [0.25, 0.15])
@@ -63,9 +60,7 @@ def samples(time, level, reason=0, pressure=np.nan):
 
 
 def joined(verdicts):
-    return SimpleNamespace(
-        **dict(zip(verdicts[0]._fields, map(np.concatenate, zip(*verdicts, strict=True)), strict=True))
-    )
+    return Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
 
 
 def cleaned(time, level, reason=0, run=interpreted, **site):

@@ -39,7 +39,7 @@ def clean(
     if lowest is not None and highest is not None and lowest >= highest:
         raise InputError("The lowest level of the sensor's scale must be below the highest.")
     times = _times(table)
-    raw, level, reason = _levels(table)
+    raw, level, reason = _levels(table, JUDGED if bed_level is None else (*JUDGED, Reason.DRY))
     order, twins, originals = _in_time_order(times, level)
     seconds = times[order].astype(np.int64) / 1e9
     weather = [_numbers(table, name) for name in WEATHER]
@@ -91,7 +91,12 @@ def _times(table: pd.DataFrame) -> NDArray[np.datetime64]:
     if times.dtype.kind in "fiub":
         raise InputError("The table has no times: give it a DatetimeIndex, or a time column of dates.")
     try:
-        return pd.DatetimeIndex(pd.to_datetime(times, utc=True, format="ISO8601")).as_unit("ns").values
+        return (
+            pd.DatetimeIndex(pd.to_datetime(times, utc=True, format="ISO8601"))
+            .tz_localize(None)
+            .as_unit("ns")
+            .to_numpy()
+        )
     except (ValueError, TypeError):
         raise InputError("The table's times are not ISO 8601 dates: read the file with marigraph.read.") from None
 
@@ -105,7 +110,7 @@ def _numbers(table: pd.DataFrame, name: str) -> Floats:
         raise InputError(f"The column {name} holds text: read the file with marigraph.read.") from None
 
 
-def _levels(table: pd.DataFrame) -> tuple[Floats, Floats, Codes]:
+def _levels(table: pd.DataFrame, judged: tuple[Reason, ...]) -> tuple[Floats, Floats, Codes]:
     """The levels as measured, the levels to judge, and what is already known of each."""
     if "level" not in table:
         raise InputError("The table has no column named level: rename the one that holds levels in metres.")
@@ -115,7 +120,7 @@ def _levels(table: pd.DataFrame) -> tuple[Floats, Floats, Codes]:
         codes, labels = pd.factorize(table["reason"])
         reason = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], np.int8)[codes]
     raw = np.where(np.isnan(level), _numbers(table, "level_raw"), level) if "level_raw" in table else level
-    again = np.isin(reason, JUDGED) & ~np.isnan(raw)
+    again = np.isin(reason, judged) & ~np.isnan(raw)
     reason[(_numbers(table, "flag") == Flag.REJECTED) & (reason == Reason.NONE)] = Reason.OPERATOR
     reason[again] = Reason.NONE
     return raw, np.where(again, raw, np.where(reason == Reason.OPERATOR, np.nan, level)), reason

@@ -83,11 +83,13 @@ def _judge_water(state: State, level: float) -> float:
         alert.rejoin(state.alert, 0.1 + 3 * state.step)
         state.new_datum = -1 if state.bound else state.row
         state.adrift, jump.size, state.sea, state.last = 0, 0.0, math.nan, math.nan
+    if state.clock - state.alert.closed > 600 + 2 * state.interval:
+        state.alert.doubt = math.sqrt(tide.doubt(state.alert.tide, state.clock))
     calm = level - state.rise
     if not state.clock - state.sea_time < 86400 or math.isnan(state.sea):
         state.home = calm
     change, state.last, state.bound = abs(calm - state.last), calm, 0
-    if _stands_still(state, level):
+    if _stands_still(state, level, change):
         return math.nan
 
     pca.push(window, level, calm, state.row)
@@ -107,12 +109,15 @@ def _judge_water(state: State, level: float) -> float:
         holding.after_search(state)
     if window.odd[-1]:
         return math.nan
-    state.sea, state.sea_time = calm, state.clock
+    if known >= 2 or not math.isnan(state.sea):
+        state.sea, state.sea_time = calm, state.clock
+    if state.clock - state.alert.closed > 1.5 * state.alert.period:
+        state.alert.jolt = pca.largest_change(window)
     # With so few samples a spike cannot be told, but coarse ones cannot wait.
     return level if known >= 2 or state.interval >= holding.COARSE else math.nan
 
 
-def _stands_still(state: State, level: float) -> bool:
+def _stands_still(state: State, level: float, change: float) -> bool:
     flat, jump, warning = state.flat, state.jump, state.alert
     was_still, lag = flat.reason, flat.lag
     if not flat.reason:
@@ -120,7 +125,11 @@ def _stands_still(state: State, level: float) -> bool:
         state.home += min(max(state.last - state.home, -reach), reach)
     rise, astray = (state.rise, state.last - state.home) if knows_tide(state) else (math.nan, 0.0)
     flats.follow(flat, state.clock, state.interval, level, rise, astray, state.step, limits.usual(warning.limits, 0))
+    if flat.reason and state.window.odd[-1] == pca.ODD and not jump.size:
+        return False  # first let the jump to it be seen
     if not flat.reason:
+        if was_still and change < 0.05 + 6 * state.step and not jump.size:
+            state.sea, state.sea_time = state.last, state.clock
         if was_still and warning.level <= RAISED_ABOVE:
             alert.rejoin(warning, 10 * lag)
         return False

@@ -65,4 +65,6 @@ def slack(state: State) -> float:
     unseen = state.clock - state.sea_time
     if not knows_tide(state):
         return min(FASTEST_TIDE * unseen, 15.0)
-    return limits.usual(state.alert.limits, 0) * min(unseen / 60, 4.0) + min(unseen / 18000, 2.0)
+    return max(limits.usual(state.alert.limits, 0), state.alert.doubt) * min(unseen / 60, 4.0) + min(
+        unseen / 18000, 2.0
+    )

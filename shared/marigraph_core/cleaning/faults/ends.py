@@ -25,21 +25,7 @@ def judge_end(state: State, level: float, side: int) -> None:
         rule(state, state.row, Flag.REJECTED, Reason.OUT_OF_RANGE)
         return
     near = state.bound == side or not side * (calm - state.sea) > NEAR + 8 * state.step + slack(state)
-    # How much of the way from the tide to this end the last three readings had come.
-    way = calm - (state.expected - state.rise) + side * 1e-9
-    last, before, earlier = (
-        1 - (calm - window.calm[-1]) / way,
-        1 - (calm - window.calm[-2]) / way,
-        1 - (calm - window.calm[-3]) / way,
-    )
-    gradual = last > before + 0.02 and (before > earlier + 0.05 or state.interval > 10)
-    rushed = (
-        side * way > NEAR
-        and last > 0.1
-        and (last - earlier) * abs(way) > 6 * state.step
-        and last * abs(way) > 8 * state.step
-        and (gradual or earlier > 0.3)
-    )
+    rushed = _rushed(state, calm, side * departure)
     in_waves = warning.level > RAISED_ABOVE and abs(warning.peak) > abs(departure) / 4 and unseen < PERIOD
     # No obstacle is off both ends in turn.
     both_ends = -state.blocked * side * state.interval > 100 and state.clock - state.blocked_time < PERIOD
@@ -66,3 +52,13 @@ def judge_end(state: State, level: float, side: int) -> None:
         rule(state, state.row, Flag.MISSING, Reason.DRY)
     else:
         rule(state, state.row, Flag.SUSPECT, Reason.AT_LEAST if side > 0 else Reason.AT_MOST)
+
+
+def _rushed(state: State, end: float, way: float) -> bool:
+    """Whether the last readings were moving from the tide to this end, which is `way` metres from it."""
+    calm = state.window.calm
+    last, before, earlier = way - abs(end - calm[-1]), way - abs(end - calm[-2]), way - abs(end - calm[-3])
+    if not (way > NEAR and last > max(way / 10, 8 * state.step) and last - earlier > 6 * state.step):
+        return False
+    # Fine samples show a wave's front more than once. A single one may be a bird about to land.
+    return earlier > 0.3 * way or (last > before + way / 50 and (before > earlier + way / 20 or state.interval > 10))

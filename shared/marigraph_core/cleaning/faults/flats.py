@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from marigraph_core.quality import Reason
 
+IMPROBABLE = 20.0  # minus the logarithm of the chance that a working sensor repeats itself so often
 STUCK_AFTER = 1800.0  # seconds; no crest is clipped for so long
 LEFT_BEHIND = 0.5  # metres that the tide may move while real water stands still
 ASTRAY = 2.0  # metres; water that has come so far so fast does not then stand still
@@ -39,29 +40,31 @@ def follow(
     `rise` is the tide's, summed from any start, or NaN while it is unknown. `step` is the sea's usual change between
     samples, `swing` its usual departure from the tide, and `astray` how far it has outrun any surge.
     """
-    band = min(max(6 * step, 0.0155), 0.0305)
-    unseen, flat.time = time - flat.time, time
-    if not max(flat.high, level) - min(flat.low, level) <= band or (unseen > 600 + 3 * interval and not flat.reason):
+    band = min(max(6 * step, 0.0155), 0.0305)  # the half millimetres keep rounded levels off the edge
+    same = abs(level - flat.last) < 1e-6
+    thawed = flat.improbability > IMPROBABLE and not same
+    lost = time - flat.time > 600 + 3 * interval and not flat.reason
+    flat.time = time
+    if thawed or lost or not max(flat.high, level) - min(flat.low, level) <= band:
         flat.low, flat.high, flat.count, flat.since, flat.rise = level, level, 0, time, rise
         flat.reason = Reason.NONE
     flat.low, flat.high, flat.count = min(flat.low, level), max(flat.high, level), flat.count + 1
     flat.lag = 0.0 if math.isnan(rise - flat.rise) else (rise - flat.rise) * flat.count / max(flat.count - 1, 1)
-    if flat.count >= 4 and abs(flat.lag) > band / 2:
+    if flat.count >= 4 and abs(flat.lag) > band:
         flat.last_lag, flat.lag_time = flat.lag, time
 
-    same = abs(level - flat.last) < 1e-6
     flat.last = level
     flat.repeats = flat.repeats + 1 if same else 0
     if not same:
         flat.repeats_since = time
     flat.improbability = improbability = -flat.repeats * math.log(flat.repeat_share)
-    if improbability < 20:
+    if improbability < IMPROBABLE:
         flat.repeat_share = min(max(flat.repeat_share + (same - flat.repeat_share) / 200, 0.05), 0.995)
 
     if (
         flat.count >= 4 and time - flat.since >= STUCK_AFTER and (abs(flat.lag) > LEFT_BEHIND or abs(astray) > ASTRAY)
-    ) or (improbability > 40 and time - flat.repeats_since >= 2 * STUCK_AFTER):
+    ) or (improbability > 2 * IMPROBABLE and time - flat.repeats_since >= 2 * STUCK_AFTER):
         flat.reason = Reason.STUCK
     elif flat.reason != Reason.STUCK:
         lagging = flat.count >= 4 and abs(flat.lag) > 2 * band + swing * (1 + (time - flat.since) / 1800)
-        flat.reason = Reason.FLAT if lagging or improbability > 20 else Reason.NONE
+        flat.reason = Reason.FLAT if lagging or improbability > IMPROBABLE else Reason.NONE

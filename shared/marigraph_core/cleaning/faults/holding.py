@@ -11,6 +11,7 @@ from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
 FINE = 30.0  # seconds; samples closer than this show even a bore as a slope
 COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
+BLIND_BAND = 0.7  # metres, at the widest
 UNDO_WITHIN = 7200.0  # seconds for which a step may yet prove to have been a fault
 BORE_WITHIN = 900.0  # or a bore
 
@@ -24,7 +25,7 @@ def before_search(state: State, known: int, change: float) -> None:
             shift(state, -size)
             pca.forget(state.window, 1)
             jumps.begin(jump, state.clock, calm, size)
-            state.shift = 0.0
+            state.shift, jump.returns = 0.0, 1
         elif (
             known < (1 if state.alert.level else OPEN)
             and not state.model.trusting
@@ -76,13 +77,13 @@ def _weigh_odd(state: State) -> None:
     # Coarse samples of a wave are as sudden as a fault, but they do not fall by metres and stay there.
     telling = state.interval < COARSE or abs(state.model.bias) > 0.05 or down > max(SHEER, 5 * up)
     abrupt = kept > 0 or max(largest, abs(start)) > 0.45 * abs(size)
-    sudden = telling and abrupt and abs(size) > max(0.2, 15 * state.step) and state.interval <= alert.COARSEST
+    sudden = telling and abs(size) > max(0.2, 15 * state.step) and state.interval <= alert.COARSEST
     # A sensor steps at an instant. If even fine samples catch the level on its way up, it is a bore.
     margin = max(size / 12, 6 * state.step)
     if level and state.interval < FINE and size > jumps.LARGE and margin < start < _lowest(state, first) - margin:
         spikes.believe(state, SLOTS - first)
         alert.sound(warning, size)
-    elif (level or sudden) and not abs(size) < 3 * abs(warning.peak):
+    elif abrupt and (level or sudden) and not abs(size) < 3 * abs(warning.peak):
         _hold_from(state, first, size)
     elif not kept:
         spikes.believe(state, SLOTS - first)
@@ -100,7 +101,7 @@ def _hold_from(state: State, first: int, size: float) -> None:
     jumps.begin(state.jump, state.clock, state.sea, size)
     # At a fixed reflector the reading sticks, jumps ahead of the tide, and sticks again.
     lagged = size * state.flat.last_lag > 0 and state.clock - state.flat.lag_time < 300 + 5 * state.interval
-    if lagged and abs(size) < SHEER:
+    if lagged and abs(size) < BLIND_BAND:
         state.alert.excused = max(state.alert.excused, abs(size) / 2)
     for slot in range(first, SLOTS):
         if state.jump.size and not math.isnan(state.window.level[slot]):
@@ -132,8 +133,8 @@ def alert_raised(state: State) -> None:
 def _races(state: State) -> bool:
     """Whether fine samples have moved so far, and so evenly, that there is no need to wait for the minute's mean."""
     window = state.window
-    least = 0.15 + 10 * state.step + 2 * state.alert.limit
-    if state.interval >= FINE or not state.alert.armed or abs(window.level[-1] - state.expected) < least:
+    least = 0.15 + 10 * state.step + (2 * state.alert.limit if state.alert.armed else jumps.LARGE)
+    if state.interval >= FINE or state.seen < 10 or abs(window.level[-1] - state.expected) < least / 2:
         return False
     last, largest = window.calm[-1], 0.0
     for slot in range(SLOTS - 2, -1, -1):

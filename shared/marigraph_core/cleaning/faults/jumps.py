@@ -61,7 +61,7 @@ def follow(
         return WAVE
     near = min(size / 3, size / 12 + 6 * step + slack)
     if abs(level - jump.sea) < near and (jump.count < 2 or change > size / 4):
-        jump.sea, jump.count, jump.returns, jump.back = level, 0, jump.returns + (jump.back == 0), jump.back + 1
+        jump.sea, jump.count, jump.returns, jump.back = level, 0, jump.returns + (jump.count > 0), jump.back + 1
         if jump.back >= (DWELL_SAMPLES if size > LARGE else 2):
             jump.size = 0.0
         return RETURNED

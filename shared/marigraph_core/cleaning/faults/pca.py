@@ -85,6 +85,17 @@ def trusted(window: Window, slot: int) -> bool:
     return not (window.odd[slot] or math.isnan(window.level[slot]))
 
 
+def largest_change(window: Window) -> float:
+    """Between trusted samples, from the last decided one on; infinite if they do not reach back to it."""
+    last, largest = window.calm[-1], 0.0
+    for slot in range(SLOTS - 2, -1, -1):
+        if trusted(window, slot):
+            last, largest = window.calm[slot], max(largest, abs(window.calm[slot] - last))
+            if slot < JUDGED:
+                return largest
+    return math.inf
+
+
 def search(model: Model, window: Window) -> None:
     """Mark as odd those open samples that the window is best explained without, and reconstruct them."""
     system, offsets, levels = model._system, model._vector, window.level

@@ -11,7 +11,7 @@ from marigraph_core.quality import RAISED_ABOVE
 
 TICK = 60.0  # seconds; a mean over this long has lost the wind waves
 COARSEST = 900.0  # samples further apart than this miss a tsunami, so the alert is off
-HIDDEN = 12
+HIDDEN = 12  # times the usual change between samples; the PCA sees any larger step
 CLEAR = 1.5  # times its limit, at which one tick is enough; a smaller departure must come twice
 HOLD = 1800.0  # seconds of calm water, seen, before the level starts to fall
 FALL = 180.0  # seconds for each level that it then falls
@@ -34,6 +34,9 @@ class Alert:
     limit: float = math.inf  # on the departure from the tide
     leap: float = 0.0  # the largest recent change that came within one tick
     departure: float = 0.0
+    change: float = 0.0
+    roughness: float = 0.002  # the median second difference, which follows swell at once and a wave hardly at all
+    jolt: float = math.inf  # the largest change between the samples since the last tick, where that is known
     last_leap: float = 0.0
     excused: float = 0.0  # added to the limits for a while, after a fault that mimics a wave
     stranded: int = 0  # ticks in a row that were beyond the limit, yet were no wave
@@ -93,14 +96,7 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     variance, usual = tide.doubt(alert.tide, time), limits.usual(alert.limits, 0)
     settled = variance < 4 * usual**2 + 0.02**2 or alert.period > COARSEST
     leap = seiche.follow(alert.seiche, departure if settled else math.nan, int(min(unseen / alert.period - 0.5, 99.0)))
-    # A small step hides among noisy samples, and is shared between two ticks.
-    both, alert.last_leap = leap + alert.last_leap, leap
-    hidden = min(abs(both), HIDDEN * step)
-    if hidden > abs(leap) and (alert.count > 1 or abs(both) > 0.1):
-        leap = math.copysign(hidden, both)
-    alert.excused *= 1 - min(alert.period / HOLD, 0.2)
-    alert.leap *= 1 - 0.03
-    alert.leap = leap if abs(leap) > abs(alert.leap) else alert.leap
+    _remember(alert, departure, leap, step)
     alert.closed, alert.doubt = time, math.sqrt(variance)
 
     wave = _is_wave(alert, departure, settled, share, lag)
@@ -118,11 +114,34 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     wild = abs(departure) * (abs(departure) if alert.level else 3 * usual)
     tide.learn(alert.tide, departure, variance + max(noise, wild - 9 * variance))
     # A wave swings back within the hour. What stays beyond the limit on one side is a new level.
-    far = abs(departure) > (alert.keep_above if raised else alert.limit)
-    alert.stranded = alert.stranded + 1 if far and alert.departure * departure > 0 else 0
+    far = abs(departure) > (alert.keep_above if raised else alert.limit + alert.excused)
+    alert.stranded = (
+        alert.stranded + 1
+        if far
+        and alert.departure * departure > 0
+        and (raised or abs(departure) < abs(alert.departure) + alert.limit / 4)
+        else 0
+    )
     alert.departure = departure
     if alert.stranded > (4 if alert.level <= RAISED_ABOVE else 3600 / alert.period):
         rejoin(alert, 3 * departure)
+
+
+def _remember(alert: Alert, departure: float, leap: float, step: float) -> None:
+    """Keep the largest recent leap, and the roughness of the ticks."""
+    if alert.count == 1:  # samples that were in doubt, and gave no tick, may have covered it by degrees
+        leap = math.copysign(min(abs(leap), alert.jolt), leap)
+    both, alert.last_leap, alert.jolt = leap + alert.last_leap, leap, math.inf
+    # A small step hides among noisy samples, and may be shared between two ticks.
+    hidden = min(abs(both), HIDDEN * step)
+    if hidden > abs(leap) and (alert.count > 1 or abs(both) > 0.1):
+        leap = math.copysign(hidden, both)
+    alert.leap = leap if abs(leap) > 0.97 * abs(alert.leap) else 0.97 * alert.leap
+    alert.excused *= 1 - min(alert.period / HOLD, 0.2)
+
+    change = departure - alert.departure
+    rougher = abs(change - alert.change) > alert.roughness
+    alert.change, alert.roughness = change, alert.roughness * 1.03 if rougher else max(alert.roughness / 1.03, 0.002)
 
 
 def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: float) -> bool:
@@ -131,6 +150,7 @@ def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: f
     for test in range(TESTS):
         error = departure - alert.seiche.forecast[test - 1] if test else departure
         limit = limits.follow(alert.limits, test, error if settled else math.nan, alert.period) / math.sqrt(share)
+        limit = max(limit, 3.5 * alert.roughness)
         if not test:
             limit = math.sqrt(limit**2 + 25 * max(alert.doubt**2 - limits.usual(alert.limits, 0) ** 2, 0.0))
             alert.limit = limit

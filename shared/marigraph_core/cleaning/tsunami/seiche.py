@@ -37,7 +37,7 @@ def forget(seiche: Seiche) -> None:
         seiche.past[i] = 0.0
     for i in range(REACH * HORIZONS):
         seiche.made[i] = math.nan
-    seiche.unknown = ORDER
+    seiche.unknown = 100.0  # the tide has to settle again too
 
 
 def _advance(seiche: Seiche, departure: float) -> float:
