@@ -38,7 +38,7 @@ Examples:
 @click.option("--assumed-temperature", type=click.FloatRange(-40, 65), metavar="°C", help="With --compensation fixed.")
 @period_options
 @click.option("--note", metavar="TEXT", help="Why.")
-@click.option("--undo", type=click.IntRange(1, 2**48), metavar="NUMBER", help="Withdraw a correction.")
+@click.option("--undo", type=click.IntRange(1, 10**9), metavar="NUMBER", help="Withdraw a correction.")
 @json_option
 def command(station: str, config: Path, as_json: bool, undo: int | None, **asked: Any) -> None:
     """List a station's corrections, make one, or undo one. The stored records are never changed."""

@@ -112,6 +112,7 @@ class Writer:
         from influxdb_client.client.write_api import SYNCHRONOUS
 
         token = read_secret(settings.token_file, "influx.token_file")
+        read_secret(settings.ca_file, "influx.ca_file")  # the client would not notice until it writes
         authority = settings.ca_file and str(settings.ca_file)
         self._client = InfluxDBClient(
             settings.url.rstrip("/"), token or "", org=settings.org, timeout=20_000, ssl_ca_cert=authority

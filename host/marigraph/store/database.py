@@ -122,6 +122,7 @@ def back_up(folder: Path, path: Path) -> None:
     """Copy the store as it is at one moment, while the service goes on writing."""
     with opened(folder) as db, whole_file(path) as scratch, closing(sqlite3.connect(scratch)) as copy:
         try:
+            copy.execute("PRAGMA journal_mode = OFF")  # a failure must leave no journal behind
             db.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")  # one file, that can be read wherever it is put
         except sqlite3.OperationalError as error:
