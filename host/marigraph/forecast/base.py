@@ -150,10 +150,7 @@ class Forecaster(ABC):
         """
         self._need_fit()
         limit = np.inf if issued is None else hour_of(issued)
-        times = hours_of(history.index)
-        has_level = history["level"].notna().to_numpy() if "level" in history else False
-        last = times[(times <= limit) & has_level].max(initial=-np.inf)
-        record = self.record(Hours.of(history, last - self.reach, last).between(-np.inf, np.inf))
+        record = self.record(Hours.of(history, limit, self.reach).between(-np.inf, np.inf))
         row, last = np.array([len(record) - 1]), record.source.last
         stale = 0 if issued is None else int(limit - last + 1e-6)
         coming = None if weather is None else self.outlook.read(weather, record)

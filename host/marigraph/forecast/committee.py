@@ -37,7 +37,7 @@ class Committee:
     def train(cls, inputs: Array, errors: Array, folds: Array) -> Self:
         present = np.count_nonzero(inputs, axis=0) / len(inputs)
         centre = np.where(present > 0.99, inputs.mean(axis=0, dtype=float), 0)  # a missing value must stay at zero
-        spread = np.sqrt(((inputs - centre.astype(np.float32)) ** 2).mean(axis=0, dtype=float) / present.clip(0.1))
+        spread = np.sqrt(((inputs[::5] - centre) ** 2).mean(axis=0) / present.clip(0.1))
         gain = np.where(present > 0.1, 1 / spread.clip(1e-4), 0)
         sizes = errors[::5].std(axis=0).clip(1e-4)
         inputs = _standard(inputs, centre, gain)

@@ -3,6 +3,7 @@
 Each later part corrects those before it, and counts only as far as it has helped on hours that it did not learn from.
 """
 
+from collections import deque
 from functools import reduce
 from operator import add
 
@@ -52,38 +53,41 @@ class DefaultForecaster(Forecaster):
         self.groups = np.array([SEA, *INSTRUMENTS, *[YEARS] * (len(rows) >= YEARS_AFTER)])
         runs = chunks(rows, min(len(rows) // (3 * FOLDS) + 1, RUN))
         folds = np.concatenate([np.full(len(rows[run]), number % FOLDS) for number, run in enumerate(runs)])
-        base = np.concatenate([self.surge.points(record, rows[run]).astype(np.float32) for run in runs])
-        errors = ahead(record.residual.astype(np.float32), rows) - base
-        features = [describe(record, rows[run], self.surge, self.daily) for run in runs]
-        sums = [
-            reduce(
-                add,
-                (
-                    Ridge.of(part.linear, errors[run])
-                    for part, run in zip(features[k::FOLDS], runs[k::FOLDS], strict=True)
-                ),
-            )
-            for k in range(FOLDS)
-        ]
-        self.ridge = reduce(add, sums)
-        others = [reduce(add, sums[:fold] + sums[fold + 1 :]) for fold in range(FOLDS)]
-
         tried = thinned(len(rows))
-        corrections = np.concatenate([others[k % FOLDS](part, self.groups) for k, part in enumerate(features)])[
-            None, tried
-        ]
+        errors, linear, inputs = self._regress(record, rows, runs)
+        corrections = linear[None, tried]
+        base = self.surge.points(record, rows[tried])
         if len(rows) >= NETWORKS_AFTER:
-            linear = np.concatenate([self.ridge(part, self.groups) for part in features])
-            inputs = _shown(np.concatenate([part.recent for part in features]), base + linear, record, rows)
-            del features
-            self.committee = Committee.train(inputs, errors - linear, folds)
-            learned = np.empty((len(KINDS), *corrections.shape[1:]), np.float32)
+            self.committee = Committee.train(inputs, errors, folds)
+            learned = np.empty((len(KINDS), *base.shape), np.float32)
             for fold in range(FOLDS):
                 held = folds[tried] == fold
                 learned[:, held] = self.committee(inputs[tried][held], fold)
             corrections = np.concatenate([corrections, learned])
-        self.blend = Blend.of(corrections, errors[tried], min(len(rows) / 2, YEAR))
-        return Trial(rows[tried], base[tried] + self.blend(corrections))
+        self.blend = Blend.of(corrections, ahead(record.residual, rows[tried]) - base, min(len(rows) / 2, YEAR))
+        return Trial(rows[tried], base + self.blend(corrections))
+
+    def _regress(self, record: Record, rows: Array, runs: list[slice]) -> tuple[Array, Array, Array]:
+        """Fit the regression. Return its errors, its forecasts without each row's own fold, and the networks' inputs."""
+        features, sums = deque[Features](), []
+        errors, held_out = np.empty((2, len(rows), HORIZON), np.float32)
+        for number, run in enumerate(runs):
+            features.append(describe(record, rows[run], self.surge, self.daily))
+            errors[run] = ahead(record.residual, rows[run]) - self.surge.points(record, rows[run])
+            part = Ridge.of(features[-1].linear, errors[run])
+            if number < FOLDS:
+                sums.append(part)
+            else:
+                sums[number % FOLDS] += part
+        self.ridge = reduce(add, sums)
+        others = [reduce(add, sums[:fold] + sums[fold + 1 :]) for fold in range(len(sums))]
+        inputs = np.empty((len(rows), features[0].recent.shape[1] + len(SHOWN)), np.float32)
+        for number, run in enumerate(runs):
+            described = features.popleft()  # decades of them are most of the memory that a fit takes
+            held_out[run] = others[number % FOLDS](described, self.groups)
+            errors[run] -= self.ridge(described, self.groups)
+            inputs[run] = _shown(described.recent, ahead(record.residual, rows[run]) - errors[run], record, rows[run])
+        return errors, held_out, inputs
 
     def points(self, record: Record, rows: Array) -> Array:
         points = np.empty((len(rows), HORIZON))

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from marigraph_core.errors import InputError
+from marigraph_core.quality import Reason
 
 Array = NDArray[Any]
 
@@ -17,6 +18,7 @@ HORIZON = 72  # hours
 LEADS = np.arange(1, HORIZON + 1)
 YEAR = 8766
 LONGEST = 250 * YEAR  # longer than any gauge's record, so a date is wrong
+TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 COLUMNS = ("level", "alert", "pressure", "wind_speed", "wind_direction", "air_temperature", "water_temperature")
 # Outside these a value is a code for "missing", or in another unit.
 PLAUSIBLE = {
@@ -46,7 +48,8 @@ def hour_of(time: pd.Timestamp | str) -> float:
 def hours_of(times: pd.Index) -> Array:
     if not isinstance(times, pd.DatetimeIndex):
         raise InputError("The table has no times: index it by time, as marigraph.read does.")
-    return np.asarray((times.to_numpy("M8[s]") - np.datetime64(0, "s")) / np.timedelta64(1, "h"))
+    hours: Array = times.to_numpy(f"M8[{times.unit}]").view(np.int64) // TICKS[times.unit] / 3600
+    return np.where(times.isna(), np.nan, hours) if times.hasnans else hours
 
 
 def time_of(hour: float) -> pd.Timestamp:
@@ -66,10 +69,15 @@ class Hours:
     columns: dict[str, Array]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, first: float = -np.inf, last: float = np.inf) -> Self:
-        """The rows of an hourly table from hour `first` to hour `last`."""
+    def of(cls, table: pd.DataFrame, until: float = np.inf, reach: float = np.inf) -> Self:
+        """An hourly table's rows up to hour `until`, from `reach` hours before the last level by then."""
         hours = hours_of(table.index)
-        rows = np.flatnonzero((hours >= first) & (hours <= last))
+        if "level" not in table:
+            raise InputError("The history has no `level` column: name the sea level that, in metres.")
+        wanted = hours <= until
+        if reach < np.inf:
+            wanted &= hours >= hours.max(where=wanted & table["level"].notna().to_numpy(), initial=-np.inf) - reach
+        rows = np.flatnonzero(wanted)
         hours = hours[rows]
         start = float(hours.min()) if len(rows) else 0.0
         places = np.rint(hours - start).astype(int)
@@ -89,11 +97,11 @@ class Hours:
         """Each of COLUMNS, with NaN for whatever is absent or impossible."""
         columns = {}
         for name in COLUMNS:
-            values = (table[name].to_numpy(float, na_value=np.nan) if name in table else np.full(len(table), np.nan))[
-                rows
-            ]
+            values = table[name].to_numpy(float)[rows] if name in table else np.full(len(table), np.nan)[rows]
             low, high = PLAUSIBLE.get(name, (-5000, 5000))
             columns[name] = np.where((values >= low) & (values <= high), values, np.nan)
+        if "reason" in table:  # a dry harbour's level is its bed
+            columns["level"][(table["reason"].iloc[rows] == Reason.DRY.label).to_numpy(bool, na_value=False)] = np.nan
         return columns
 
     def __len__(self) -> int:
