@@ -16,6 +16,9 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import FastICA
 
+from timing import row, time_call, time_command
+
+# isort: split
 from echo_support import NO_ECHO, Scene
 from marigraph.cleaning.paper import clean_as_published
 from marigraph.formats import read
@@ -23,7 +26,6 @@ from marigraph_core.cleaning.fastica import Stopping, fastica, whitening
 from marigraph_core.cleaning.weather import WeatherFilter, stages
 from marigraph_gauge.echoes import choice
 from marigraph_gauge.echoes.tracks import Track
-from timing import row, time_call, time_command
 from weather_support import station
 
 INPUTS = ["pressure", "wind_speed", "wind_direction", "air_temperature"]

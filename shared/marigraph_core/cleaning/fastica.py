@@ -63,7 +63,7 @@ def fastica(
             if start is None or attempt:
                 guess: Floats = np.random.default_rng([seed, index, attempt]).standard_normal(size)
             else:
-                guess = start[:, index]
+                guess = np.take(start, index, axis=1)
             vector, taken, settled = _one_unit(whitened, guess, weights[:, :index], contrast, stopping)
             steps += taken
             if settled:
