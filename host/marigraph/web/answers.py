@@ -37,6 +37,10 @@ class Answer(BaseModel):
     model_config = ConfigDict(from_attributes=True, defer_build=True)
 
 
+class Refusal(Answer):
+    error: str = Field(description="One sentence")
+
+
 class Trouble(Answer):
     kind: str
     since: Time

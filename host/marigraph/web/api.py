@@ -141,14 +141,15 @@ def corrections(host: Host, name: str) -> list[answers.Correction]:
 
 def _row(judged: Judged) -> dict[str, Any]:
     found, high = judged.station, judged.station.next_high_water
-    is_live = not judged.stale and judged.record.get("level") is not None
+    # A rate over twenty minutes says nothing of a wave that turns in ten.
+    has_trend = not judged.stale and judged.record.get("level") is not None and judged.condition != "alert"
     return {
         "station": found.name,
         "condition": judged.condition,
         "why": judged.why,
         "now": found.now,
         **{name: judged.record.get(name) for name in ("time", "level", "flag", "reason")},
-        "trend": round(found.trend, 3) if is_live and found.trend is not None else None,
+        "trend": round(found.trend, 3) if has_trend and found.trend is not None else None,
         "alert": judged.alert,
         "age": judged.age and round(judged.age, 1),
         "stale": judged.stale,

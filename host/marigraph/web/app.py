@@ -17,6 +17,7 @@ from marigraph.service.settings import Settings
 from marigraph.service.writer import Vitals
 from marigraph.store.database import UnknownStationError
 from marigraph.web import api, downloads, monitoring
+from marigraph.web.answers import Refusal
 from marigraph.web.guard import Guard, refusal
 from marigraph.web.overview import Overview
 from marigraph_core import __version__
@@ -32,6 +33,7 @@ def make_app(settings: Settings, vitals: Vitals) -> ASGIApp:
         openapi_url="/api/openapi.json",
         docs_url=None,  # these two pages load their scripts from the internet
         redoc_url=None,
+        responses={"4XX": {"model": Refusal}},
         lifespan=_few_threads,
     )
     app.state.overview = Overview(settings, vitals)

@@ -46,7 +46,7 @@ class Judged:
         return worst, -(self.alert or 0), -len(self.station.troubles), self.station.name.lower()
 
 
-def judge(station: Station, last_level: dict[str, Any] | None, now: float) -> Judged:
+def judge(station: Station, last_level: dict[str, Any] | None, now: float, listening: bool) -> Judged:
     """`last_level` is a recent record with a level, for when the newest has none. `now` is by the host's clock."""
     latest, status = station.latest or {}, station.status
     record = last_level or latest
@@ -55,7 +55,7 @@ def judge(station: Station, last_level: dict[str, Any] | None, now: float) -> Ju
     limit = METERED_STALE_AFTER if status and status.metered else STALE_AFTER
     stale = age is None or silence is None or max(age, abs(silence)) > limit
     alert, raised = _alert(station)
-    doubt = _doubt(station, record, stale)
+    doubt = _doubt(station, record, stale) if listening else "The host cannot hear any gauge."
     condition, why = _condition(station, raised, doubt)
     # An alert stays when its gauge falls silent, since the wave may have taken it. No alert from it means nothing.
     return Judged(station, condition, why, record, age and max(age, 0), stale, alert if raised or not doubt else None)

@@ -12,13 +12,15 @@ import pandas as pd
 from fastapi import APIRouter, HTTPException
 from starlette.responses import StreamingResponse
 
+from marigraph.store.database import find_station, snapshot, value
 from marigraph.store.exports import Every
 from marigraph.store.reader import Store
 from marigraph.web.overview import Host
-from marigraph.web.periods import DAY, Since, Until, period
+from marigraph.web.periods import Since, Until, period
 from marigraph_core.errors import InputError, MarigraphError
 
-LONGEST_DAYS: dict[Every, int] = {"record": 32, "minute": 367, "hour": 200 * 366}
+MOST_ROWS = 600_000  # a month of records, a year of minutes, or 68 years of hours
+ROWS: dict[Every, str] = {"record": "records WHERE", "minute": "means WHERE step = 60 AND", "hour": "hours WHERE"}
 MEDIA = {"csv": "text/csv", "nc": "application/x-netcdf"}
 PATIENCE = 1  # seconds to wait for another download to be written
 
@@ -35,16 +37,11 @@ def export(
     every: Every | None = None,
     format: Literal["csv", "nc"] = "csv",
 ) -> StreamingResponse:
-    """Records, or means with their lowest and highest levels, with the tide. By default the finest that is allowed."""
+    """Records, or means with their lowest and highest levels, with the tide. By default the finest that fits."""
     start, end = period(host.store, name, since, until)
-    about = host.store.about(name)
-    held = min(end, about["last"] or start) - max(start, about["first"] or start)
-    allowed = [each for each, days in LONGEST_DAYS.items() if held <= days * DAY]
-    every = every or (allowed[0] if allowed else "hour")
-    if every not in allowed:
-        raise InputError(
-            f"A download holds at most {LONGEST_DAYS[every]:,} days of {every}s: ask for less, or use marigraph export."
-        )
+    choices = [every] if every else list(ROWS)
+    if not (every := next((each for each in choices if _fits(host.store, name, start, end, each)), None)):
+        raise InputError(f"A download holds at most {MOST_ROWS:,} rows: ask for less, or use marigraph export.")
     tables = (_with_tide(host.store, name, each) for each in host.store.export(name, start, end, every))
     return _send(tables, f"{name}_{datetime.fromtimestamp(start, UTC):%Y%m%dT%H%M%SZ}_{every}s.{format}")
 
@@ -55,6 +52,12 @@ def forecast_table(host: Host, name: str) -> StreamingResponse:
     if not (forecast := host.store.forecast(name)):
         raise InputError(f"{name} has no forecast yet.")
     return _send([pd.DataFrame(forecast["hours"]).assign(issued=forecast["issued"])], f"{name}_forecast.csv")
+
+
+def _fits(store: Store, name: str, since: float, until: float, every: Every) -> bool:
+    query = f"SELECT 1 FROM {ROWS[every]} station = ? AND time >= ? AND time < ? LIMIT 1 OFFSET ?"
+    with snapshot(store.folder) as db:
+        return not value(db, query, find_station(db, name), since, until, MOST_ROWS)
 
 
 def _with_tide(store: Store, name: str, table: pd.DataFrame) -> pd.DataFrame:

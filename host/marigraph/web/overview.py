@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from fastapi import Depends, Request
 
+from marigraph.service.messages import Crossing
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Vitals
 from marigraph.store.reader import Station, Store
@@ -41,9 +42,18 @@ class Overview:
         return self._judge([self.store.station(name)], time.time())[0]
 
     def _judge(self, stations: list[Station], now: float) -> list[Judged]:
+        for station in stations:
+            station.thresholds = station.thresholds or self._configured(station.name)
         lacking = [each for each in stations if _lacks_a_level(each)][:MOST_LOOKED_BACK]
         levels = {each.name: self._last_level(each) for each in lacking}
-        return [judge(each, levels.get(each.name), now) for each in stations]
+        return [judge(each, levels.get(each.name), now, self.vitals.fault is None) for each in stations]
+
+    def _configured(self, name: str) -> dict[str, dict[str, Any]]:
+        """The store holds a new station's thresholds only once one is crossed or forecast."""
+        return {
+            label: Crossing(side="above" if each.sign > 0 else "below", level=each.level).model_dump()
+            for label, each in self.settings.station(name).thresholds.items()
+        }
 
     def _last_level(self, station: Station) -> dict[str, Any] | None:
         assert station.latest

@@ -14,6 +14,7 @@ BEFORE, LONGEST = 1800, 12 * 3600  # seconds that are shown before the onset, an
 MOST_RECORDS, MOST_POINTS = 50_000, 1500
 SMOOTHING = "30s"  # hides wind waves, and takes less than 2% from a period of five minutes
 LEAST_TURN = 0.25  # of the largest departure; a smaller reversal is a ripple on the wave
+GAP = 120  # seconds with no record, across which no line is drawn
 LOOK_BACK = 600  # seconds by which the water may have begun to move before the alert
 
 
@@ -38,11 +39,12 @@ def describe(store: Store, name: str, episode: Episode) -> answers.Wave:
     known = ~np.isnan(smooth)
     every = len(times) // MOST_POINTS + 1
     shown = slice((len(times) - 1) % every, None, every)
+    after_gap = np.diff(times[shown], prepend=np.inf) > GAP
     return answers.Wave(
         **episode._asdict(),
         **measure(times[known], smooth[known], episode.onset)._asdict(),
         time=answers.times(times[shown]),
-        departure=answers.values(smooth[shown], 3),
+        departure=answers.values(np.where(after_gap, np.nan, smooth[shown]), 3),
     )
 
 

@@ -62,7 +62,10 @@ export function sound(tune) {
 
 function follow(present, isNew) {
   const ids = new Set(present.map((alarm) => alarm.id));
-  const over = [...alarms.values()].filter((alarm) => !ids.has(alarm.id) && isNew(alarm));
+  const inAlert = new Set(present.filter((alarm) => alarm.condition === "alert").map((alarm) => alarm.station));
+  const over = [...alarms.values()].filter(
+    (alarm) => !ids.has(alarm.id) && !inAlert.has(alarm.station) && isNew(alarm),
+  );
   alarms.clear();
   for (const alarm of [...present, ...over.map((each) => ({ ...each, ended: true }))]) alarms.set(alarm.id, alarm);
 }

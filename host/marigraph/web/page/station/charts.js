@@ -21,7 +21,7 @@ export function charts(name, options, now, known) {
     h("section.card", h("div.title", h("h2", "Sea level"), tools), box, h("div.foot", caption, h("p.help", help))),
     weatherBox,
   ];
-  let level, weather, station, timer, asked;
+  let level, weather, station, timer, asked, rows;
 
   const zoom = new Zoom(now, options, (address) => {
     rescale();
@@ -48,7 +48,10 @@ export function charts(name, options, now, known) {
       return stationPath(name, `/series${query({ ...bounds(asked), points, columns: COLUMNS })}`);
     },
     3,
-    show,
+    (data) => {
+      rows = asRows(data, asked);
+      show();
+    },
   );
   const tide = new Feed(
     () => {
@@ -64,8 +67,7 @@ export function charts(name, options, now, known) {
   const feeds = [series, tide];
 
   function show() {
-    if (!series.data) return;
-    const rows = asRows(series.data, asked);
+    if (!rows) return;
     level.show(rows);
     weather.show(rows);
     draw();

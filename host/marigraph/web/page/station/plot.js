@@ -47,6 +47,7 @@ export function plot(box, { lines, bands = [], period, range, decimals, hooks = 
   const chart = new uPlot(
     {
       ...size(),
+      pxAlign: false,
       padding: [8, 8, 0, 0],
       tzDate: (time) => (inUtc() ? uPlot.tzDate(new Date(time * 1000), "Etc/UTC") : new Date(time * 1000)),
       legend: { show: false },

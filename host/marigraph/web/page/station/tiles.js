@@ -14,7 +14,9 @@ export function heading(station) {
       h("h1", station.station),
       badge(station.condition),
     ),
-    station.condition !== "alert" && h(`p.why.${station.condition}`, station.why),
+    // The banner tells of an alert, unless there is more to say.
+    (station.condition !== "alert" || station.stale || station.level == null) &&
+      h(`p.why.${station.condition}`, station.why),
     troubles.map((each) => h("p.why.trouble", each.text, h("small", ` Since ${lately(seconds(each.since))}.`))),
     !station.stale &&
       Math.abs(off) > 5 * MINUTE &&
@@ -29,11 +31,7 @@ export function tiles(station, now) {
   const { stale, age, alert, alert_state: state, next_high_water: high, flag, reason } = station;
   const doubt = flag === 3 && `suspect: ${words(reason ?? "reading")}`;
   const levelNote =
-    station.level == null
-      ? "no level"
-      : stale
-        ? "last known, and out of date"
-        : doubt || (station.trend == null ? "no trend yet" : trendText(station));
+    station.level == null ? "no level" : stale ? "last known, and out of date" : doubt || movement(station);
   return [
     tile("Level", levelText(station), levelNote, stale ? "stale" : "first"),
     alert == null
@@ -66,6 +64,12 @@ function tile(name, value, note, tone = "") {
   return h(`div.card.tile.${tone}`, h("dt", name), h("dd", h("strong", value), h("small", note)));
 }
 
+function movement(station) {
+  const departure = station.condition === "alert" ? station.latest?.departure : null;
+  if (departure != null) return `${metres(departure, true)} from the tide`;
+  return station.trend == null ? "no trend yet" : trendText(station);
+}
+
 function raised(state) {
   return state?.raised && state.onset ? `raised at ${lately(seconds(state.onset))}` : "raised";
 }
@@ -75,7 +79,8 @@ function threshold(name, { side, level, crossed, since, expected, outlook }, sta
   if (crossed) return tile(title, "Passed", `since ${lately(seconds(since))}`, "crossed");
   const chance =
     outlook && (outlook.chance < 0.01 ? "under 1%" : outlook.chance > 0.99 ? "over 99%" : percent(outlook.chance));
-  const note = chance && `${chance} chance in 72 h`;
+  const note =
+    station.condition === "alert" ? "the forecast leaves out this wave" : chance && `${chance} chance in 72 h`;
   if (expected)
     return tile(title, outlook.time ? weekday(seconds(outlook.time)) : "Forecast", `forecast: ${note}`, "expected");
   if (station.stale || station.level == null) return tile(title, "Unknown", note);

@@ -12,7 +12,7 @@ export function wavePanel(name, now, known, redraw) {
   let chosen = null;
   let chart;
   const isRaised = () => known.station.data?.condition === "alert";
-  const feed = new Feed(() => (chosen || isRaised()) && stationPath(name, `/wave${query({ onset: chosen })}`), 3, show);
+  const feed = new Feed(() => (chosen || isRaised()) && stationPath(name, `/wave${query({ onset: chosen })}`), 4, show);
 
   function period() {
     const { arrival, ended, time } = feed.data;
@@ -52,7 +52,7 @@ export function wavePanel(name, now, known, redraw) {
     const offScale = !wave.ended && known.station.data.alert_state?.bound;
     fill(
       heading,
-      h("h2", wave.ended ? "A past wave, with the tide taken out" : "The wave, with the tide taken out"),
+      h("h2", chosen && wave.ended ? "A past wave, with the tide taken out" : "The wave, with the tide taken out"),
       chosen && h("button", { onclick: () => choose(null) }, "Close"),
     );
     const figure = (value, note) => [h("strong", value), h("small", note)];
@@ -66,7 +66,7 @@ export function wavePanel(name, now, known, redraw) {
             ? figure("not yet known", wave.peak && `${metres(wave.peak, true)} at most, says the gauge`)
             : figure(
                 `${offScale ? "≥ " : ""}${metres(wave.height)}`,
-                `crest ${metres(wave.crest, true)}, trough ${metres(wave.trough, true)}`,
+                `from ${number(wave.trough, 2, "", true)} to ${metres(wave.crest, true)}`,
               ),
         ],
         [
