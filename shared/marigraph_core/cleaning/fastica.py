@@ -54,16 +54,16 @@ def fastica(
     whitened: Floats, contrast: Contrast, stopping: Stopping, start: Floats | None = None, seed: int = 0
 ) -> Unmixing:
     """Find the rotation whose components are least Gaussian, from the columns of `start` or from random ones."""
-    size = whitened.shape[1]
+    size: int = whitened.shape[1]
     weights = np.zeros((size, size))
     steps = resets = 0
     converged = True
     for index in range(size):
         for attempt in range(stopping.most_resets + 1):
             if start is None or attempt:
-                guess: Floats = np.random.default_rng([seed, index, attempt]).standard_normal(size)
+                guess = np.random.default_rng([seed, index, attempt]).standard_normal(size)
             else:
-                guess = np.take(start, index, axis=1)
+                guess = start[:, index]
             vector, taken, settled = _one_unit(whitened, guess, weights[:, :index], contrast, stopping)
             steps += taken
             if settled:
