@@ -10,7 +10,7 @@ import numpy as np
 
 import timing  # noqa: F401  (it puts the tests' made-up seas on the path)
 from cleaner_support import HOUR, MINUTE, blind_band, cleaned, delay, ragged, sea, wave
-from marigraph_core.cleaning.faults import ends, flats, holding, pca
+from marigraph_core.cleaning.faults import ends, flats, jumps, pca
 from marigraph_core.cleaning.tsunami import seiche, tide
 
 EVENT = 20 * HOUR
@@ -18,7 +18,7 @@ PARTS = {
     "Nothing": nullcontext(),
     "The PCA's search": patch.object(pca, "search", lambda *_: None),
     "The PCA's learning": patch.object(pca, "refresh", lambda model, first=pca.refresh: model.learnt or first(model)),
-    "Following jumps": patch.object(holding, "_hold_from", lambda *_: None),
+    "Following jumps": patch.object(jumps, "follow", lambda jump, *_: setattr(jump, "size", 0.0) or jumps.RETURNED),
     "Still readings": patch.object(flats, "follow", lambda *_: None),
     "The ends of the scale": patch.object(ends, "side_of", lambda *_: 0),
     "The tide's harmonics": patch.multiple(tide, LIKELY=(0,) * 5, WANDER=(0,) * 5, SURGE=0.2),

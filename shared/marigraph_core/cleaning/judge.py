@@ -5,7 +5,7 @@ This and all that it calls are plain loops over plain numbers: the gauge interpr
 
 import math
 
-from marigraph_core.cleaning.faults import ends, flats, holding, pca, spikes
+from marigraph_core.cleaning.faults import ends, flats, holding, onsets, pca, spikes
 from marigraph_core.cleaning.faults.pca import FIRST, OPEN, SLOTS
 from marigraph_core.cleaning.samples import Codes, Floats
 from marigraph_core.cleaning.state import State, knows_tide, rule
@@ -57,7 +57,7 @@ def _believed(state: State, level: float, given: int) -> float:
     side = ends.side_of(state, level, given)
     astray = abs(level - state.expected) > IMPOSSIBLE and state.clock - state.sea_time < 86400 and state.seen > SLOTS
     if math.isnan(level):
-        holding.water_lost(state)
+        onsets.water_lost(state)
         refused = given == Reason.OBSTRUCTED or given == Reason.OUT_OF_RANGE or given == Reason.OPERATOR
         rule(state, state.row, Flag.REJECTED if refused else Flag.MISSING, max(given, 1))
     elif given == Reason.MAINTENANCE:
@@ -85,6 +85,8 @@ def _judge_water(state: State, level: float) -> float:
         state.adrift, jump.size, state.sea, state.last = 0, 0.0, math.nan, math.nan
     if state.clock - state.alert.closed > 600 + 2 * state.interval:
         state.alert.doubt = math.sqrt(tide.doubt(state.alert.tide, state.clock))
+    if state.clock - state.sea_time > alert.LONG_GAP + 12 * state.interval and not jump.size:
+        state.fresh = 0
     calm = level - state.rise
     if not state.clock - state.sea_time < 86400 or math.isnan(state.sea):
         state.home = calm
@@ -100,13 +102,11 @@ def _judge_water(state: State, level: float) -> float:
             break
     holding.before_search(state, known, change)
     if not jump.size and change >= 0:
-        state.seen += 1
-        speed = 1.03 + 2 / state.seen
-        state.step = state.step * speed if change > state.step else max(state.step / speed, 0.001)
+        _follow_sea_state(state, change)
     if not window.odd[-1]:
         spikes.find(state)
     if not jump.size:
-        holding.after_search(state)
+        onsets.after_search(state)
     if window.odd[-1]:
         return math.nan
     if known >= 2 or not math.isnan(state.sea):
@@ -114,7 +114,16 @@ def _judge_water(state: State, level: float) -> float:
     if state.clock - state.alert.closed > 1.5 * state.alert.period:
         state.alert.jolt = pca.largest_change(window)
     # With so few samples a spike cannot be told, but coarse ones cannot wait.
-    return level if known >= 2 or state.interval >= holding.COARSE else math.nan
+    return level if known >= 2 or state.interval >= onsets.COARSE else math.nan
+
+
+def _follow_sea_state(state: State, change: float) -> None:
+    """Track the median change. It moves fast at first and after a gap, since a storm may have got up."""
+    state.seen, state.fresh = state.seen + 1, state.fresh + 1
+    speed = 1.03 + 2 / min(state.seen, 1 + state.fresh)
+    state.step = state.step * speed if change > state.step else max(state.step / speed, 0.001)
+    if state.seen < 3 * holding.YOUNG:
+        state.model.scale = max(state.model.scale, 0.5 * (state.step / 0.01) ** 2)  # a new model expects a centimetre
 
 
 def _stands_still(state: State, level: float, change: float) -> bool:

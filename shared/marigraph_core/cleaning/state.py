@@ -38,6 +38,7 @@ class State:
     home: float = math.nan  # follows the calm level, but no faster than a surge
     step: float = 0.01  # the median change between two of them
     seen: int = 0  # changes that have gone into it
+    fresh: int = 0  # of those, since the last long gap
     adrift: int = 0  # 1 if the next level need not join on to the last
     bound: int = 0  # 1 while the sea is off the top of the scale, -1 off the bottom
     blocked: int = 0  # samples in a row off one end, signed, which were not believed

@@ -88,6 +88,17 @@ def test_swell_that_doubles_each_hour_is_kept_and_raises_no_alert():
     assert not result.alert.any()
 
 
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("calm_hours", [0, 1])
+def test_a_storm_at_the_start_or_after_a_gap_is_the_sea(seed, calm_hours):
+    time, level = sea(1.5 * calm_hours + 0.5, 5)
+    level += np.random.default_rng(seed).normal(0, 0.2, len(time)) * (time >= calm_hours * HOUR)
+    level[between(time, HOUR, calm_hours * HOUR / 2)] = np.nan
+    result = cleaned(time, level)
+    assert rejected(result).sum() <= (40 if calm_hours else 4)
+    assert not result.alert.any()
+
+
 def test_a_frozen_value_is_flagged_even_with_every_other_sample_missing():
     time, level = sea(16, tide=0.05)
     frozen = between(time, 10 * HOUR, 3 * HOUR)

@@ -61,9 +61,9 @@ def follow(
     if improbability < IMPROBABLE:
         flat.repeat_share = min(max(flat.repeat_share + (same - flat.repeat_share) / 200, 0.05), 0.995)
 
-    if (
-        flat.count >= 4 and time - flat.since >= STUCK_AFTER and (abs(flat.lag) > LEFT_BEHIND or abs(astray) > ASTRAY)
-    ) or (improbability > 2 * IMPROBABLE and time - flat.repeats_since >= 2 * STUCK_AFTER):
+    frozen = improbability > 2 * IMPROBABLE and time - flat.repeats_since >= 2 * STUCK_AFTER
+    left_behind = abs(flat.lag) > LEFT_BEHIND and flat.high - flat.low < 0.0205 and flat.count >= 8
+    if frozen or (flat.count >= 4 and time - flat.since >= STUCK_AFTER and (left_behind or abs(astray) > ASTRAY)):
         flat.reason = Reason.STUCK
     elif flat.reason != Reason.STUCK:
         lagging = flat.count >= 4 and abs(flat.lag) > 2 * band + swing * (1 + (time - flat.since) / 1800)

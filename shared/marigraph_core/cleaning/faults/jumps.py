@@ -22,6 +22,8 @@ class Jump:
     samples: int = 0
     back: int = 0  # samples in a row that were with the sea again
     returns: int = 0
+    above: int = 0  # samples well clear of the sea, on each side
+    below: int = 0
     last: float = math.nan
     before: float = math.nan
     # Sums for fitting a sinusoid, in which the neighbours of each sample add up to a fixed multiple of it.
@@ -43,7 +45,7 @@ class Jump:
 def begin(jump: Jump, time: float, sea: float, size: float) -> None:
     jump.size, jump.time = size, time
     jump.sea = jump.origin = jump.last = sea
-    jump.samples = jump.back = jump.returns = jump.count = 0
+    jump.samples = jump.back = jump.returns = jump.count = jump.above = jump.below = 0
     jump.middles = jump.products = jump.sides = jump.changes = 0.0
 
 
@@ -59,6 +61,8 @@ def follow(
     if _swings(jump, level, step) and jump.samples >= proof:
         jump.count = jump.samples
         return WAVE
+    jump.above += level - jump.origin > size / 4
+    jump.below += level - jump.origin < -size / 4
     near = min(size / 3, size / 12 + 6 * step + slack)
     if abs(level - jump.sea) < near and (jump.count < 2 or change > size / 4):
         jump.sea, jump.count, jump.returns, jump.back = level, 0, jump.returns + (jump.count > 0), jump.back + 1

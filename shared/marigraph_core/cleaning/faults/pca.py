@@ -22,6 +22,7 @@ MEMORY = 100  # windows, of which every third is learnt
 # and for all the open samples, which is rather a change of the sea.
 ANY, EACH, APART, ALL = 6.0, 6.0, 4.0, 8.0
 ODD, HELD = 1.0, 2.0  # left out of the model by the search, or until a jump is understood
+DENSE = 0.07  # a bias that no sea has
 PRIOR = 6  # the weight, in samples, of the recent scale against a window's own
 
 
@@ -46,7 +47,8 @@ class Model:
     windows: int = 0
     learnt: int = 0
     rate: float = 0.0  # the share of recent samples that were odd
-    bias: float = 0.0  # the share that were too high, less the share that were too low
+    bias: float = 0.0  # the share that stood alone above their neighbours, less the share below
+    quiet: float = 0.005  # the lower quartile of the changes between samples
     trusting: int = 0  # windows for which the sea has just changed, and nothing is odd
     caution: float = 1.0  # multiplies the evidence that a spike needs
     # Scratch space, since the compiled loop allocates nothing.
@@ -57,7 +59,9 @@ class Model:
 
 def new_model(interval: float) -> Model:
     """A sea of which nothing is known: a centimetre each of noise, of wandering level and of wandering slope."""
-    model = Model(caution=2.0 if interval >= 90 else 1.0)  # there waves and surges look like spikes
+    model = Model(
+        caution=1.0 if interval < 90 else 2.0 if interval <= 1800 else 1.5
+    )  # waves, then surges, look like spikes
     span = range(WINDOW)
     raw = [[(i == j) + min(i, j) + sum((i - k) * (j - k) for k in range(min(i, j))) for j in span] for i in span]
     means = [sum(row) / WINDOW for row in raw]
@@ -113,7 +117,7 @@ def search(model: Model, window: Window) -> None:
         return
     weight, floor = PRIOR - 1 + count, PRIOR * model.scale
     first_cost = ANY - 2 * math.log(max(model.rate, 0.02))
-    caution = model.caution if abs(model.bias) < 0.05 else 1.0  # waves misfit both ways
+    caution = model.caution if abs(model.bias) < DENSE else 1.0  # waves misfit both ways
     fits = floor * (math.exp(caution * (first_cost + EACH) / weight) - 1)  # below this, no search could pay
 
     misfit, best = _misfit(model), 0
@@ -156,8 +160,6 @@ def _reconstruct(model: Model, window: Window, best: int, origin: float) -> floa
 def learn(model: Model, window: Window) -> None:
     """Add the decided window to the covariance. A wild one counts no more than one of three times the variance."""
     model.rate += ((window.odd[JUDGED] > 0) - model.rate) / MEMORY
-    offset = window.level[JUDGED] - window.fitted[JUDGED]
-    model.bias += ((offset > 0) - (offset < 0) - model.bias) / MEMORY
     if math.isnan(window.fitted[JUDGED]):
         return
     model.windows += 1

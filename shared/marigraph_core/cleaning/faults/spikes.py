@@ -7,7 +7,7 @@ from marigraph_core.cleaning.faults.pca import HELD, JUDGED, ODD, OPEN, SLOTS
 from marigraph_core.cleaning.state import FASTEST_TIDE, State, rule
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
-SMALLEST = 0.04  # metres; a smaller misfit keeps its level
+SMALLEST = 0.0405  # metres; a smaller misfit keeps its level
 SHEER = 1.0  # metres; the sea does not fall so far between two samples and stay there
 
 
@@ -25,14 +25,26 @@ def find(state: State) -> None:
                 acquit(state, slot)
             later = later or not window.odd[slot]
 
-    # Small, dense faults would be learnt as normal. They do not move the median change, so that can tell them.
-    before, level, after = window.calm[JUDGED - 1], window.calm[JUDGED], window.calm[JUDGED + 1]
-    offset = min(abs(level - before), abs(level - after))
-    if not (window.odd[JUDGED] or window.odd[JUDGED - 1]) and offset > max(
-        5 * state.step, 2 * abs(after - before), 0.01
-    ):
-        window.odd[JUDGED], window.fitted[JUDGED] = ODD, window.level[JUDGED] - level + (before + after) / 2
+    _find_lone(state)
     pca.learn(state.model, window)
+
+
+def _find_lone(state: State) -> None:
+    """The PCA would learn dense faults as normal. But they stand alone, to one side, and leave most changes small."""
+    window, model = state.window, state.model
+    before, level, after = window.calm[JUDGED - 1], window.calm[JUDGED], window.calm[JUDGED + 1]
+    if math.isnan(before + level + after):
+        return
+    model.quiet = model.quiet * 1.015 if abs(level - before) > model.quiet else max(model.quiet / 1.045, 0.001)
+    offset = max(level - max(before, after), 0.0) + min(level - min(before, after), 0.0)
+    side = math.copysign(1.0, offset) if abs(offset) > max(4 * model.quiet, 0.0155) else 0.0
+    model.bias += (side - model.bias) / pca.MEMORY
+    dense = side * model.bias > pca.DENSE
+    stark = abs(offset) > max(5 * state.step, 2 * abs(after - before), 0.0105)
+    if (dense or stark) and not (window.odd[JUDGED] or window.odd[JUDGED - 1] or window.odd[JUDGED + 1]):
+        window.odd[JUDGED], window.fitted[JUDGED] = ODD, window.level[JUDGED] - level + (before + after) / 2
+        if dense and abs(level - (before + after) / 2) > SMALLEST:
+            rule(state, window.row[JUDGED], Flag.REJECTED, Reason.SPIKE)
 
 
 def acquit(state: State, slot: int) -> None:

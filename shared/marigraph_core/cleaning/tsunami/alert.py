@@ -13,6 +13,8 @@ TICK = 60.0  # seconds; a mean over this long has lost the wind waves
 COARSEST = 900.0  # samples further apart than this miss a tsunami, so the alert is off
 HIDDEN = 12  # times the usual change between samples; the PCA sees any larger step
 CLEAR = 1.5  # times its limit, at which one tick is enough; a smaller departure must come twice
+LONG_GAP = 900.0  # seconds, after which the sea may be in another state
+SETTLING = 5  # ticks in which that is found out
 HOLD = 1800.0  # seconds of calm water, seen, before the level starts to fall
 FALL = 180.0  # seconds for each level that it then falls
 
@@ -30,6 +32,7 @@ class Alert:
     times: float = 0.0
     # What the last ticks showed.
     closed: float = -math.inf
+    fresh: int = 0  # ticks since the last long gap
     doubt: float = 1.0  # the expected level's standard deviation
     limit: float = math.inf  # on the departure from the tide
     leap: float = 0.0  # the largest recent change that came within one tick
@@ -93,6 +96,7 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     raised = alert.level > RAISED_ABOVE
     if unseen > 4 * TICK + 4 * alert.period and not raised:
         rejoin(alert, 3 * departure)  # a wave will show itself by moving on
+    alert.fresh = 0 if unseen > LONG_GAP + 4 * alert.period else alert.fresh + 1
     variance, usual = tide.doubt(alert.tide, time), limits.usual(alert.limits, 0)
     settled = variance < 4 * usual**2 + 0.02**2 or alert.period > COARSEST
     leap = seiche.follow(alert.seiche, departure if settled else math.nan, int(min(unseen / alert.period - 0.5, 99.0)))
@@ -100,8 +104,8 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     alert.closed, alert.doubt = time, math.sqrt(variance)
 
     wave = _is_wave(alert, departure, settled, share, lag)
-    alert.armed = settled and alert.limit < math.inf and alert.period <= COARSEST
-    if wave or (raised and abs(departure) > alert.keep_above):
+    alert.armed = settled and alert.fresh >= SETTLING and alert.limit < math.inf and alert.period <= COARSEST
+    if (wave and alert.fresh >= SETTLING) or (raised and abs(departure) > alert.keep_above):
         sound(alert, departure)
     elif alert.level:
         alert.calm += alert.period
@@ -115,13 +119,8 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     tide.learn(alert.tide, departure, variance + max(noise, wild - 9 * variance))
     # A wave swings back within the hour. What stays beyond the limit on one side is a new level.
     far = abs(departure) > (alert.keep_above if raised else alert.limit + alert.excused)
-    alert.stranded = (
-        alert.stranded + 1
-        if far
-        and alert.departure * departure > 0
-        and (raised or abs(departure) < abs(alert.departure) + alert.limit / 4)
-        else 0
-    )
+    staying = alert.departure * departure > 0 and (raised or abs(departure) < abs(alert.departure) + alert.limit / 4)
+    alert.stranded = alert.stranded + 1 if far and staying else 0
     alert.departure = departure
     if alert.stranded > (4 if alert.level <= RAISED_ABOVE else 3600 / alert.period):
         rejoin(alert, 3 * departure)
@@ -141,7 +140,8 @@ def _remember(alert: Alert, departure: float, leap: float, step: float) -> None:
 
     change = departure - alert.departure
     rougher = abs(change - alert.change) > alert.roughness
-    alert.change, alert.roughness = change, alert.roughness * 1.03 if rougher else max(alert.roughness / 1.03, 0.002)
+    speed = 1.03 + 3 / (alert.fresh + 1)
+    alert.change, alert.roughness = change, alert.roughness * speed if rougher else max(alert.roughness / speed, 0.002)
 
 
 def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: float) -> bool:
@@ -157,7 +157,8 @@ def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: f
         limit += alert.excused + (abs(lag) if lag * error < 0 else 0.0)
         if abs(error) > limit:
             # A wave builds up. What came all at once may be the sensor, but no shift of that goes both ways.
-            if abs(error) - (1.2 * abs(alert.leap) if test or alert.leap * error > 0 else 0.0) > limit / 2:
+            leap = abs(alert.leap) if test or alert.leap * error > 0 else abs(alert.last_leap)
+            if abs(error) - 1.2 * leap > limit / 2:
                 excess = max(excess, abs(error) / limit)
             if not test:
                 if alert.beyond * error < 0 and time - alert.beyond_time < HOLD:
