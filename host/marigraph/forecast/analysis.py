@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from marigraph.forecast.bands import PATHS, Theory
 from marigraph.forecast.harmonics import Harmonics, Lines
 from marigraph.forecast.prior import Prior, Published, expected_scales
 from marigraph.forecast.record import HORIZON, YEAR, Array, Hours, Record, lags, latest
@@ -22,8 +23,19 @@ class Analysis:
     jolt: float
     doubt: Array  # a square root of the covariance of the constants, real parts first
 
+    def theory(self, record: Record, service: float) -> Theory:
+        """The errors to expect in the `service` hours until the next fit."""
+        memory = len(self.surge.weights)
+        first = record.source.last + int(service / 2) + 1 - memory
+        wrong = _tide_errors(self.harmonics.lines, self.doubt, first, memory + 4 * HORIZON, PATHS)
+        # Once the main lines are settled, the tide's own unsteadiness is about as large as the doubt that is left.
+        wrong *= np.sqrt(1 + 1.5 * len(record) / (len(record) + 480))
+        spread = np.sqrt(max(np.var(record.residual), self.surge.covariance[0]) + np.mean(wrong[:, -HORIZON:] ** 2))
+        weather = self.surge.draw(PATHS, np.random.default_rng(0))
+        return Theory(self.surge.errors(weather), self.surge.errors(wrong[:, : memory + HORIZON]), float(spread))
 
-def tide_errors(lines: Lines, doubt: Array, first: float, count: int, draws: int) -> Array:
+
+def _tide_errors(lines: Lines, doubt: Array, first: float, count: int, draws: int) -> Array:
     """Paths by which a fitted tide could be wrong, for `count` hours from `first`."""
     waves = lines.over(first, count)
     wrong = doubt @ np.random.default_rng(1).standard_normal((len(doubt), draws))
@@ -52,7 +64,7 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
         record = Record(hours, tide + harmonics.mean, np.inf)
         jolt = max(JOLT_SIZES * 1.2 * float(np.median(record.bend[record.known])), JOLT_LEAST)
         record = Record(hours, record.tide, jolt)
-        swallowed = tide_errors(lines, doubt, hours.start, len(hours), 8) if len(hours) < YEAR / 2 else np.empty(0)
+        swallowed = _tide_errors(lines, doubt, hours.start, len(hours), 8) if len(hours) < YEAR / 2 else np.empty(0)
         surge, usable = Surge.fit(record, latitude, swallowed), record.trainable
         if prior is whole and count >= SIDEBANDS_AFTER and (missed := _missed_lines(record, lines)):
             rounds.append(whole.plus(missed))

@@ -24,7 +24,7 @@ def backtest(
     constants: Tide | None = None,
     perfect_weather: bool = False,
     issued: pd.DatetimeIndex | None = None,
-    delay: int = 0,
+    delay: int | Array = 0,
     advance: Callable[..., None] = lambda steps, total: None,
 ) -> pd.DataFrame:
     """Fit `model` on hourly `history` up to `train_end`, and forecast from every later hour that has a level.
@@ -43,15 +43,15 @@ def backtest(
     known = np.isfinite(hours.level)
     if not known[: max(int(end - hours.start + 1), 0)].any():
         raise InputError(f"There are no levels up to {utc(train_end):%Y-%m-%d}: end the training later.")
-    issues = np.flatnonzero(known) if issued is None else np.unique(np.rint(hours_of(issued) - hours.start)).astype(int)
-    issues = issues[hours.start + issues > end]
+    issues = np.flatnonzero(known) if issued is None else np.rint(hours_of(issued) - hours.start).astype(int)
+    issues, newest = np.unique(np.array([issues, issues - delay])[:, hours.start + issues > end], axis=1)
     if not len(issues):
         raise InputError(f"There are no levels after {utc(train_end):%Y-%m-%d}: end the training earlier.")
     if perfect_weather and not np.isfinite([hours.weather["pressure"], hours.weather["wind_east"]]).any():
         raise InputError("There is no pressure or wind to stand in for a weather forecast: add the station's weather.")
-    model.fit(history[hours_of(history.index) <= min(end, hours.start + issues[0] - delay)], constants)
+    model.fit(history[hours_of(history.index) <= min(end, hours.start + newest[0])], constants)
 
-    origins = latest(known)[(issues - delay).clip(max=len(hours) - 1)]
+    origins = latest(known)[newest.clip(max=len(hours) - 1)]
     parts, done = [], 0
     while done < len(issues):
         if hours.start + origins[done] >= hour_of(model.update_due):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,14 @@ QUANTILES = (0.05, 0.95)
 FLOOR = 1e-4  # m
 
 
+class Theory(NamedTuple):
+    """PATHS draws of the error at each lead."""
+
+    weather: Array
+    tide: Array  # what a wrong tide adds, which errors on the very hours that it was fitted to cannot show
+    spread: float
+
+
 @dataclass(frozen=True)
 class Bands:
     centre: Array  # of the signs of restlessness
@@ -22,12 +30,9 @@ class Bands:
     spread: float  # of the level about the tide, when nothing recent is known
 
     @classmethod
-    def fit(cls, record: Record, rows: Array, errors: Array, expected: Array, unseen: Array, spread: float) -> Self:
-        """Learn from `errors` at `rows`. Errors drawn from theory stand in while there are too few.
-
-        `expected` is what the weather should cause; `unseen` is what a wrong tide adds, which errors on the very hours
-        that the tide was fitted to cannot show.
-        """
+    def fit(cls, record: Record, rows: Array, errors: Array, theory: Theory) -> Self:
+        """Learn from `errors` at `rows`. Errors drawn from theory stand in while there are too few."""
+        expected, unseen, spread = theory
         signs = _signs(record, rows if len(rows) else np.array([len(record) - 1]))
         centre = np.nansum(signs, axis=0) / np.isfinite(signs).sum(axis=0).clip(1)
         signs = np.nan_to_num(signs - centre)[: len(rows)]
@@ -36,9 +41,9 @@ class Bands:
         slopes = _slopes(signs, errors, int(np.median(np.diff(rows))) if len(rows) > 1 else 1)
         own = errors / _widths(signs, slopes)
         counts = np.isfinite(own).sum(axis=0)
-        seen, theory = np.nansum(own**2, axis=0) / counts.clip(1), np.mean(expected**2, axis=0)
+        seen, least = np.nansum(own**2, axis=0) / counts.clip(1), np.mean(expected**2, axis=0)
         trust = counts / (counts + 1000)
-        variance = trust * seen + (1 - trust) * np.maximum(theory, seen) + np.mean(unseen**2, axis=0)
+        variance = trust * seen + (1 - trust) * np.maximum(least, seen) + np.mean(unseen**2, axis=0)
         own = _filled(own[_spaced(record, rows)][-PATHS:]) * np.sqrt(variance / seen.clip(FLOOR**2))
         # Student's t, because the size of these errors is itself a guess.
         drawn = (expected + unseen)[: PATHS - len(own)]

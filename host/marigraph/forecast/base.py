@@ -10,8 +10,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from marigraph.forecast import storage
-from marigraph.forecast.analysis import analyse, tide_errors
-from marigraph.forecast.bands import PATHS, Bands
+from marigraph.forecast.analysis import analyse
+from marigraph.forecast.bands import Bands
 from marigraph.forecast.harmonics import Harmonics, Lines
 from marigraph.forecast.outlook import Outlook
 from marigraph.forecast.prior import Published
@@ -248,14 +248,9 @@ class Forecaster(ABC):
             rows, errors = rows[some], record.targets(rows[some]) - residuals[some]
             self.outlook = Outlook.fit(record, rows, errors)
 
-            random, memory = np.random.default_rng(0), len(self.surge.weights)
-            soon = hours.last + min(int(UPDATE_SHARE * count / 2), UPDATE_HOURS)
-            wrong = tide_errors(self.harmonics.lines, analysis.doubt, soon + 1 - memory, memory + 4 * HORIZON, PATHS)
-            spread = math.sqrt(
-                max(np.var(record.residual), self.surge.covariance[0]) + np.mean(wrong[:, -HORIZON:] ** 2)
+            self.bands = Bands.fit(
+                record, rows, errors, analysis.theory(record, min(UPDATE_SHARE * count, UPDATE_HOURS))
             )
-            expected, unseen = self.surge.draw(PATHS, random), wrong[:, : memory + HORIZON]
-            self.bands = Bands.fit(record, rows, errors, self.surge.errors(expected), self.surge.errors(unseen), spread)
         self.fitted_hours = self.known_hours = count
         self.updated = hours.last
         return self

@@ -20,6 +20,7 @@ from marigraph.forecast.ridge import Ridge
 # Hours of examples before each part is tried. Features that span months wait longest: on a short record the tide has
 # been fitted to them, so they would pass every trial and then fail.
 RIDGE_AFTER, NETWORKS_AFTER, YEARS_AFTER = 75 * 24, 1.5 * YEAR, 3 * YEAR
+NOTABLE = 0.01  # the share of the squared error that a part must remove to be named
 FOLDS, RUN = 3, 1500  # the history is dealt into folds in runs of at most so many hours
 
 
@@ -32,8 +33,10 @@ class DefaultForecaster(Forecaster):
 
     @property
     def method(self) -> str:
-        earned = self.blend.weights.mean(axis=1) > 0.05 if self.ridge else np.zeros(1, bool)
-        return "networks" if earned[1:].any() else "regression" if earned[0] else "spectrum"
+        if not self.ridge:
+            return "spectrum"
+        linear, whole = self.blend.gain(1), self.blend.gain(1 + len(KINDS))
+        return "networks" if whole - linear > NOTABLE else "regression" if linear > NOTABLE else "spectrum"
 
     def outgrown(self, known_hours: int) -> bool:
         # A young gauge's tide improves by the day, and is fitted in a moment.
@@ -68,7 +71,7 @@ class DefaultForecaster(Forecaster):
         return Trial(rows[tried], base + self.blend(corrections))
 
     def _regress(self, record: Record, rows: Array, runs: list[slice]) -> tuple[Array, Array, Array]:
-        """Fit the regression. Return its errors, its forecasts without each row's own fold, and the networks' inputs."""
+        """Fit the regression. Return its errors, its held-out forecasts, and the networks' inputs."""
         features, sums = deque[Features](), []
         errors, held_out = np.empty((2, len(rows), HORIZON), np.float32)
         for number, run in enumerate(runs):

@@ -62,8 +62,8 @@ def describe(record: Record, rows: Array, surge: Surge, daily: Array) -> Feature
     modulators = np.hstack([season, clock[:, [0, 1, 3, 4]], tide[:, [0, 2, 3, 4]]])
     drift = (anchor - slow).clip(-0.25, 0.25)  # more is a change of datum
     seasonal_waves = _products(waves[0][:, [4, 5, 12, 13, 16, 17, 22, 23, 24, 25]], season[:, [0, 2]])
-    years = [*waves[1:], seasonal_waves, drift, _products(drift[:, -1:], tide), _products(changes, modulators)]
-    parts = [[past, blocks, waves[0]], [*years, season, clock, tide, np.ones_like(day)], *([part] for part in weather)]
+    years = [*waves, seasonal_waves, drift, _products(drift[:, -1:], tide), _products(changes, modulators)]
+    parts = [[past, blocks], [*years, season, clock, tide, np.ones_like(day)], *([part] for part in weather)]
     roughness = np.log(trailing_means(record.bend, rows, (6, 24, 120)) + 0.002)
     recent = [past[:, :52] + anchor - half_day, day - anchor, surprises, tide, modulators[:, [0, 2, 4, 5, 6, 7]]]
     return Features(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from marigraph.forecast.record import hours_of, times_of
+from marigraph.forecast.record import Array, hours_of, times_of
 from marigraph.means import hourly_means
 from marigraph_core.errors import InputError
 
@@ -22,12 +22,12 @@ def hourly_history(levels: pd.DataFrame) -> pd.DataFrame:
     return history
 
 
-def issue_times(levels: pd.DataFrame, history: pd.DataFrame) -> tuple[pd.DatetimeIndex, int]:
+def issue_times(levels: pd.DataFrame, history: pd.DataFrame) -> tuple[pd.DatetimeIndex, Array]:
     """The hours that have a level, even a rejected one, and the hours by which `history` is behind at each.
 
     A mean of finer levels reaches half an hour past its own time, so it can serve only the next hour's forecast.
     """
     start = hours_of(history.index[:1])[0]
     hours = hours_of(levels.index)[levels.filter(["level", "level_raw"]).notna().any(axis=1).to_numpy()] - start
-    nearest = np.unique(np.floor(hours + 0.5))
-    return times_of(start + nearest), int(len(hours) > 1.2 * len(nearest))
+    nearest, counts = np.unique(np.floor(hours + 0.5), return_counts=True)
+    return times_of(start + nearest), (counts > 1).astype(int)

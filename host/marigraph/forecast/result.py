@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marigraph.forecast.record import Array
+from marigraph.forecast.record import Array, hour_of, hours_of
 from marigraph.tides import high_and_low_waters
 from marigraph_core.errors import InputError
 
@@ -35,7 +35,7 @@ class Forecast:
         """High and low waters: `time` to the minute, `kind`, `level`, `lower` and `upper`."""
         turns = high_and_low_waters(self.curve, self.issued, self.table.index[-1])
         level = turns["level"].to_numpy()
-        leads = np.asarray((turns.index - self.issued) / pd.Timedelta(hours=1))
+        leads = hours_of(turns.index) - hour_of(self.issued)
         hourly = self.table["level"].to_numpy()
         band = {
             side: level + np.interp(leads - 1, np.arange(len(hourly)), self.table[side].to_numpy() - hourly)
@@ -49,17 +49,17 @@ class Forecast:
 
     def chance_above(self, level: float) -> float:
         """The chance of being above `level` at some time in the 72 hours."""
-        return float(_share(self._passes(level, 1).any(axis=1)))
+        return float(_share(self._passes(level, 1).max(axis=1)))
 
     def chance_below(self, level: float) -> float:
-        return float(_share(self._passes(level, -1).any(axis=1)))
+        return float(_share(self._passes(level, -1).max(axis=1)))
 
     def _passes(self, level: float, sign: int) -> Array:
         if not np.isfinite(level):
             raise InputError(f"There is no chance of passing {level}: give a level in metres.")
         # A crest between two hours stands above both, so the nearer hour takes its height.
         heights = sign * self.table["level"].to_numpy()
-        leads = np.rint((self.waters["time"] - self.issued) / pd.Timedelta(hours=1)).to_numpy(int)
+        leads = np.rint(hours_of(pd.DatetimeIndex(self.waters["time"])) - hour_of(self.issued)).astype(int)
         np.maximum.at(heights, (leads - 1).clip(0), sign * self.waters["level"].to_numpy())
         return np.asarray(heights + sign * self.errors > sign * level)
 

@@ -13,7 +13,8 @@ from marigraph.forecast.record import HORIZON, Array, Record, lags, trailing_mea
 
 MEMORY = 200  # hours of residual that a forecast weighs
 ANCHOR = 720  # hours in the mean that it returns to, so that a change of datum is soon forgotten
-GRID = 4096
+HUMPS = ((1.0, 60), (1.95, 80), (2.93, 40), (3.9, 40))  # cycles a day, and hours of memory: the unsteady tide
+GRID = 4096  # lags, and twice the frequencies, on which a spectrum is held
 LAGS = np.abs(np.fft.fftfreq(GRID, 1 / GRID))
 
 
@@ -86,14 +87,12 @@ def _shapes() -> Array:
     return np.array([LAGS == 0, np.exp(-LAGS / 2), smooth(4), smooth(20), np.exp(-LAGS / 400), *humps])
 
 
-HUMPS = ((1.0, 60), (1.95, 80), (2.93, 40), (3.9, 40))  # cycles a day, and hours of memory: the unsteady tide
-
-
 def _expected_variances(latitude: float) -> Array:
     storminess = np.sin(np.radians(latitude)) ** 2  # weather moves the sea far more away from the tropics
-    noise, seiches, squalls, storms, seasons = 0.006, 0.006, 0.006 + 0.03 * storminess, 0.012 + 0.16 * storminess, 0.06
+    noise, seiches, seasons, overtides = 0.006, 0.006, 0.06, 0.003  # m
+    squalls, storms = 0.006 + 0.03 * storminess, 0.012 + 0.16 * storminess
     unsteady = 0.006 + 0.06 * storminess**2  # storms set a basin swinging at the periods that the tide does
-    return np.array([noise, seiches, squalls, storms, seasons, unsteady, unsteady, 0.003, 0.003]) ** 2
+    return np.square([noise, seiches, squalls, storms, seasons, unsteady, unsteady, overtides, overtides])
 
 
 def _most_likely(seen: Array, parts: Array, weight: float, expected: Array) -> Array:

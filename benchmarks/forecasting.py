@@ -1,0 +1,123 @@
+"""Time the default forecaster beside UTide with a ridge regression. `--full` adds 20 years, and scores real records."""
+
+import argparse
+import os
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import utide
+from numpy.lib.stride_tricks import sliding_window_view
+from sklearn.linear_model import Ridge
+
+from forecast_support import LATITUDE, station
+from marigraph.forecast import HORIZON, backtest, forecaster, hourly_history, load, skill
+from marigraph.formats import read, write
+from timing import row, time_call, time_command
+
+PEER = "UTide and scikit-learn's ridge"
+LAGS = 200
+LEADS = [1, 6, 24, 72]
+# Files, latitude, and the ends of training and of testing.
+RECORDS = {
+    "Funafuti": ("hourly/funafuti/*.csv", -8.5, "2017-06-30", "2021-12-31"),
+    "Honiara": ("hourly/honiara/*.csv", -9.43, "2017-05-31", "2021-09-30"),
+    "Port Kembla": ("hourly/port_kembla/*.csv", -34.47, "2011-12-31", "2021-08-31"),
+    "Venice": ("weather/venice.csv", 45.43, "2021-12-31", "2022-12-31"),
+}
+FIT = """import sys, pandas; from marigraph.forecast import forecaster
+forecaster("default", 40).fit(pandas.read_parquet(sys.argv[1]))"""
+
+
+class Peer:
+    """The usual recipe, with no weather, bands or updates: a harmonic tide, and a ridge on its residual's lags."""
+
+    def __init__(self, history):
+        times = history.index.tz_localize(None)
+        with warnings.catch_warnings(action="ignore"):
+            self.tide = utide.solve(
+                times, history.level.to_numpy(), lat=LATITUDE, conf_int="none", trend=False, verbose=False
+            )
+        tide = np.concatenate([self.tide_at(part) for part in np.array_split(times.to_numpy(), len(times) // 9000 + 1)])
+        windows = sliding_window_view(history.level.to_numpy() - tide, LAGS + HORIZON)
+        self.ridge = Ridge(0.01).fit(windows[:, :LAGS], windows[:, LAGS:])
+
+    def tide_at(self, times):
+        return utide.reconstruct(times, self.tide, verbose=False, min_SNR=0, min_PE=0).h
+
+    def predict(self, history):
+        tide = self.tide_at(pd.date_range(history.index[-LAGS].tz_localize(None), periods=LAGS + HORIZON, freq="h"))
+        return tide[LAGS:] + self.ridge.predict([history.level.to_numpy()[-LAGS:] - tide[:LAGS]])[0]
+
+
+def time_size(label, days, folder):
+    history, made = station(days + 4, seed=7), {}
+    weather, history = history.drop(columns="level").iloc[-300:], history.iloc[: 24 * days]
+    ours = time_call(lambda: made.update(ours=forecaster("default", LATITUDE).fit(history)))
+    row(f"Fit {label}", ours, PEER, time_call(lambda: made.update(peer=Peer(history))))
+    model, saved = made["ours"], folder / "model.npz"
+    peer = time_call(lambda: made["peer"].predict(history), 20)
+    row(f"Forecast from {label}", time_call(lambda: model.predict(history), 20), PEER, peer)
+    row("The same with its high and low waters", time_call(lambda: model.predict(history).waters, 20))
+    row("The same with a weather forecast", time_call(lambda: model.predict(history, weather=weather), 20))
+    model.save(saved)
+    row("Load and forecast", time_call(lambda: load(saved).predict(history)))
+    write(history.round(3), file := folder / "levels.csv")
+    row(f"`marigraph forecast`, {label}", time_command("marigraph", "forecast", file, "--latitude", LATITUDE))
+    if days == 365:
+        row(f"`marigraph backtest`, {label}", time_command("marigraph", "backtest", file, "--latitude", LATITUDE))
+    if days > 3650:
+        history.to_parquet(folder / "levels.parquet")
+        row(f"Fit {label} in a fresh process", time_command("python", "-c", FIT, folder / "levels.parquet"))
+
+
+def report(label, forecasts):
+    ours = skill(forecasts).query("method == 'forecast'")
+    errors, held = (" / ".join(f"{x:.1f}" for x in values) for values in (1000 * ours.rmse, 100 * ours.in_band))
+    print(f"| {label} | {errors} mm | {held} % |", flush=True)
+
+
+def score(name, data):
+    pattern, latitude, train_end, test_end = RECORDS[name]
+    history = hourly_history(read(sorted(data.glob(pattern))))[:test_end]
+    forecasts = backtest(forecaster("default", latitude), history, train_end, LEADS)
+    report(name, forecasts)
+    wind, month = history.wind_speed.reindex(forecasts.issued), forecasts.issued.dt.month
+    report(f"{name}, issued in the windiest 5% of hours", forecasts[(wind > wind.quantile(0.95)).to_numpy()])
+    for first in (3, 6, 9, 12):
+        report(f"{name}, three months from month {first}", forecasts[(month - first) % 12 < 3])
+    if name in ("Port Kembla", "Venice"):
+        perfect = backtest(forecaster("default", latitude), history, train_end, LEADS, perfect_weather=True)
+        report(f"{name}, with the weather that really came", perfect)
+    # A new gauge is put up at each of 100 times, and forecasts for a few hours.
+    starts = np.linspace(len(history[:train_end]), len(history) - 100, 100).astype(int)
+    for days in (3, 30):
+        runs = []
+        for start in starts:
+            part = history.iloc[start - 24 * days : start + 4 + HORIZON]
+            if part.level.notna().mean() > 0.9 and part.level.iloc[24 * days :][:4].notna().all():
+                issued = part.index[24 * days :][:4]
+                runs.append(
+                    backtest(forecaster("default", latitude), part, issued[0] - pd.Timedelta("1h"), issued=issued)
+                )
+        report(f"{name}, {days} days of history", pd.concat(runs))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true")
+    full = parser.parse_args().full
+    sizes = {"30 days": 30, "1 year": 365, "10 years": 3650} | ({"20 years": 7305} if full else {})
+    with tempfile.TemporaryDirectory() as folder:
+        for label, days in sizes.items():
+            time_size(label, days, Path(folder))
+    if full and (data := os.environ.get("MARIGRAPH_DATA")):
+        print("\nRMSE, and the share inside the 90% band, at 1, 6, 24 and 72 hours")
+        for name in RECORDS:
+            score(name, Path(data))
+
+
+if __name__ == "__main__":
+    main()
