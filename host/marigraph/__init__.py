@@ -8,6 +8,7 @@ from marigraph_core.errors import InputError, MarigraphError
 
 if TYPE_CHECKING:
     from marigraph.cleaning.live import clean
+    from marigraph.cleaning.paper import clean_as_published
     from marigraph.forecast import backtest, forecaster
     from marigraph.formats import read, read_weather, write
     from marigraph.means import daily_means, hourly_means, monthly_means
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 # Each loads when first used, so that a command pays only for what it needs.
 _HOMES = {
     "cleaning.live": ("clean",),
+    "cleaning.paper": ("clean_as_published",),
     "forecast": ("backtest", "forecaster"),
     "formats": ("read", "read_weather", "write"),
     "means": ("daily_means", "hourly_means", "monthly_means"),
@@ -29,6 +31,7 @@ __all__ = [
     "__version__",
     "backtest",
     "clean",
+    "clean_as_published",
     "daily_means",
     "fit_tide",
     "fit_trend",
