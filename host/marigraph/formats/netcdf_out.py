@@ -82,6 +82,7 @@ def _define(file: Any, table: pd.DataFrame) -> None:
     # CF lets only an auxiliary coordinate repeat or be missing, as a gauge's times may.
     file.createDimension("row", None)
     storage = {"compression": "zlib", "complevel": 1, "chunksizes": (min(max(len(table), 512), 65_536),)}
+    storage["chunk_cache"] = 2**21  # by default each variable would keep 64 MB of what has been written
     for name, column in table.drop(columns=list(TEXT_FACTS), errors="ignore").items():
         long_name, unit, standard_name = VARIABLES.get(str(name), (str(name).replace("_", " "), None, None))
         about: dict[str, Any] = {"long_name": long_name, "units": unit, "standard_name": standard_name}
