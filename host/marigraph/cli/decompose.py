@@ -10,6 +10,7 @@ from marigraph.cli._series import evenly, inputs_option, step_option
 from marigraph_core.errors import InputError
 
 PLOTTED = 1000  # samples; more would be a smear
+UNITS = {"years": 8766, "days": 24, "h": 1, "min": 1 / 60, "s": 1 / 3600}  # in hours
 
 
 @click.command(epilog="Example: marigraph decompose levels.csv --method svmd -o modes.csv --plot modes.png")
@@ -78,4 +79,10 @@ def command(
         listed = [dict(zip(("name", "period_h", "std"), row, strict=True)) for row in rows]
         print_json({"method": method, "samples": len(table), "step_h": hours, "parts": listed})
     else:
-        print_table(["Part", "Period (h)", "Standard deviation"], [(*row[:2], f"{row[2]:.4f}") for row in rows])
+        shown = [(name, period and _spoken(period), f"{spread:.4f}") for name, period, spread in rows]
+        print_table(["Part", "Period", "Standard deviation"], shown)
+
+
+def _spoken(hours: float) -> str:
+    unit = next((unit for unit, length in UNITS.items() if hours >= 2 * length), "s")
+    return f"{hours / UNITS[unit]:.2f} {unit}"

@@ -26,6 +26,7 @@ def modes(figure: "Figure", parts: pd.DataFrame) -> None:
         axes.set_ylabel(str(name), rotation=0, ha="right", va="center")
         axes.tick_params(labelsize=8)
         axes.locator_params("y", nbins=3)
+    figure.align_ylabels()
 
 
 def correlogram(figure: "Figure", acf: Floats, pacf: Floats, samples: int) -> None:

@@ -181,7 +181,10 @@ def recipe_path(name: str | Path) -> Path:
 
 def load_recipe(name: str | Path) -> Recipe:
     """One of RECIPES, or a file of the user's."""
-    return config.load(recipe_path(name), Recipe)
+    recipe = config.load(recipe_path(name), Recipe)
+    if "models" not in recipe.model_fields_set:
+        raise InputError(f"{name} names no models: start from a copy, made with --print-recipe.")
+    return recipe
 
 
 def parse_changes(settings: tuple[str, ...]) -> dict[str, Any]:
