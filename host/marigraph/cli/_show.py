@@ -29,8 +29,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, titl
 
 
 def print_json(result: object) -> None:
-    """Print strict JSON: NaN and NaT are null, times are ISO 8601, and numpy values are plain ones."""
-    click.echo(json.dumps(_plain(result), indent=2, allow_nan=False, default=str))
+    click.echo(json_text(result))
+
+
+def json_text(result: object) -> str:
+    """Strict JSON: NaN and NaT are null, times are ISO 8601, and numpy values are plain ones."""
+    return json.dumps(_plain(result), indent=2, allow_nan=False, default=str)
 
 
 @contextmanager
