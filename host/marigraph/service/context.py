@@ -75,7 +75,8 @@ class Context:
                 gauge.alert = Alert.model_validate_json(text)
 
     def serves(self, gauge: Gauge) -> bool:
-        return self.settings.only is None or gauge.name in self._only
+        """Whether it is watched, forecast and listed. The history of one that is not can still be read."""
+        return (not self._only or gauge.name in self._only) and not self.settings.station(gauge.name).retired
 
     def __post_init__(self) -> None:
         self._only = frozenset(self.settings.only or ())

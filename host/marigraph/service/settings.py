@@ -50,6 +50,7 @@ class Threshold(Section):
 class Station(Section):
     latitude: Annotated[float, Field(ge=-90, le=90)] | None = None  # for a station whose gauge has not said
     longitude: Annotated[float, Field(ge=-180, le=360)] | None = None
+    retired: bool = False
     model: str | None = None
     constants: ConfigPath | None = None
     low_battery: Annotated[float, Field(ge=0)] = 11.8

@@ -1,5 +1,6 @@
 """What is wrong with each gauge and with the host. People hear once when a trouble starts, and once when it ends."""
 
+import json
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,6 +32,9 @@ class Troubles:
         self._link_changed, self._was_connected = context.clock(), False
         self._clock_offset = 0.0
         self._open: defaultdict[int, dict[str, float]] = defaultdict(dict)  # when each was last seen to hold
+        unserved = [gauge.id for gauge in context.gauges.values() if not context.serves(gauge)]
+        context.db.executemany("DELETE FROM troubles WHERE station = ?", [(station,) for station in unserved])
+        context.db.execute("REPLACE INTO state VALUES ('unlisted', ?)", (json.dumps(unserved),))
         for station, kind in context.db.execute("SELECT station, kind FROM troubles"):
             self._open[station][kind] = context.clock()
         self._batteries: dict[Gauge, tuple[object, str | None]] = {}

@@ -53,12 +53,12 @@ class Writer:
             replica = Replica(context.db, context.counts)
             replica.hope_again()
             self._notices = Notices(context, targets)
+            self._troubles = Troubles(context, self._notices)
             self._forwarder = settings.influx and Forwarder(context, settings.influx)
         self._resender = Resender(context, replica)
         self._intake = Intake(context, replica, self._resender, Alerts(context, self._notices).follow)
         self._thresholds = ThresholdWatch(context, self._notices)
         self._forecasts = Forecasts(context, self._thresholds)
-        self._troubles = Troubles(context, self._notices)
         self._duty = Duty(context, self._notices)
         self._reconnected = False
         self._reviewed, self._refreshed, self._turn = 0.0, context.monotonic(), 0

@@ -96,8 +96,12 @@ class Store:
         self.folder = folder
 
     def stations(self) -> list[Station]:
+        """All but those that are retired, or are now another host's."""
         with snapshot(self.folder) as db:
-            return _stations(db, 1, 2**31)
+            query = "SELECT name FROM stations WHERE id IN (SELECT value FROM json_each(?))"
+            numbers = value(db, "SELECT value FROM state WHERE name = 'unlisted'")
+            unlisted = {name for (name,) in db.execute(query, (numbers,))}
+            return [station for station in _stations(db, 1, 2**31) if station.name not in unlisted]
 
     def station(self, name: str) -> Station:
         with self._reading(name) as (db, station):

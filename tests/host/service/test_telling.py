@@ -224,3 +224,12 @@ def test_delayed_alerts_go_before_other_notices_and_an_end_never_overtakes_a_lat
         phones[0].status = 200
         delivered(host)
     assert phones[0].titles == [RAISED, ENDED, RAISED, "quay has a fault (cpu)"]
+
+
+def test_a_retired_station_is_neither_listed_nor_missed_and_keeps_its_history(tmp_path):
+    with Host(tmp_path) as host:
+        host.level(record(1)).level(record(1), station="pier")
+    with Host(tmp_path, "stations.pier.retired = true") as host:
+        assert host.work(3).work(400).told() == ["quay is silent"]
+        assert [station.name for station in host.store.stations()] == ["quay"]
+        assert len(next(host.store.export("pier"))) == 1
