@@ -62,9 +62,7 @@ def score():
 
 
 if __name__ == "__main__":
-    print(
-        "| Taken out | Faults let through | Real samples lost | Records with a false alert | Delay, min | Waves missed |"
-    )
+    print("| Taken out | Faults let through | Real samples lost | False alerts | Delay, min | Waves missed |")
     print("|---|---|---|---|---|---|")
     for name, without in PARTS.items():
         with without:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -148,9 +149,7 @@ def _judge_twins(out: dict[str, NDArray[np.generic]], level: Floats, twins: Rows
     out["reason"][other] = np.where(empty, Reason.NO_DATA, Reason.REPEATED_TIME)
 
 
-def _verdicts(
-    seconds: Floats, order: Rows, columns: list[NDArray[np.generic]], *site: float | None
-) -> Iterator[Verdicts]:
+def _verdicts(seconds: Floats, order: Rows, columns: list[NDArray[Any]], *site: float | None) -> Iterator[Verdicts]:
     run = interpreted
     if len(seconds) >= COMPILE_FROM:
         from marigraph_core.compiled import run_compiled as run

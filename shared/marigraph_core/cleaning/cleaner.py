@@ -142,6 +142,6 @@ def _load(state: Any, saved: dict[str, Any]) -> None:
         if dataclasses.is_dataclass(held):
             _load(held, saved[part.name])
         elif not isinstance(held, list):
-            setattr(state, part.name, part.type(saved[part.name]))
+            setattr(state, part.name, (int if part.type is int else float)(saved[part.name]))
         elif not part.name.startswith("_"):
             held[:] = [float(value) for value, _ in zip(saved[part.name], held, strict=True)]

@@ -109,12 +109,13 @@ def _judge_water(state: State, level: float) -> float:
         onsets.after_search(state)
     if window.odd[-1]:
         return math.nan
+    doubtful = spikes.is_faulty(state) and abs(calm - state.sea) > 6 * state.step
     if known >= 2 or not math.isnan(state.sea):
         state.sea, state.sea_time = calm, state.clock
     if state.clock - state.alert.closed > 1.5 * state.alert.period:
         state.alert.jolt = pca.largest_change(window)
     # With so few samples a spike cannot be told, but coarse ones cannot wait.
-    return level if known >= 2 or state.interval >= onsets.COARSE else math.nan
+    return level if (known >= 2 or state.interval >= onsets.COARSE) and not doubtful else math.nan
 
 
 def _follow_sea_state(state: State, change: float) -> None:

@@ -53,6 +53,16 @@ def test_ragged_dropouts_are_rejected_and_the_good_readings_between_are_kept(int
     assert not result.alert.any()
 
 
+@pytest.mark.parametrize("pattern", range(1, 128, 6))
+def test_no_pattern_of_dropouts_passes_for_a_wave(pattern):
+    time, level = sea(1.2)
+    level[30:50] = np.nan
+    level[50:57] *= pattern >> np.arange(7) & 1 ^ 1
+    result = cleaned(time, level)
+    assert (rejected(result) == (level == 0)).all()
+    assert not result.alert.any()
+
+
 def test_hours_of_zeros_are_not_a_new_datum():
     time, level = sea(12)
     bad = between(time, 6 * HOUR, 3 * HOUR)

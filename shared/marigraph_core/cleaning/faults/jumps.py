@@ -101,5 +101,6 @@ def _swings(jump: Jump, level: float, step: float) -> bool:
     jump.before, jump.last, jump.samples = jump.last, level, jump.samples + 1
     if jump.samples < 4 or jump.changes < jump.samples * max(abs(jump.size) / 10, 6 * step, 0.04) ** 2:
         return False
-    misfit = jump.sides - max(jump.products, 0.0) ** 2 / (jump.middles + 1e-12)
+    multiple = min(max(jump.products / (jump.middles + 1e-12), 0.0), 2.0)  # 2 cos(2π interval / period)
+    misfit = jump.sides - 2 * multiple * jump.products + multiple**2 * jump.middles
     return misfit < 0.4 * math.exp(-5 / (jump.samples - 3)) * jump.changes

@@ -115,7 +115,9 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
 
     # The tide's own misfit is slow, and is no noise to it. Nor is a wave the tide, so a large departure teaches little.
     noise = min(usual, 2 * limits.usual(alert.limits, 1)) ** 2 * max(10 * TICK / alert.period, 1.0)
-    wild = abs(departure) * (abs(departure) if alert.level else 3 * usual)
+    wild = abs(departure) * 3 * usual
+    if alert.level > RAISED_ABOVE:
+        wild = max(departure**2, min(alert.peak**2, 1.0) * (1 - min(alert.calm / HOLD, 1.0)))
     tide.learn(alert.tide, departure, variance + max(noise, wild - 9 * variance))
     # A wave swings back within the hour. What stays beyond the limit on one side is a new level.
     far = abs(departure) > (alert.keep_above if raised else alert.limit + alert.excused)
