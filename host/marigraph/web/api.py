@@ -85,7 +85,7 @@ def levels(
 def tide(host: Host, name: str, since: Since = None, until: Until = None, points: Points = 289) -> answers.Tide | None:
     """The predicted tide at even times from `since` to `until`, both included. Null before the first fit."""
     times = np.unique(np.linspace(*period(host.store, name, since, until), points).round())
-    heights = host.store.tide(name, times)
+    heights = series.tide(host.store, name, times)
     return None if heights is None else answers.Tide(time=answers.times(times), tide=answers.values(heights))
 
 

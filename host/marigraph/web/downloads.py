@@ -15,6 +15,7 @@ from starlette.responses import StreamingResponse
 from marigraph.store.database import find_station, snapshot, value
 from marigraph.store.exports import Every
 from marigraph.store.reader import Store
+from marigraph.web import series
 from marigraph.web.overview import Host
 from marigraph.web.periods import Since, Until, period
 from marigraph_core.errors import InputError, MarigraphError
@@ -62,7 +63,7 @@ def _fits(store: Store, name: str, since: float, until: float, every: Every) -> 
 
 def _with_tide(store: Store, name: str, table: pd.DataFrame) -> pd.DataFrame:
     seconds = table.index.to_numpy("M8[ms]").astype(float) / 1000
-    if len(table) and (tide := store.tide(name, seconds)) is not None:
+    if len(table) and (tide := series.tide(store, name, seconds)) is not None:
         table["tide"] = tide.round(4)
     return table
 

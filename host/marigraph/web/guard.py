@@ -53,6 +53,9 @@ class Guard:
         await (refused or self._app)(scope, receive, send_with_headers)
 
     def _refuse(self, headers: Headers) -> JSONResponse | None:
+        # Another site may link here, but may not set the host to work behind its visitor's back.
+        if headers.get("sec-fetch-site") == "cross-site" and headers.get("sec-fetch-dest") != "document":
+            return refusal(403, "Pages of other sites may not ask this host for anything.")
         if self._credentials:
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() == "basic" and secrets.compare_digest(given.encode(), self._credentials):

@@ -4,6 +4,8 @@ import threading
 import time
 from functools import lru_cache
 
+import numpy as np
+
 from marigraph.store.reader import Store
 from marigraph.web import answers
 from marigraph_core.errors import InputError
@@ -32,7 +34,7 @@ def _fitted(store: Store, name: str, version: tuple[object, ...]) -> answers.Lon
     return answers.LongTerm(
         relative={"rate": round(found.relative.rate, 2), "ci95": round(found.relative.ci95, 2)},
         year=years.tolist(),
-        level=answers.values(found.annual.to_numpy(float)),
+        level=answers.values(found.annual.to_numpy(np.float64)),
         line=answers.values(found.line(years + 0.5)),
         notes=found.notes,
     )

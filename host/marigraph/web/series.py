@@ -1,9 +1,10 @@
-"""A zoom of the store, as the API's columns."""
+"""A zoom of the store as the API's columns, and the tide to go with it."""
 
 import numpy as np
 
-from marigraph.store.columns import WEATHER
-from marigraph.store.reader import Series
+from marigraph.store.columns import WEATHER, Column
+from marigraph.store.database import UnknownStationError
+from marigraph.store.reader import Series, Store
 from marigraph.web import answers
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Reason
@@ -27,6 +28,16 @@ def chosen(text: str) -> list[str]:
     if unknown := [name for name in names if name not in COLUMNS]:
         raise InputError(f"columns: there is no {unknown[0]!r}; choose from {', '.join(COLUMNS)}.")
     return names or list(COLUMNS)
+
+
+def tide(store: Store, name: str, times: Column) -> Column | None:
+    """A model that cannot be read is about to be fitted again, and must not take a wave or a download with it."""
+    try:
+        return store.tide(name, times)
+    except UnknownStationError:
+        raise
+    except InputError:
+        return None
 
 
 def as_answer(station: str, series: Series, names: list[str]) -> answers.Series:

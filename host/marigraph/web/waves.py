@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from marigraph.store.columns import Column
+from marigraph.forecast.result import YOUNG_DAYS
+from marigraph.store.columns import Column, Table
 from marigraph.store.means import as_times
 from marigraph.store.reader import Episode, Store
-from marigraph.web import answers
+from marigraph.web import answers, series
 
 BEFORE, LONGEST = 1800, 12 * 3600  # seconds that are shown before the onset, and after it
 MOST_RECORDS, MOST_POINTS = 50_000, 1500
@@ -34,7 +35,7 @@ def describe(store: Store, name: str, episode: Episode) -> answers.Wave:
         since = max(since, until - LONGEST - BEFORE)
     table = store.series(name, since, until, MOST_RECORDS).columns
     times = table["time"]
-    departure = np.where(np.isnan(table["level"]), np.nan, table.get("departure", np.nan))
+    departure = _without_tide(store, name, table, episode.onset)
     smooth = pd.Series(departure, as_times(times)).rolling(SMOOTHING, center=True, closed="both").mean().to_numpy()
     known = ~np.isnan(smooth)
     every = len(times) // MOST_POINTS + 1
@@ -46,6 +47,17 @@ def describe(store: Store, name: str, episode: Episode) -> answers.Wave:
         time=answers.times(times[shown]),
         departure=answers.values(np.where(after_gap, np.nan, smooth[shown]), 3),
     )
+
+
+def _without_tide(store: Store, name: str, table: Table, onset: float) -> Column:
+    """The gauge's own expectation is always there, but a long wave drags it. A settled fit of the tide stays put."""
+    level, forecast = table["level"], store.forecast(name)
+    before = (table["time"] < onset - LOOK_BACK) & ~np.isnan(level)
+    is_settled = forecast and forecast["history_days"] >= YOUNG_DAYS
+    if is_settled and before.any() and (tide := series.tide(store, name, table["time"])) is not None:
+        surge = float(np.median((level - tide)[before]))
+        return level - tide - surge
+    return np.where(np.isnan(level), np.nan, table.get("departure", np.nan))
 
 
 def measure(times: Column, departure: Column, onset: float) -> Measures:

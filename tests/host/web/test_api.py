@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from marigraph.store import corrections
 from marigraph.store.database import FOREVER, find_station
+from marigraph.store.forecasts import model_path
 from marigraph.web import downloads
 from marigraph.web.waves import measure
 from service_support import EPOCH, record, tide
@@ -118,6 +119,17 @@ def test_the_wave_has_its_arrival_height_and_period(site):
     assert (wave["height"], wave["period"]) == pytest.approx((1.6, 600), rel=0.04)
     assert max(wave["departure"]) == pytest.approx(0.8, abs=0.04)
     assert [(each["onset"], each["ended"]) for each in site.get("stations/quay/alerts")] == [(iso(arrival + 90), None)]
+
+
+def test_a_settled_tide_takes_over_from_the_gauges_expectation(tmp_path):
+    with Site(tmp_path, "") as site:
+        site.history(days=35, level=lambda time: tide(time) - 0.3).until(lambda: site.store.forecast("quay"))
+        site.tsunami(height=0.8)
+        site.sql("UPDATE records SET departure = departure + 200")
+        wave = site.get("stations/quay/wave")
+        assert (wave["crest"], wave["trough"]) == pytest.approx((0.8, -0.8), abs=0.05)
+        model_path(site.settings.data_dir, "quay").write_bytes(b"damaged")
+        assert site.get("stations/quay/wave")["crest"] == pytest.approx(1.0, abs=0.05)
 
 
 @pytest.mark.parametrize("period", [240, 900, 2700])

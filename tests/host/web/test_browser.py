@@ -210,6 +210,8 @@ def test_it_fits_a_phone_in_the_dark_and_a_gauges_words_stay_text(site, visit):
     expect(page.locator("body")).to_have_css("background-color", "rgb(12, 18, 25)")
 
     page.get_by_role("button", name="1 h").tap()
+    page.get_by_role("application", name="Sea level").tap()
+    expect(page.locator(".levels output")).to_contain_text("Level")
     until(page, lambda: "before=3600" in page.url)
     chart, touch = page.get_by_role("application", name="Sea level"), page.context.new_cdp_session(page)
     chart.evaluate("node => node.scrollIntoView({block: 'end'})")
@@ -242,3 +244,12 @@ def test_a_long_list_is_paged_and_searched_and_an_old_station_shows_its_trend(si
     expect(page.locator(".long-term h2")).to_contain_text(re.compile(r"\+(4\.0|3\.9)\d ± 0\.\d\d.mm/yr"))
     painted(page, ".long-term", "forecast")
     painted(page, ".levels", "level")
+
+
+def test_it_keeps_itself_up_to_date_behind_a_password(tmp_path, visit):
+    (tmp_path / "password").write_text("twelve or more")
+    with Site(tmp_path, web='username = "harbour"\npassword_file = "password"') as site:
+        page = visit(site.gauge(level=0.25), http_credentials={"username": "harbour", "password": "twelve or more"})
+        expect(page.locator("td.level")).to_have_text("0.25 m")
+        site.gauge(records=1, level=-0.5)
+        expect(page.locator("td.level")).to_have_text("−0.50 m")

@@ -80,6 +80,12 @@ def test_a_name_that_was_pointed_at_loopback_is_not_answered(folder):
         assert {status(name) for name in ("other.example:8080", "localhost.example", "127.0.0.1.example", "[")} == {421}
 
 
+def test_another_site_may_link_to_the_page_but_not_call_it(site):
+    for destination, status in [("document", 200), ("image", 403), ("empty", 403)]:
+        headers = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": destination}
+        assert site.client.get("/", headers=headers).status_code == status
+
+
 def test_only_the_page_is_served_and_always_under_the_policy(site):
     for path, status in [
         ("/", 200),

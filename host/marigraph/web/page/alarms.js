@@ -11,63 +11,63 @@ const WORSE_BY = 2; // levels of alert, after which an acknowledged one sounds a
 const DEAF_AFTER = 60; // seconds without the host or its broker; a restart takes less
 const REMEMBERED = 5000;
 
-const alarms = new Map();
-let deafSince = null;
+let alarms = [];
+let hearing = Date.now(); // when an alert could last have come
+let tune = null;
 let beats = 0;
 
-/** `summary` is the feed. With `lost`, some of what is shown is out of date. Returns words for the tab's title. */
+/** `summary` is its feed; `lost` is a feed that has had no answer for too long. Returns words for the tab's title. */
 export function showAlarms(summary, lost) {
-  const { fault, troubles = [] } = summary.data ?? {};
-  deafSince =
-    lost?.feed === summary || fault ? (deafSince ?? (fault ? Date.now() : Date.now() - 1000 * summary.age)) : null;
+  const { alarms: present = [], fault, troubles = [] } = summary.data ?? {};
   const acknowledged = recall("acknowledged", {});
   const isNew = (alarm) => !(alarm.id in acknowledged) || alarm.alert >= acknowledged[alarm.id] + WORSE_BY;
-  follow(summary.data?.alarms ?? [], isNew);
+  follow(present, isNew);
+  const [alerts, crossings] = ["alert", "crossed"].map((kind) => alarms.filter((each) => each.condition === kind));
+  const deaf = deafness(summary, fault);
 
-  const acknowledge = (list) => () => {
-    const all = [...Object.entries(recall("acknowledged", {})), ...list.map((each) => [each.id, each.alert ?? 0])];
-    remember("acknowledged", Object.fromEntries(all.slice(-REMEMBERED)));
-    showAlarms(summary, lost);
-    document.getElementById("view").focus({ preventScroll: true });
+  const button = (list) => {
+    const onclick = () => {
+      acknowledge(list);
+      showAlarms(summary, lost);
+      document.getElementById("view").focus({ preventScroll: true });
+    };
+    return list.some(isNew) && h("button", { "data-key": list[0].condition ?? "deaf", onclick }, "Acknowledge");
   };
-  const button = (key, list) =>
-    list.length > 0 && h("button", { "data-key": key, onclick: acknowledge(list) }, "Acknowledge");
-  const deaf =
-    deafSince && Date.now() - deafSince > 1000 * DEAF_AFTER ? [{ id: `deaf/${deafSince}` }].filter(isNew) : [];
-  const groups = ["alert", "crossed"].map((kind) => [
-    kind,
-    [...alarms.values()].filter((each) => each.condition === kind),
-  ]);
   fill(
     document.getElementById("banners"),
-    groups.map(([kind, list]) => list.length > 0 && alarmBanner(kind, list, isNew, button(kind, list.filter(isNew)))),
-    (lost || fault) && h("div.banner.lost", lost ? lostText(lost) : faultText(fault), button("deaf", deaf)),
+    [alerts, crossings].map((list) => list.length > 0 && alarmBanner(list, isNew, button(list))),
+    (lost || fault) && h("div.banner.lost", lost ? lostText(lost) : faultText(fault), button(deaf)),
     troubles.map((each) => each.kind !== "broker" && h("div.banner.note", h("p", h("strong", "Host: "), each.text))),
   );
 
-  const fresh = [...alarms.values()].filter(isNew);
-  const worst = groups.flatMap(([, list]) => list).find((each) => isNew(each) || !each.ended);
+  tune = alerts.some(isNew) ? "alert" : [...crossings, ...deaf].some(isNew) ? "attention" : null;
+  const worst = alerts[0] ?? crossings[0];
   const title = worst ? `${heading(worst)} at ${worst.station}` : lost || fault ? "NOT LIVE" : "";
   fill(document.getElementById("spoken"), title);
-  return {
-    title,
-    tune: fresh.some((each) => each.condition === "alert") ? "alert" : fresh.length + deaf.length ? "attention" : null,
-  };
+  return title;
 }
 
 /** Call this each second. */
-export function sound(tune) {
+export function sound() {
   if (tune === "alert" || (tune && beats++ % 3 === 0)) play(tune);
 }
 
 function follow(present, isNew) {
   const ids = new Set(present.map((alarm) => alarm.id));
   const inAlert = new Set(present.filter((alarm) => alarm.condition === "alert").map((alarm) => alarm.station));
-  const over = [...alarms.values()].filter(
-    (alarm) => !ids.has(alarm.id) && !inAlert.has(alarm.station) && isNew(alarm),
-  );
-  alarms.clear();
-  for (const alarm of [...present, ...over.map((each) => ({ ...each, ended: true }))]) alarms.set(alarm.id, alarm);
+  const unseen = alarms.filter((alarm) => !ids.has(alarm.id) && !inAlert.has(alarm.station) && isNew(alarm));
+  alarms = [...present, ...unseen.map((alarm) => ({ ...alarm, ended: true }))];
+}
+
+/** An alarm of the page's own, in a list, once no alert could have reached it for a while. */
+function deafness(summary, fault) {
+  if (summary.answered && !fault) hearing = summary.answered;
+  return Date.now() - hearing > 1000 * DEAF_AFTER ? [{ id: `deaf/${hearing}` }] : [];
+}
+
+function acknowledge(list) {
+  const all = [...Object.entries(recall("acknowledged", {})), ...list.map((each) => [each.id, each.alert ?? 0])];
+  remember("acknowledged", Object.fromEntries(all.slice(-REMEMBERED)));
 }
 
 function heading({ condition, ended }) {
@@ -75,7 +75,7 @@ function heading({ condition, ended }) {
   return ended ? "Earlier: threshold passed" : "Threshold passed";
 }
 
-function alarmBanner(kind, list, isNew, button) {
+function alarmBanner(list, isNew, button) {
   const line = (alarm) =>
     h(
       "p",
@@ -93,13 +93,13 @@ function alarmBanner(kind, list, isNew, button) {
   const shown = [...list.filter(isNew), ...list.filter((each) => !isNew(each))].slice(0, MOST_SHOWN);
   const more = list.length - shown.length;
   return h(
-    `div.banner.${kind}.${button ? "sounding" : "acknowledged"}`,
+    `div.banner.${list[0].condition}.${button ? "sounding" : "acknowledged"}`,
     h("div", shown.map(line), more > 0 && h("p", h("a", { href: "#/" }, `and ${count(more, "more station")}`))),
     button || h("small", "Acknowledged"),
   );
 }
 
-function lostText({ feed }) {
+function lostText(feed) {
   const since = feed.answered ? `What you see is ${duration(feed.age)} old, and an` : "An";
   const cause = feed.error?.text ?? "The host does not answer.";
   return h("p", h("strong", "NOT LIVE"), h("span", `${cause} ${since} alert may not show here. Still trying.`));

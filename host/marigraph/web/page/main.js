@@ -31,15 +31,14 @@ function draw() {
   const watched =
     !document.hidden && Date.now() - shownSince > 1000 * LOST_AFTER && view.feeds[0].error?.status !== 404;
   const feed = [summary, ...(watched ? [view.feeds[0]] : [])].find((each) => each.age > LOST_AFTER);
-  const { title, tune } = showAlarms(summary, feed && { feed });
+  const title = showAlarms(summary, feed);
   document.title = [title, view.title, "Marigraph"].filter(Boolean).join(" · ");
-  if (document.hidden) return tune;
+  if (document.hidden) return;
   const lost = Boolean(feed) || view.feeds[0].age > LOST_AFTER;
   document.body.classList.toggle("out-of-date", lost);
   fill(document.getElementById("contact"), contact(lost || summary.data?.fault));
   fill(document.getElementById("version"), summary.data?.version);
   view.draw(lost);
-  return tune;
 }
 
 function contact(lost) {
@@ -51,7 +50,7 @@ function contact(lost) {
 function tick() {
   summary.tick();
   if (!document.hidden) view.feeds.forEach((feed) => feed.tick());
-  return draw();
+  draw();
 }
 
 offerChoices(open);
@@ -68,6 +67,10 @@ document.addEventListener("visibilitychange", () => {
 });
 const rules = { createScriptURL: () => "ticker.js" };
 const script = (globalThis.trustedTypes?.createPolicy("ticker", rules) ?? rules).createScriptURL("");
-new Worker(script).onmessage = () => sound(tick());
+const beat = () => {
+  sound(); // first, so that no fault in drawing can silence it
+  tick();
+};
+Object.assign(new Worker(script), { onmessage: beat, onerror: () => setInterval(beat, 1000) });
 // Browsers do not put a tab to sleep while it holds a lock.
 navigator.locks?.request("awake", { mode: "shared" }, () => new Promise(() => {}));

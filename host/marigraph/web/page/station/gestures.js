@@ -1,8 +1,13 @@
-// Moving through time by keys, wheel and fingers. Dragging out a period with a mouse is uPlot's own.
+// Moving through time by keys, wheel, mouse and fingers.
+
+const LEAST_DRAG = 6; // pixels; less is a click
 
 export function steer(chart, zoom) {
-  const area = chart.over;
-  const timeAt = (clientX) => chart.posToVal(clientX - area.getBoundingClientRect().left, "x");
+  const timeAt = (clientX) => chart.posToVal(clientX - chart.over.getBoundingClientRect().left, "x");
+  for (const way of [byKeys, byWheel, byMouse, byFingers]) way(chart.over, zoom, timeAt, chart);
+}
+
+function byKeys(area, zoom, _, chart) {
   const keys = {
     ArrowLeft: () => zoom.shift(-0.25),
     ArrowRight: () => zoom.shift(0.25),
@@ -19,8 +24,10 @@ export function steer(chart, zoom) {
     event.preventDefault();
     keys[event.key]();
   };
-  area.ondblclick = (event) => zoom.scale(4, timeAt(event.clientX));
-  // The plain wheel is left to scroll the page. A touchpad's pinch comes as a wheel with Ctrl.
+}
+
+/** The plain wheel is left to scroll the page. A touchpad's pinch comes as a wheel with Ctrl. */
+function byWheel(area, zoom, timeAt) {
   const onWheel = (event) => {
     const sideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
     if (!(event.ctrlKey || event.metaKey || event.shiftKey || sideways)) return;
@@ -29,10 +36,32 @@ export function steer(chart, zoom) {
     else zoom.scale(Math.exp(Math.min(Math.max(event.deltaY / 100, -0.5), 0.5)), timeAt(event.clientX));
   };
   area.addEventListener("wheel", onWheel, { passive: false });
+}
 
+function byMouse(area, zoom, timeAt, chart) {
+  area.ondblclick = (event) => zoom.scale(4, timeAt(event.clientX));
+  area.onmousedown = ({ button, clientX: from }) => {
+    if (button !== 0) return;
+    const [box, drag] = [area.getBoundingClientRect(), new AbortController()];
+    const ends = ({ clientX }) => [from, Math.min(Math.max(clientX, box.left), box.right)].sort((a, b) => a - b);
+    const shade = ([left, right]) =>
+      chart.setSelect({ left: left - box.left, width: right - left, top: 0, height: box.height });
+    const finish = ([left, right]) => {
+      drag.abort();
+      shade([left, left]);
+      if (right - left >= LEAST_DRAG) zoom.show(timeAt(left), timeAt(right));
+    };
+    addEventListener("mousemove", (event) => shade(ends(event)), drag);
+    addEventListener("mouseup", (event) => finish(ends(event)), drag);
+  };
+}
+
+function byFingers(area, zoom, timeAt) {
   const fingers = new Map();
-  area.onpointerdown = (event) => event.pointerType === "touch" && fingers.set(event.pointerId, event.clientX);
-  area.onpointerup = area.onpointercancel = (event) => fingers.delete(event.pointerId);
+  area.onpointerdown = ({ pointerType, pointerId, clientX }) => {
+    if (pointerType === "touch") fingers.set(pointerId, clientX);
+  };
+  area.onpointerup = area.onpointercancel = ({ pointerId }) => void fingers.delete(pointerId);
   area.onpointermove = ({ pointerId, clientX }) => {
     if (!fingers.has(pointerId)) return;
     const before = fingers.get(pointerId);

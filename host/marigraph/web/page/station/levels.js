@@ -81,7 +81,6 @@ export function levelChart(box, zoom, known) {
     range,
     decimals: 1,
     sync: "station",
-    onSelect: (since, until) => zoom.show(since, until),
     hooks: { drawAxes: [behind], draw: [inFront] },
   });
 

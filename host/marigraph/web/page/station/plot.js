@@ -32,7 +32,7 @@ export const font = (scale = 1, weight = 400) => `${weight} ${12 * scale}px ${co
  * shows `text(row)` under the pointer. The last is drawn on top, and named first.
  * `period()` gives the ends of the time axis, and `range(low, high)` of the other.
  */
-export function plot(box, { lines, bands = [], period, range, decimals, hooks = {}, sync, onSelect, keys = [] }) {
+export function plot(box, { lines, bands = [], period, range, decimals, hooks = {}, sync, keys = [] }) {
   const [area, legend] = [h("div.plot"), h("div.legend")];
   box.append(legend, area);
   const axis = {
@@ -48,15 +48,14 @@ export function plot(box, { lines, bands = [], period, range, decimals, hooks = 
     {
       ...size(),
       pxAlign: false,
-      padding: [8, 8, 0, 0],
+      padding: [8, 16, 0, 0],
       tzDate: (time) => (inUtc() ? uPlot.tzDate(new Date(time * 1000), "Etc/UTC") : new Date(time * 1000)),
       legend: { show: false },
       cursor: {
         y: false,
         points: { show: false },
         sync: sync && { key: sync, filters: { pub: (type) => type === "mousemove" } },
-        drag: { x: Boolean(onSelect), setScale: false, dist: 6 },
-        bind: { dblclick: () => null },
+        bind: { mousedown: () => null, dblclick: () => null },
       },
       scales: {
         x: { range: () => period() },
@@ -76,16 +75,7 @@ export function plot(box, { lines, bands = [], period, range, decimals, hooks = 
         })),
       ],
       bands: bands.map(({ between, colour: name }) => ({ series: between, fill: colour(name) })),
-      hooks: {
-        ...hooks,
-        setCursor: [showLegend],
-        setSelect: [
-          ({ select: { left, width }, posToVal, setSelect }) => {
-            if (width) onSelect(posToVal(left, "x"), posToVal(left + width, "x"));
-            setSelect({ width: 0, height: 0 }, false);
-          },
-        ],
-      },
+      hooks: { ...hooks, setCursor: [showLegend] },
     },
     [[], ...lines.map(() => [])],
     area,

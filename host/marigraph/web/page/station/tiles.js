@@ -65,8 +65,7 @@ function tile(name, value, note, tone = "") {
 }
 
 function movement(station) {
-  const departure = station.condition === "alert" ? station.latest?.departure : null;
-  if (departure != null) return `${metres(departure, true)} from the tide`;
+  if (station.condition === "alert") return "tide and wave together";
   return station.trend == null ? "no trend yet" : trendText(station);
 }
 

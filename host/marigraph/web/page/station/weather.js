@@ -29,7 +29,6 @@ export function weatherCharts(box, zoom) {
       range: (low, high) => padded(low, high, least).map((end) => Math.max(end, floor)),
       decimals: 0,
       sync: "station",
-      onSelect: (since, until) => zoom.show(since, until),
     });
     return { title, card, heading, chart, names: Object.keys(lines) };
   });
