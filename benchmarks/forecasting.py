@@ -12,10 +12,13 @@ import utide
 from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import Ridge
 
+from timing import row, time_call, time_command
+
+# isort: split
+# `timing` has put the tests' folder on the path.
 from forecast_support import LATITUDE, station
 from marigraph.forecast import HORIZON, backtest, forecaster, hourly_history, load, skill
 from marigraph.formats import read, write
-from timing import row, time_call, time_command
 
 PEER = "UTide and scikit-learn's ridge"
 LAGS = 200

@@ -13,7 +13,8 @@ from marigraph.forecast.surge import Surge
 ORDER = 12  # of the filter that whitens the residual, so that a storm does not count as many independent hours
 MINOR_AFTER, SIDEBANDS_AFTER = 60 * 24, 2 * YEAR  # hours of levels
 PEAK, MOST_MISSED = 70, 100  # times the power around it: weaker peaks were not found to last
-JOLT_SIZES, JOLT_LEAST = 14, 0.2  # a jolt is so many mean changes of slope, and at least so many metres
+JOLT_SIZES, JOLT_LEAST = 17, 0.2  # a jolt is so many usual changes of slope, and at least so many metres
+GROSS_SIZES = 8  # the same, before there is a tide to take out
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
     main = Prior.of(latitude, minor=published is not None, sidebands=False)
     whole = Prior.of(latitude, minor=True, sidebands=count >= SIDEBANDS_AFTER) if count >= MINOR_AFTER else main
     surge, scales = Surge.expected(latitude), expected_scales(published is not None)
-    usable = Record(hours, np.zeros(len(hours)), np.inf).trainable
+    usable = _record(hours, np.zeros(len(hours) + HORIZON), GROSS_SIZES)[0].trainable
     rounds = [main, main, whole]
     for prior in rounds:
         lines = prior.lines
@@ -61,14 +62,19 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
         tide = harmonics.hourly(hours.start, len(hours) + HORIZON)
         # Sea level drifts, and a gauge may be moved: the mean is that of the last year.
         harmonics = Harmonics(lines, start + found, float((hours.level - tide[:-HORIZON])[usable][-YEAR:].mean()))
-        record = Record(hours, tide + harmonics.mean, np.inf)
-        jolt = max(JOLT_SIZES * 1.2 * float(np.median(record.bend[record.known])), JOLT_LEAST)
-        record = Record(hours, record.tide, jolt)
+        record, jolt = _record(hours, tide + harmonics.mean, JOLT_SIZES)
         swallowed = _tide_errors(lines, doubt, hours.start, len(hours), 8) if len(hours) < YEAR / 2 else np.empty(0)
         surge, usable = Surge.fit(record, latitude, swallowed), record.trainable
         if prior is whole and count >= SIDEBANDS_AFTER and (missed := _missed_lines(record, lines)):
             rounds.append(whole.plus(missed))
     return Analysis(harmonics, surge, jolt, doubt)
+
+
+def _record(hours: Hours, tide: Array, sizes: float) -> tuple[Record, float]:
+    """The record, with a jolt at so many times its usual change of slope."""
+    plain = Record(hours, tide, np.inf)
+    jolt = max(sizes * float(np.median(plain.bend[plain.known])), JOLT_LEAST)
+    return Record(hours, tide, jolt), jolt
 
 
 def _missed_lines(record: Record, lines: Lines) -> list[tuple[str, float]]:
@@ -146,7 +152,7 @@ def _posterior(gram: Array, moments: Array, prior: Prior, scales: Array, expecte
         if last:
             break
         energy, settled = (np.bincount(groups, part, len(scales)) for part in (found**2, 1 - left))
-        scales = np.sqrt((scales**2 * energy + expected**2) / (settled + 1))
+        scales = np.sqrt((scales**2 * energy + expected**2) / (settled + 1)).clip(max=100 * expected_scales(False))
         scales[0] = expected[0]  # weather would pass for slow tides
         # A few of the lone lines are large and most are absent, so each has a scale of its own too.
         size = (spread**2 * (found**2 + left)).reshape(2, -1).sum(axis=0) / scales[prior.groups] ** 2

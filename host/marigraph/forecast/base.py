@@ -175,6 +175,7 @@ class Forecaster(ABC):
             history_days=self._hours_with(record) / 24,
             stale_hours=stale,
             weather_hours=0 if coming is None else max(self.outlook.hours_covered(coming) - stale, 0),
+            hindsight=last + stale < self.updated,
             curve=curve,
             errors=batch.widths[0] * self.bands.paths[:, batch.columns[0]],
         )

@@ -27,6 +27,7 @@ class Forecast:
     history_days: float
     stale_hours: int  # from the last level to `issued`
     weather_hours: int  # that a weather forecast covered
+    hindsight: bool  # the model had learned from levels after `issued`
     curve: pd.Series = field(repr=False)  # the level, from a little before the table until a little after
     errors: Array = field(repr=False)  # paths that the error could take, equally likely
 
@@ -73,6 +74,8 @@ class Forecast:
         if self.stale_hours >= STALE_HOURS:
             age = _span(self.stale_hours)
             notes.append(f"The last level is {age} old, so the band is wider and the forecast leans on the tide.")
+        if self.hindsight:
+            notes.append("The model has learned from later levels, so this is not a true forecast: use a backtest.")
         if self.weather_hours:
             notes.append(f"It uses a weather forecast for {self.weather_hours} of its {len(self.table)} hours.")
         return notes

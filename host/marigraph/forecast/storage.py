@@ -12,6 +12,7 @@ from marigraph.forecast.record import Array
 from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file
 
+# The arrays mean nothing without the features and layers that they weigh: a change to those needs a new version.
 FORMAT, VERSION = "marigraph-forecaster", 1
 LARGEST = 500_000_000  # bytes unpacked; a real one holds under 20 MB
 

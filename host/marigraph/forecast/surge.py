@@ -33,6 +33,8 @@ class Surge:
         """A short record's tide swallows some of the residual. Draws of `tide_errors` for its hours give that back."""
         # Hourly changes have a flatter spectrum than levels, so less leaks from long periods to short ones.
         usable = record.trainable[1:] & record.trainable[:-1]
+        if not usable.any():
+            return cls.expected(latitude)
         pairs = _lagged_products(usable.astype(float))
         taper = np.cos(np.pi * LAGS / GRID) ** 2 / pairs[0]
         paths = [record.residual, *(path / np.sqrt(len(tide_errors)) for path in tide_errors)]

@@ -47,6 +47,10 @@ def test_nothing_after_the_issue_time_is_read(model):
     assert model.predict(spoiled, PAST.index[-1] + HOUR / 2).table.equals(model.predict(PAST).table)
 
 
+def test_a_forecast_from_hours_that_were_learned_from_says_so(model):
+    assert "not a true forecast" in model.predict(PAST, PAST.index[-2]).notes[0]
+
+
 def test_the_order_and_zone_of_the_rows_do_not_matter(model):
     other = PAST.sample(frac=1, random_state=0).tz_convert("Asia/Tokyo")
     assert model.predict(other).table.equals(model.predict(PAST).table)
@@ -122,6 +126,14 @@ def test_a_tsunami_does_not_spoil_the_fit(days):
     expected, found = fitted(calm).predict(calm), fitted(struck).predict(struck)
     assert (found.table.level - expected.table.level).abs().max() < 0.04
     assert width(found).iloc[-1] < 1.5 * width(expected).iloc[-1]
+
+
+@pytest.mark.parametrize("spike", [3, 900])
+def test_a_spike_does_not_spoil_a_young_gauge(spike):
+    calm = PAST.iloc[-120:]
+    struck = calm.copy()
+    struck.iloc[60, 0] += spike
+    assert (fitted(struck).predict(struck).table.level - fitted(calm).predict(calm).table.level).abs().max() < 0.05
 
 
 def test_a_change_of_datum_is_followed(model):
