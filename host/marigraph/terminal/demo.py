@@ -33,6 +33,8 @@ HOST_TOML = """data_dir = "host"
 port = {broker}
 [web]
 port = {web}
+[stations.demo]
+latitude = 44.15
 [stations.demo.thresholds.flood]
 above = 1.2
 """
@@ -44,7 +46,7 @@ def run_demo(stay: bool) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     broker_port, web_port = _free_ports()
-    broker, page = Broker(url=f"mqtt://127.0.0.1:{broker_port}"), f"http://127.0.0.1:{web_port}/"
+    broker, page = Broker(url=f"mqtt://127.0.0.1:{broker_port}"), f"http://127.0.0.1:{web_port}/#/stations/demo"
     watch_with = f"mosquitto_sub -h 127.0.0.1 -p {broker_port} -v -t 'marigraph/+/level' -t 'marigraph/+/alert'"
     click.echo(
         "A simulated sea and sensors; the real daemon, broker and host. Times are UTC.\n"
