@@ -296,7 +296,9 @@ def kills(folder, full):
         quays = [stack.enter_context(LinkedQuay(folder / name, name, broker.url)) for name in ("a", "b", "c")]
         host = stack.enter_context(Served(config)).connected()
         for _ in range(100 if full else 9):
-            play(quays, chance.uniform(0.2, 4))
+            if chance.random() < 0.8:  # most kills should find the host at work, and not still starting
+                wait_for(lambda: play(quays, 0.1) or "Storing in" in host.output(), 120)
+            play(quays, chance.uniform(0.2, 3))
             name, victim = chance.choice([("host", host), ("broker", broker), ("InfluxDB", influx)])
             assert victim.process.poll() is None, victim.output()
             victim.kill()
@@ -304,6 +306,7 @@ def kills(folder, full):
             play(quays, chance.uniform(0, 0.5))
             if chance.random() < 0.2:
                 chance.choice(quays).crash()
+            victim.log.write_text("")
             victim.start()
         influx.ready()
         count = wait_until_equal(quays, lambda name: stored(config, name), lambda name: forwarded(influx, name))
