@@ -34,7 +34,7 @@ def _fitted(store: Store, name: str, version: tuple[object, ...]) -> answers.Lon
     return answers.LongTerm(
         relative={"rate": round(found.relative.rate, 2), "ci95": round(found.relative.ci95, 2)},
         year=years.tolist(),
-        level=answers.values(found.annual.to_numpy(np.float64)),
+        level=answers.values(np.asarray(found.annual, np.float64)),
         line=answers.values(found.line(years + 0.5)),
         notes=found.notes,
     )

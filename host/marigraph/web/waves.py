@@ -43,7 +43,7 @@ def describe(store: Store, name: str, episode: Episode) -> answers.Wave:
     after_gap = np.diff(times[shown], prepend=np.inf) > GAP
     return answers.Wave(
         **episode._asdict(),
-        **measure(times[known], smooth[known], episode.onset)._asdict(),
+        **measure(times[known], smooth[known], episode.onset, episode.peak)._asdict(),
         time=answers.times(times[shown]),
         departure=answers.values(np.where(after_gap, np.nan, smooth[shown]), 3),
     )
@@ -60,17 +60,20 @@ def _without_tide(store: Store, name: str, table: Table, onset: float) -> Column
     return np.where(np.isnan(level), np.nan, table.get("departure", np.nan))
 
 
-def measure(times: Column, departure: Column, onset: float) -> Measures:
-    if not (times >= onset).any():
+def measure(times: Column, departure: Column, onset: float, peak: float | None = None) -> Measures:
+    """`peak` is the gauge's own figure, which comes some seconds before its records do."""
+    if not (times >= onset - GAP).any():
         return Measures(onset)
     quiet = departure[times < onset - LOOK_BACK]
     noise = max(3 * float(quiet.std()) if len(quiet) else 0, 0.02)
     # It arrived when the water last left the noise, before the alert was sure of it.
     still = times[(np.abs(departure) <= noise) & (times <= onset) & (times >= onset - LOOK_BACK)]
-    arrival = float(still[-1]) if len(still) else onset
+    arrival = float(still[-1] if len(still) else min(onset, times[-1]))
     times, departure = times[times >= arrival], departure[times >= arrival]
     turns = _turns(departure, max(LEAST_TURN * float(np.abs(departure).max()), 2 * noise))
     # The swing in progress counts towards the height, but cannot yet say how long it will take.
+    if peak and not turns:
+        departure = np.append(departure, peak)
     rest = departure[turns[-1] if turns else 0 :]
     height = max([np.ptp(rest), *np.abs(np.diff(departure[turns]))])
     spans = np.diff(times[turns]) * 2 if len(turns) == 2 else times[turns[2:]] - times[turns[:-2]]

@@ -143,6 +143,12 @@ def test_ripples_do_not_shorten_a_period_and_none_is_given_before_two_turns(peri
     assert measure(times[early], wave[early], 60).period is None
 
 
+def test_a_wave_is_measured_before_its_records_have_caught_up_with_the_alert():
+    times = np.arange(-1800, 45, 5.0)
+    found = measure(times, 0.006 * times.clip(0), 60, peak=0.4)
+    assert (found.arrival, found.height, found.period) == (0, 0.4, None)
+
+
 def test_the_trend_comes_with_five_years_and_follows_corrections(site):
     short = site.history(days=100, step=DAY).get("stations/quay/trend")
     assert short["relative"] is None and "too short" in short["notes"][0]

@@ -72,6 +72,18 @@ def painted(page, chart, colour):
     until(page, lambda: page.locator(f"{chart} canvas").evaluate(PIXELS_OF, f"--{colour}") > 3)
 
 
+def period_in(page):
+    return dict(parse_qsl(page.url.partition("?")[2]))
+
+
+def shows_span(page, seconds):
+    def span():
+        period = period_in(page)
+        return "since" in period and (pd.Timestamp(period["until"]) - pd.Timestamp(period["since"])).total_seconds()
+
+    until(page, lambda: span() == pytest.approx(seconds, rel=0.05))
+
+
 def tones_in_next_polls(page):
     before = page.evaluate("tones")
     for _ in range(2):
@@ -172,7 +184,7 @@ def test_a_station_is_explored_and_downloaded_by_keyboard(tmp_path, visit):
         until(page, lambda: re.search(r"before=(30|29)&", page.url))
         for key in ["ArrowLeft"] * 12 + ["-"] * 2:
             chart.press(key)
-        until(page, lambda: "since=" in page.url)
+        shows_span(page, 120)
         page.reload()  # the address keeps the period
         painted(page, ".levels", "rejected")
         chart.press(".")
@@ -180,7 +192,7 @@ def test_a_station_is_explored_and_downloaded_by_keyboard(tmp_path, visit):
 
         with page.expect_download() as download:
             page.get_by_role("link", name="CSV", exact=True).press("Enter")
-        table, shown = pd.read_csv(download.value.path()), dict(parse_qsl(page.url.partition("?")[2]))
+        table, shown = pd.read_csv(download.value.path()), period_in(page)
         assert len(table) == 24 and table["time"].between(shown["since"], shown["until"]).all()
         assert table.loc[table["flag"] == 4, "time"].tolist() == [iso(EPOCH + 3500)]
 
@@ -189,7 +201,7 @@ def test_a_station_is_explored_and_downloaded_by_keyboard(tmp_path, visit):
         page.mouse.down()
         page.mouse.move(box["x"] + box["width"] * 3 / 4, box["y"] + 50, steps=3)
         page.mouse.up()
-        until(page, lambda: dict(parse_qsl(page.url.partition("?")[2]))["since"] > shown["since"])
+        shows_span(page, 60)
 
 
 def test_it_fits_a_phone_in_the_dark_and_a_gauges_words_stay_text(site, visit):
@@ -219,9 +231,7 @@ def test_it_fits_a_phone_in_the_dark_and_a_gauges_words_stay_text(site, visit):
     for kind, gap in [("touchStart", 30), ("touchMove", 60), ("touchMove", 90), ("touchEnd", 90)]:
         fingers = [{"id": i, "x": 200 + side * gap, "y": y} for i, side in enumerate((-1, 1))]
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers * (kind != "touchEnd")})
-    until(page, lambda: "since=" in page.url)
-    since, end = (pd.Timestamp(each) for _, each in parse_qsl(page.url.partition("?")[2]))
-    assert (end - since).total_seconds() == pytest.approx(3720 / 3, rel=0.05)
+    shows_span(page, 3720 / 3)
 
     for _ in range(2):
         page.get_by_role("button", name="Theme").tap()

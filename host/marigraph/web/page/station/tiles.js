@@ -78,8 +78,7 @@ function threshold(name, { side, level, crossed, since, expected, outlook }, sta
   if (crossed) return tile(title, "Passed", `since ${lately(seconds(since))}`, "crossed");
   const chance =
     outlook && (outlook.chance < 0.01 ? "under 1%" : outlook.chance > 0.99 ? "over 99%" : percent(outlook.chance));
-  const note =
-    station.condition === "alert" ? "the forecast leaves out this wave" : chance && `${chance} chance in 72 h`;
+  const note = station.condition === "alert" ? "the wave is not forecast" : chance && `${chance} chance in 72 h`;
   if (expected)
     return tile(title, outlook.time ? weekday(seconds(outlook.time)) : "Forecast", `forecast: ${note}`, "expected");
   if (station.stale || station.level == null) return tile(title, "Unknown", note);

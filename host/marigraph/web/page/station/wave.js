@@ -59,13 +59,13 @@ export function wavePanel(name, now, known, redraw) {
     fill(
       figures,
       facts([
-        ["Arrival", figure(lately(arrival), `${duration(now() - arrival)} ago`)],
+        ["Arrival", figure(lately(arrival), `${duration(Math.max(now() - arrival, 0))} ago`)],
         [
           "Height",
           wave.height == null
-            ? figure("not yet known", wave.peak && `${metres(wave.peak, true)} at most, says the gauge`)
+            ? figure("not yet known", wave.peak && `${metres(wave.peak, true)} so far, says the gauge`)
             : figure(
-                `${offScale ? "≥ " : ""}${metres(wave.height)}`,
+                `${offScale || !wave.period ? "≥ " : ""}${metres(wave.height)}`,
                 `from ${number(wave.trough, 2, "", true)} to ${metres(wave.crest, true)}`,
               ),
         ],
