@@ -188,7 +188,7 @@ def _print(tables: list[Table]) -> None:
     for at, (title, frame, formats) in enumerate(table for table in tables if len(table.frame)):
         rows = [
             [
-                format(value, formats.get(name, "")) if value == value else ""
+                format(value, formats.get(str(name), "")) if value == value else ""
                 for name, value in zip(frame, row, strict=True)
             ]
             for row in frame.itertuples(index=False)

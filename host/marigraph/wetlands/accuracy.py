@@ -133,14 +133,14 @@ def _answer(training: Training, trees: int, seed: int, held: Integers) -> NDArra
 
 
 def _folds(labels: Integers, blocks: Integers | None, seed: int) -> Iterable[Integers]:
-    """The pixels that each fold holds out. Each has its share of every class, as far as the blocks allow."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+    """The pixels that each fold holds out."""
+    from sklearn.model_selection import GroupKFold, StratifiedKFold
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a class with under five pixels
         if blocks is None:
             folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(labels, labels)
         else:
-            folds = StratifiedGroupKFold(min(FOLDS, len(np.unique(blocks)))).split(labels, labels, blocks)
+            folds = GroupKFold(min(FOLDS, len(np.unique(blocks)))).split(labels, labels, blocks)
         return [held for _, held in folds if 0 < len(held) < len(labels)]
 
 

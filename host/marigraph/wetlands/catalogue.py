@@ -88,7 +88,8 @@ def _files(given: list[Path]) -> list[Path]:
             continue
         inside = [each for each in path.absolute().rglob("*") if not each.name.startswith(".")]
         tiffs = [each for each in inside if each.suffix.lower() in RASTER_SUFFIXES and each.is_file()]
-        files.update(tiffs)
+        # Our own results may lie among the scenes that they were made from.
+        files.update([each for each in tiffs if not _is_ours(each)] or tiffs)
         for archive in (each for each in inside if each.name.lower().endswith((".tar", ".tar.gz"))):
             name = re.match(landsat.IDENTIFIER, archive.name)
             if name and not any(each.name.startswith(name[0]) for each in tiffs):
@@ -96,11 +97,16 @@ def _files(given: list[Path]) -> list[Path]:
     return sorted(files)
 
 
+def _is_ours(path: Path) -> bool:
+    if not path.name.startswith(("composite_", "classes_", "change_")):
+        return False
+    with opened(path) as file:
+        return "MARIGRAPH" in file.tags()
+
+
 def _layers(path: Path) -> list[_Layer]:
     Grid.of(path)
     with opened(path) as file:
-        if file.tags().get("MARIGRAPH"):  # our own results, which may lie among the scenes
-            return [_Layer(path, 1, "", (1, 0), None)]
         described = zip(file.indexes, file.descriptions, file.scales, file.offsets, file.nodatavals, strict=True)
         return [_Layer(path, at, name or "", (scale, offset), fill) for at, name, scale, offset, fill in described]
 

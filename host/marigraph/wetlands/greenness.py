@@ -27,8 +27,9 @@ class Sums:
 
     normal: NDArray[np.float64]
     moments: NDArray[np.float64]
-    totals: NDArray[np.float64]
+    weights: NDArray[np.float64]  # of each date, in the pixels' own means
     seen: NDArray[np.float64]
+    total: float = 0  # of those means
     pixels: int = 0
 
     @classmethod
@@ -43,7 +44,8 @@ class Sums:
             shares = seen / np.maximum(seen.sum(axis=0), 1)
             self.normal[np.ix_(dates, dates)] += np.diag(seen.sum(axis=1)) - shares @ seen.T
             self.moments[dates] += values.sum(axis=1) - shares @ values.sum(axis=0)
-            self.totals[dates] += values.sum(axis=1)
+            self.weights[dates] += shares.sum(axis=1)
+            self.total += float((shares * values).sum())
             self.seen[dates] += seen.sum(axis=1)
         self.pixels += ndvi.shape[1]
 
@@ -52,10 +54,12 @@ class Sums:
 
     def series(self, days: Sequence[date], sensors: Sequence[str | None]) -> pd.DataFrame:
         levels = np.linalg.lstsq(self.normal, self.moments, rcond=1e-10)[0]
-        levels += (self.totals.sum() - self.seen @ levels) / max(self.seen.sum(), 1)
+        levels += (self.total - self.weights @ levels) / max(self.weights.sum(), 1)
         columns = {"ndvi": levels, "seen": self.seen / max(self.pixels, 1), "sensor": [each or "" for each in sensors]}
         table = pd.DataFrame(columns, pd.DatetimeIndex(list(days), tz="UTC", name="time"))
-        return table[table["seen"] >= LEAST_SEEN]
+        # A date that shares no pixel with another has no level of its own.
+        is_linked = (np.diag(self.normal) > 0) | (self.seen == self.pixels)
+        return table.iloc[np.flatnonzero((table["seen"] >= LEAST_SEEN) & is_linked)]
 
 
 class NdviTrend(NamedTuple):
@@ -78,7 +82,7 @@ def ndvi_trend(series: pd.DataFrame) -> NdviTrend | None:
     terms = {"the sensor": sensors.groupby(level=0).mean().to_numpy()}
     if len(steps) >= MONTHS_FOR_SEASONS:
         terms["the season"] = np.column_stack([np.cos(steps * np.pi / 6), np.sin(steps * np.pi / 6)])
-    allowed = []
+    allowed: list[str] = []
     for name, columns in terms.items():
         for column in columns.T:
             if np.linalg.matrix_rank(wider := np.column_stack([design, column]), tol=1e-6) == wider.shape[1]:

@@ -129,7 +129,9 @@ class Grid:
             offsets = [rows - top - [0, 0, self.height], columns - left - [0, self.width, 0]]
             if file.crs != self.crs or np.abs(offsets).max() > 0.01:
                 shape = {"crs": self.crs, "transform": self.transform, "height": self.height, "width": self.width}
-                with WarpedVRT(file, src_nodata=None, nodata=outside, tolerance=1e-4, **shape) as warped:
+                # With a no-data value, GDAL may alter the real values that equal it.
+                blank = {"src_nodata": None, "nodata": None, "init_dest_nodata": False, "init_dest": outside}
+                with WarpedVRT(file, tolerance=1e-4, **shape, **blank) as warped:
                     return np.asarray(warped.read(list(bands)))
             values = np.full((len(bands), *self.shape), outside, file.dtypes[0])
             part = Box(top, left, top + self.height, left + self.width).within(source.whole)

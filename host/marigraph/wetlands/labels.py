@@ -44,8 +44,8 @@ def choices(names: Sequence[str]) -> str:
 def tidy(label: Any) -> str:
     """A label as text, and empty if there is none. The number 1.0 is the class 1."""
     text = " ".join(unicodedata.normalize("NFKC", "" if label is None or label != label else str(label)).split())
-    text = "".join(filter(str.isprintable, text))
-    return str(int(match[1])) if (match := re.fullmatch(r"([-+]?\d{1,18})([.,]0*)?", text)) else text
+    text = "".join(filter(str.isprintable, text)).rstrip(".,; ")
+    return str(int(match[1])) if (match := re.fullmatch(r"([-+]?\d{1,18})([.,]0+)?", text)) else text
 
 
 def count_classes(path: Path, labels: Iterable[Any], names: Mapping[str, str]) -> tuple[list[str], NDArray[np.int64]]:
@@ -55,8 +55,8 @@ def count_classes(path: Path, labels: Iterable[Any], names: Mapping[str, str]) -
     if unknown := set(renamed) - {text.casefold() for text in texts}:
         raise InputError(f"{path} has no class {quoted(min(unknown))} to name: choose {choices(list(texts))}.")
     classes: dict[str, str] = {}
-    for text in sorted(filter(None, texts), key=lambda text: (len(text) if text.isdigit() else 99, text.casefold())):
-        name = renamed.get(text.casefold(), text)
+    for text in sorted({*texts} - {""}, key=lambda text: (len(text) if text.isdigit() else 99, text.casefold(), text)):
+        name: str = renamed.get(text.casefold(), text)
         classes.setdefault(name.casefold(), name)
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 
 BATCH = 256  # pixels at a time: with their features, they stay in the first-level cache
+SIGMAS = 5  # a lead this sure is overturned under once in 100,000, even where the whole forest is tied
 LEAF = 1 << 31  # set in a link that leads to a class, and not to another split
 # A split sends a pixel to `links[1]` if its feature is above the threshold. `start` is the feature's row × BATCH.
 SPLIT = np.dtype([("threshold", "f4"), ("start", "u4"), ("links", "u4", 2)])
@@ -53,7 +54,8 @@ def vote(splits: Any, roots: Any, classes: int, features: Any, winners: Any) -> 
     """The class that most trees give each pixel; of equals, the first.
 
     A batch goes down each tree together, a level at a time and with no branch to mispredict.
-    A pixel leaves the batch once the remaining trees could not overturn its leader.
+    A pixel leaves the batch once its leader is beyond reach, or SIGMAS ahead: the trees are drawn alike, so those
+    that have voted are a fair sample of them all.
     """
     values, votes = np.empty(len(features) * BATCH, np.float32), np.empty((BATCH, classes), np.int32)
     undecided, reached = np.empty(BATCH, np.uint32), np.empty(BATCH, np.uint32)
@@ -81,7 +83,7 @@ def vote(splits: Any, roots: Any, classes: int, features: Any, winners: Any) -> 
                 votes[undecided[at], np.uint8(reached[undecided[at]])] += 1
 
             remaining = len(roots) - 1 - tree
-            if remaining <= tree and remaining % 8 == 0:
+            if remaining % 8 == 0 and (tree >= 16 or not remaining):
                 still = 0
                 for at in range(count):
                     each = undecided[at]
@@ -91,5 +93,6 @@ def vote(splits: Any, roots: Any, classes: int, features: Any, winners: Any) -> 
                         leader = kind if votes[each, kind] > most else leader
                         most = max(most, votes[each, kind])
                     winners[first + each], undecided[still] = leader, each
-                    still += most - second <= remaining
+                    lead, variance = most - second, (most + second) * remaining / len(roots)
+                    still += (lead <= remaining) & (lead * lead <= SIGMAS**2 * variance)
                 count = still

@@ -65,7 +65,7 @@ def draw_years(figure: Figure, found: Wetlands, sea: "pd.Series[float] | None", 
     if len(series):
         green.legend(ncols=4, loc="upper left")
 
-    span = math.floor(min([*first, *years])) - 0.5, math.ceil(max([*last, *years])) + 0.5
+    span = min([*first, *years]) - 0.5, max([*last, *years]) + 0.5
     if sea is not None:
         months = decimal_years(sea.index)
         near = (months > span[0]) & (months < span[1])

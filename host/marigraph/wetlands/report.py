@@ -55,8 +55,9 @@ def _change(report: Report, found: Wetlands, _: Sea | None) -> None:
         return
     report.heading("Change")
     report.text(
-        "Areas are counts of pixels. Each map's errors show as both loss and gain, so trust patches more than "
-        "scattered pixels, and the net change more than either part."
+        "Areas are counts of pixels. Each map's errors show as both loss and gain, so trust the net change more "
+        "than either part. Change is doubtful where a period has under three clear looks: its median cannot then "
+        "outvote a cloud that the mask missed."
     )
     _table(report, wording.change(found))
     if found.job.maps_change:

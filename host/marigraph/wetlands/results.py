@@ -16,6 +16,7 @@ from marigraph.wetlands.greenness import NdviTrend, ndvi_trend
 from marigraph.wetlands.windows import Job, Tally
 
 FORMAT = 1  # of summary.json
+OTHER_SEASON = 1.2  # about eleven weeks apart
 MUCH_HIDDEN = 0.9  # a period that shows less than this share of what the best one does
 
 
@@ -60,22 +61,30 @@ class Wetlands:
         rows = pd.Index(self.classes, name="class")
         return {
             (self.periods[before], self.periods[after]): pd.DataFrame(matrix[:-1, :-1], rows, self.classes)
-            for (before, after), matrix in zip(self.job.pairs, self.tally.changes, strict=True)
+            for (before, after), matrix in zip(self.job.pairs, self.tally.changes.sum(axis=1), strict=True)
         }
 
     @property
     def change(self) -> pd.DataFrame:
-        """Of the wetland as a whole; or of each class, if none is wetland."""
+        """Of the wetland as a whole; or of each class, if none is wetland.
+
+        `doubtful` is the part of the loss and gain where a period has under three clear looks.
+        """
         covers = {"wetland": self.wetland} if self.wetland else {name: [name] for name in self.classes}
         rows = []
-        for pair, matrix in self.transitions.items():
+        for (pair, matrix), unsure in zip(self.transitions.items(), self.tally.changes[:, 0, :-1, :-1], strict=True):
             for cover, names in covers.items():
                 chosen, hectares = matrix.index.isin(names), matrix.to_numpy()
                 before, after = hectares[chosen].sum(), hectares[:, chosen].sum()
                 lost, gained = hectares[chosen][:, ~chosen].sum(), hectares[~chosen][:, chosen].sum()
                 percent = 100 * (after - before) / before if before else np.nan
-                rows.append([*pair, cover, hectares.sum(), before, after, lost, gained, after - before, percent])
-        return pd.DataFrame(rows, columns="from to cover compared before after lost gained net percent".split())
+                doubtful = unsure[chosen[:, None] != chosen].sum()
+                rows.append(
+                    [*pair, cover, hectares.sum(), before, after, lost, gained, doubtful, after - before, percent]
+                )
+        return pd.DataFrame(
+            rows, columns="from to cover compared before after lost gained doubtful net percent".split()
+        )
 
     @property
     def agreement(self) -> dict[str, Confusion]:
@@ -98,7 +107,7 @@ class Wetlands:
 
     @property
     def importances(self) -> "pd.Series[float]":
-        return pd.Series(np.mean([forest.importances for forest in self.job.forests], axis=0), list(FEATURES))
+        return pd.DataFrame([forest.importances for forest in self.job.forests], columns=list(FEATURES)).mean()
 
     @property
     def notes(self) -> list[str]:
@@ -114,7 +123,18 @@ class Wetlands:
             for name, hectares in seen.items()
             if hectares < MUCH_HIDDEN * seen.max()
         ]
-        return list(dict.fromkeys(notes))
+        return list(dict.fromkeys([*notes, *self._seasons()]))
+
+    def _seasons(self) -> list[str]:
+        """Each period's days as a point in the circle of the year: near its centre if they are spread round it."""
+        mosaic = self.job.mosaic
+        days = [[each.day.toordinal() for each in mosaic.scenes if period.holds(each)] for period in mosaic.periods]
+        points = [np.exp(2j * np.pi * np.array(each) / 365.2425).mean() for each in days]
+        return [
+            f"{name} was seen in another season than {self.periods[0]}, which can pass for change."
+            for name, point in zip(self.periods, points, strict=True)
+            if abs(point - points[0]) > OTHER_SEASON
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         grid, trend = self.job.mosaic.grid, self.ndvi_trend

@@ -31,7 +31,7 @@ class Sea:
             trend, notes = None, [str(error)]
         if monthly.empty:
             raise InputError("The sea level has no complete month: give a longer record.")
-        parts = [steady.loc[str(period.first) : str(period.last)] for period in periods]  # type: ignore[misc]
+        parts = [steady.loc[str(period.first) : str(period.last)] for period in periods]
         columns = {"level": [part.mean() for part in parts], "months": [len(part) for part in parts]}
         by_period = pd.DataFrame(columns, pd.Index([period.name for period in periods], name="period"))
         return cls(

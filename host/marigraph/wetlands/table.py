@@ -28,8 +28,12 @@ KELVIN = (200, 350)
 class Table:
     labels: list[str]
     reflectance: Pixels | None
-    places: NDArray[np.float64] | None  # longitudes and latitudes
+    places: NDArray[np.float64] | None  # longitudes and latitudes, or else metres east and north
     polygons: NDArray[np.intp] | None
+
+    @property
+    def in_degrees(self) -> bool:
+        return self.places is not None and not (np.abs(self.places.T) > [360, 90]).any()
 
 
 def read_table(path: Path, column: str | None, block_column: str | None, hints: Hints) -> Table:
@@ -49,8 +53,7 @@ def read_table(path: Path, column: str | None, block_column: str | None, hints: 
         reflectance = np.where(np.abs(counts) < SATURATED, counts, np.nan).astype(np.float32)
     if None not in rows.position:
         places = np.array([rows.numbers[at] for at in rows.position if at is not None])
-        if not ((np.abs(places[0]) <= 360) & (np.abs(places[1]) <= 90)).all():
-            raise InputError(f"{path} has places that are empty, or not in degrees: give longitude and latitude.")
+        places = np.where(np.isfinite(places), places, np.nan) if np.isfinite(places).all(axis=0).any() else None
     if rows.block is not None:
         keys = [tidy(text).casefold() for text in rows.text[rows.block]]
         if plain(names[rows.block]) == "systemindex":  # Earth Engine's: the polygon, then the pixel's number in it

@@ -20,6 +20,7 @@ from marigraph_core.errors import InputError
 SAMPLES = 5000
 FEWEST_OF_A_CLASS = 10  # drawn from a map, however rare the class is
 MOST_CANDIDATES = 10**6
+EARTH_RADIUS = 6_371_000
 Integers = NDArray[np.int64]
 
 
@@ -31,7 +32,7 @@ class Training:
     classes: list[str]
     labels: Integers  # places in `classes`
     reflectance: Pixels | None = None
-    places: NDArray[Any] | None = None  # two rows: the grid's rows and columns, or else metres north and east
+    places: NDArray[Any] | None = None  # two rows: the grid's rows and columns, or else metres east and north
     metres: float = 1.0  # in a unit of `places`
     polygons: Integers | None = None  # pixels that share one are never parted in blocked validation
     blocks_given: bool = False
@@ -41,7 +42,7 @@ class Training:
         arrays = {name: getattr(self, name) for name in ("labels", "reflectance", "places", "polygons")}
         return replace(self, **{name: array[..., which] for name, array in arrays.items() if array is not None})
 
-    def without(self, unfit: NDArray[np.bool_], why: str) -> "Training":
+    def without(self, unfit: Any, why: str) -> "Training":
         notes = (f"Left out {unfit.sum():,} of the labelled pixels, {why}.",) if unfit.any() else ()
         return replace(self.take(~unfit), notes=self.notes + notes)
 
@@ -80,18 +81,23 @@ def _from_table(
     from marigraph.wetlands.table import read_table
 
     table = read_table(path, column, block, hints)
-    training = Training(path, *count_classes(path, table.labels, names), table.reflectance, polygons=table.polygons)
-    if table.places is not None and table.reflectance is None:
-        if not grid:
-            raise _needs_scenes(path)
-        points = Shapes(path, "EPSG:4326", shapely.points(*table.places), {}).on(grid)
-        return _on_grid(training, np.floor(shapely.get_coordinates(points).T[::-1]), grid)
+    training = Training(path, *count_classes(path, table.labels, names), table.reflectance, table.places)
+    training = replace(training, polygons=table.polygons)
     if table.places is not None:
-        longitudes, latitudes = np.radians(table.places)
-        east = np.angle(np.exp(1j * (longitudes - longitudes[0]))) * np.cos(latitudes.mean())
-        training = replace(training, places=6_371_000 * np.array([latitudes, east]))
-    assert table.reflectance is not None
-    return training.without(np.isnan(table.reflectance).any(axis=0), "which lack a band or are saturated")
+        training = training.without(np.isnan(table.places).any(axis=0), "which have no coordinates")
+    if training.reflectance is not None:
+        lacking = np.isnan(training.reflectance).any(axis=0)
+        if training.places is not None and table.in_degrees:
+            longitudes, latitudes = np.radians(training.places)
+            east = np.angle(np.exp(1j * (longitudes - longitudes[0]))) * np.cos(latitudes.mean())
+            training = replace(training, places=EARTH_RADIUS * np.array([east, latitudes]))
+        return training.without(lacking, "which lack a band or are saturated")
+    if not grid:
+        raise _needs_scenes(path)
+    if training.places is None or not table.in_degrees:
+        raise InputError(f"The places in {path} are not degrees: give longitude and latitude, or a GeoPackage.")
+    points = Shapes(path, "EPSG:4326", shapely.points(*training.places), {}).on(grid)
+    return _on_grid(training, np.floor(shapely.get_coordinates(points).T[::-1]), grid)
 
 
 def _from_shapes(

@@ -16,6 +16,7 @@ from marigraph.wetlands.reference import STATES, Reference
 from marigraph.wetlands.scene import Scene
 
 CHANGES = ("never wetland", "wetland kept", "wetland lost", "wetland gained")
+SURE_LOOKS = 3  # with fewer, a median cannot outvote a cloud that the mask missed
 PREVIEW = 900  # pixels along the longer side of a map in the report
 
 
@@ -25,7 +26,7 @@ class Tally:
 
     areas: NDArray[np.float64]  # period, class
     common: NDArray[np.float64]  # the same, over the pixels that every period shows
-    changes: NDArray[np.float64]  # pair of periods, class before, class after
+    changes: NDArray[np.float64]  # pair of periods, whether both had SURE_LOOKS, class before, class after
     agreement: NDArray[np.float64]  # period, the reference's state, class
     ndvi: greenness.Sums
 
@@ -72,15 +73,19 @@ class Job:
         grid, dates, inside = self.mosaic.grid.cut(box), self.dates, self.mosaic.inside(box)
         unread = {id(scene): scene for scene in self.mosaic.reaching(box)}
         greens: dict[int, Pixels] = {}
+        looks = np.zeros(len(inside), np.uint16)
 
         def look(scene: Scene, reflectance: Pixels) -> None:
             unread.pop(id(scene), None)
             date, green = dates.index((scene.day, scene.sensor)), ndvi(reflectance)
             greens[date] = np.where(np.isnan(green), greens[date], green) if date in greens else green
+            looks[:] += green == green
 
-        maps, colours = [], []
+        maps, colours, is_sure = [], [], []
         for period, forest in zip(self.mosaic.periods, self.forests, strict=True):
+            looks[:] = 0
             median = self.mosaic.median(period, box, look)
+            is_sure.append(looks >= SURE_LOOKS)
             maps.append(forest.classify(median))
             colours.append(thin(median[2::-1].reshape(3, *grid.shape), box, self.stride).copy())
         classes = np.minimum(maps, len(self.is_wetland))
@@ -96,18 +101,21 @@ class Job:
         if self.maps_change:
             change = np.array([[0, 3], [2, 1]], np.uint8)[is_wetland[0].view(np.uint8), is_wetland[-1].view(np.uint8)]
             maps.append(np.where(is_seen[0] & is_seen[-1], change, np.uint8(UNSEEN)))
-        tally = self._tally(box, classes, grid.hectares().ravel() * inside, sums)
+        tally = self._tally(box, classes, is_sure, grid.hectares().ravel() * inside, sums)
         return Piece(np.reshape(maps, (-1, *grid.shape)), np.array(colours), tally)
 
-    def _tally(self, box: Box, classes: NDArray[np.uint8], hectares: NDArray[Any], sums: greenness.Sums) -> Tally:
+    def _tally(
+        self, box: Box, classes: NDArray[np.uint8], is_sure: list[Any], hectares: NDArray[Any], sums: greenness.Sums
+    ) -> Tally:
         size = len(self.is_wetland) + 1
 
-        def crossed(rows: NDArray[Any], columns: NDArray[Any], height: int) -> NDArray[Any]:
+        def crossed(rows: Any, columns: NDArray[Any], height: int) -> NDArray[Any]:
             return np.bincount(rows.astype(np.intp) * size + columns, hectares, height * size).reshape(height, size)
 
         always = (classes < size - 1).all(axis=0)
         areas = np.array([crossed(always, each, 2) for each in classes])
-        changes = np.array([crossed(classes[before], classes[after], size) for before, after in self.pairs])
+        both = [crossed((is_sure[a] & is_sure[b]) * size + classes[a], classes[b], 2 * size) for a, b in self.pairs]
+        changes = np.reshape(both, (-1, 2, size, size))
         states = self.reference.read(box) if self.reference else None
         agreement = np.array([crossed(states, each, len(STATES)) for each in classes if states is not None])
         return Tally(areas.sum(axis=1), areas[:, 1], changes, agreement, sums)

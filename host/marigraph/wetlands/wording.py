@@ -34,6 +34,9 @@ def findings(found: Wetlands, sea: Sea | None) -> list[str]:
             f"over the {last['compared']:,.0f} ha seen in both: "
             f"{last['lost']:,.0f} ha lost, and {last['gained']:,.0f} gained."
         )
+        if 2 * last["doubtful"] > (changed := last["lost"] + last["gained"]):
+            share = f"{last['doubtful'] / changed:.0%}"
+            lines.append(f"But {share} of that change rests on under three clear looks, and may be cloud: add scenes.")
     elif found.wetland:
         lines.append(f"{cover} covers {found.areas[found.wetland].to_numpy().sum():,.0f} ha.")
     for name, each in found.accuracy.items():
@@ -108,7 +111,7 @@ def class_areas(found: Wetlands) -> Table:
 
 
 def change(found: Wetlands) -> Table:
-    formats = dict.fromkeys(["compared", "before", "after", "lost", "gained"], HECTARES)
+    formats = dict.fromkeys(["compared", "before", "after", "lost", "gained", "doubtful"], HECTARES)
     title = "Change in hectares, over the ground seen in both periods"
     return Table(title, found.change, formats | {"net": "+,.1f", "percent": "+.1f"})
 
