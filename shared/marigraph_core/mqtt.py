@@ -5,6 +5,7 @@ import secrets
 import ssl
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -81,25 +82,15 @@ class Connection:
         self.connected = False
         self.fault: str | None = f"Not yet connected to {broker.url}."  # why it is down, and the cure
         self._broker, self._subscriptions, self._keepalive = broker, subscriptions, keepalive
-        self._on_connect, self._closing = on_connect, False
+        self._on_connect, self._on_message, self._closing = on_connect, on_message, False
+        self._will, self._name = will, name or f"marigraph-{secrets.token_hex(6)}"
+        self._password = read_secret(broker.password_file, "mqtt.password_file")
+        try:
+            self._tls = ssl.create_default_context(cafile=broker.ca_file) if broker.tls else None
+        except OSError as error:
+            raise InputError(f"mqtt.ca_file: cannot read {broker.ca_file}; name a PEM certificate.") from error
         self._thread: threading.Thread | None = None
-        # MQTT 3.1.1, because the embedded broker has no other.
-        client = self._client = paho.Client(CallbackAPIVersion.VERSION2, name or f"marigraph-{secrets.token_hex(6)}")
-        client.enable_logger(paho_log)
-        client.suppress_exceptions = True  # or one would end the thread while the client still looked connected
-        client.reconnect_delay_set(1, 30)
-        client.on_connect, client.on_disconnect = self._connected, self._disconnected
-        client.on_pre_connect, client.on_connect_fail = self._connecting, self._unreachable
-        client.on_message = lambda _, __, message: on_message(message.topic, message.payload, message.retain)
-        if will:
-            client.will_set(*will, qos=1, retain=True)
-        if broker.username:
-            client.username_pw_set(broker.username, read_secret(broker.password_file, "mqtt.password_file"))
-        if broker.tls:
-            try:
-                client.tls_set_context(ssl.create_default_context(cafile=broker.ca_file))
-            except OSError as error:
-                raise InputError(f"mqtt.ca_file: cannot read {broker.ca_file}; name a PEM certificate.") from error
+        self._client = self._new_client()
 
     def __enter__(self) -> Self:
         self._client.connect_async(*self._broker.address, self._keepalive)
@@ -116,11 +107,29 @@ class Connection:
     @property
     def alive(self) -> bool:
         """False once paho's thread has died, after which nothing would reconnect."""
-        return self._thread is None or self._thread.is_alive()
+        thread = self._thread
+        return thread is None or thread.is_alive() or thread is not self._thread
 
     def publish(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> bool:
         """Send now or not at all, and say which."""
         return self.connected and self._client.publish(topic, payload, qos, retain).rc == paho.MQTT_ERR_SUCCESS
+
+    def _new_client(self) -> paho.Client:
+        # MQTT 3.1.1, because the embedded broker has no other.
+        client = paho.Client(CallbackAPIVersion.VERSION2, self._name)
+        client.enable_logger(paho_log)
+        client.suppress_exceptions = True  # or one would end the thread while the client still looked connected
+        client.reconnect_delay_set(1, 30)
+        client.on_connect, client.on_disconnect = self._connected, self._disconnected
+        client.on_pre_connect, client.on_connect_fail = self._connecting, self._unreachable
+        client.on_message = lambda _, __, got: self._on_message(got.topic, bytes(got.payload), got.retain)
+        if self._will:
+            client.will_set(*self._will, qos=1, retain=True)
+        if self._broker.username:
+            client.username_pw_set(self._broker.username, self._password)
+        if self._tls:
+            client.tls_set_context(self._tls)
+        return client
 
     def _connecting(self, *_: Any) -> None:
         self._thread = threading.current_thread()
@@ -129,18 +138,33 @@ class Connection:
         if reason.is_failure:
             self._report(f"{self._broker.url} refused the login ({reason}): check mqtt.username and its password.")
             return
+        if self._closing:
+            client.disconnect()
+            return
         if self._subscriptions:
             client.subscribe([(pattern, 1) for pattern in self._subscriptions])
         self.connected, self.fault = True, None
         log.info("Connected to %s.", self._broker.url)
         self._on_connect()
 
-    def _disconnected(self, *_: Any) -> None:
+    def _disconnected(self, client: paho.Client, *_: Any) -> None:
+        if client is not self._client:  # paho may tell of one loss twice
+            return
         was_connected, self.connected = self.connected, False
         if was_connected and not self._closing:
             self._report(f"Lost the connection to {self._broker.url}.")
+            self._replace_client()
         elif not self._closing and "login" not in str(self.fault):
             self._report(f"{self._broker.url} hung up: check the port, and whether it needs mqtts://.")
+
+    def _replace_client(self) -> None:
+        """The old one would send again what was never acknowledged: perhaps an alert that ended days ago."""
+        self._client.loop_stop()
+        time.sleep(1)
+        self._client = self._new_client()
+        if not self._closing:
+            self._thread = None
+            self.__enter__()
 
     def _unreachable(self, *_: Any) -> None:
         error = sys.exception()  # paho calls this while it handles the error, and does not pass it on

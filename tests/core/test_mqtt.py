@@ -1,3 +1,4 @@
+import socket
 import subprocess
 
 import pytest
@@ -18,6 +19,31 @@ def test_it_subscribes_again_after_an_outage_and_queues_nothing_meanwhile(broker
         broker.start()
         wait_for(lambda: link.publish("t", b"live"))
         assert wait_for(lambda: heard) == [b"live"]
+
+
+def test_what_a_dying_link_never_acknowledged_is_not_sent_on_the_next():
+    def accept(server):
+        channel = server.accept()[0]
+        channel.settimeout(60)
+        channel.recv(1000)
+        channel.sendall(b"\x20\x02\x00\x00")  # CONNACK
+        return channel
+
+    connections = []
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        url = f"mqtt://127.0.0.1:{server.getsockname()[1]}"
+        with Connection(Broker(url=url), on_connect=lambda: connections.append(1)) as link:
+            with accept(server) as channel:
+                wait_for(lambda: link.publish("alert", b"old", qos=1, retain=True))
+                assert b"old" in channel.recv(1000)
+            with accept(server) as channel:
+                wait_for(lambda: len(connections) == 2 and link.publish("alert", b"new", qos=1, retain=True))
+                heard = b""
+                while b"new" not in heard:
+                    heard += channel.recv(1000)
+                assert link.alive
+    assert b"old" not in heard
 
 
 @needs_mosquitto
