@@ -24,9 +24,10 @@ def whole_file(path: Path) -> Iterator[Path]:
             if target.exists():
                 _copy_access(target, scratch)
             yield scratch
-            with scratch.open("rb") as written:
-                os.fsync(written.fileno())
+            _sync(scratch)
             scratch.replace(target)
+            with suppress(OSError):  # not every file system can sync a folder
+                _sync(target.parent)
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
@@ -34,6 +35,14 @@ def whole_file(path: Path) -> Iterator[Path]:
             raise
         reason = os.strerror(error.errno) if error.errno else error
         raise MarigraphError(f"Cannot write {path} ({reason}): choose another place.") from error
+
+
+def _sync(path: Path) -> None:
+    handle = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
 
 
 def _copy_access(source: Path, copy: Path) -> None:
