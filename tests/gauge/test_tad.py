@@ -6,6 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from marigraph_gauge.config import TadSettings
+from marigraph_gauge.notes import Maintenance
 from marigraph_gauge.tad.upload import Upload
 from quay import Quay, tide
 from support import wait_for
@@ -68,3 +69,23 @@ def test_an_alert_is_called_in(tmp_path, tad):
     with Upload(tad.settings, tmp_path / "data", pause=0.01):
         wait_for(lambda: tad.alerts)
     assert int(tad.alerts[0]["AlertLevel"]) > 2
+
+
+def test_levels_taken_while_the_sensor_is_handled_are_not_sent(tmp_path, tad):
+    quay = Quay(tmp_path).start().run(60)
+    Maintenance(seconds=60).leave(tmp_path / "data")
+    good = [f"{record.time:%H:%M:%S}" for record in quay.run(180).levels if record.reason != "maintenance"]
+    with Upload(tad.settings, tmp_path / "data", pause=0.01):
+        wait_for(lambda: good[0] in [fields[2] for fields in tad.records])
+    assert sorted(fields[2] for fields in tad.records) == good
+
+
+def test_a_first_upload_reaches_only_so_far_back_and_passes_over_a_damaged_record(tmp_path, tad, mocker):
+    mocker.patch("marigraph_gauge.tad.upload.FIRST_REACH", 48)
+    quay = Quay(tmp_path).start().run(600)
+    with quay.log._tables.db as db:
+        db.execute("UPDATE records SET time = 'x' WHERE seq = ?", (quay.log.last - 15,))
+    with Upload(tad.settings, tmp_path / "data", pause=0.01) as upload:
+        wait_for(lambda: len(tad.records) >= 36 or not upload.alive)
+        assert upload.alive
+    assert min(fields[2] for fields in tad.records) == f"{quay.levels[-48].time:%H:%M:%S}"

@@ -13,7 +13,7 @@ from urllib.request import urlopen
 from marigraph_core.entries import INTERVAL, Model, Record
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import whole_file
-from marigraph_core.quality import RAISED_ABOVE
+from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_gauge.config import TadSettings
 from marigraph_gauge.log.tables import Tables
 from marigraph_gauge.sensors.readings import Board
@@ -22,6 +22,7 @@ from marigraph_gauge.tad.record import tad_record
 PER_REQUEST = 12  # keeps the URL under the 2,040 characters that the IDSL's own uploader allows
 TIMEOUT = 30.0
 ALERT_PERIOD = 300.0
+FIRST_REACH = 86400 // INTERVAL  # entries; switching the upload on must not send a year over a cellular link
 SAVE_PERIOD = 60.0  # after a crash, this much may be sent again
 
 
@@ -78,25 +79,29 @@ class Upload:
         oldest, newest = tables.seq_range() or (0, 0)
         if newest < progress.head:  # the log began again
             progress.head, progress.backlog = 0, []
+        if not progress.head:
+            progress.head = max(0, newest - FIRST_REACH)
         first = max(progress.head + 1, newest - PER_REQUEST + 1)
-        live = tables.dated_records(first, newest)
+        live = _read(tables, first, newest)
         if live and live[-1].time is None:
             return False  # until the clock is set, and dates them
-        self._send(list(live), self.board)
+        self._send(live, self.board)
         if first > progress.head + 1:
             progress.backlog.append((progress.head + 1, first - 1))
         progress.head = newest
-        self._alert(list(live))
+        self._alert(live)
 
         if progress.backlog:
             start, end = progress.backlog[-1]
             first = max(start, end - PER_REQUEST + 1)
-            self._send(list(tables.dated_records(first, end)), Board())  # today's volts do not belong on old records
+            self._send(_read(tables, first, end), Board())  # today's volts do not belong on old records
             progress.backlog[-1:] = [(start, first - 1)] if first > max(start, oldest) else []
         return bool(progress.backlog)
 
     def _send(self, records: list[Record], board: Board) -> None:
         device = self._settings.device
+        # TAD has no flags, and would take a sensor in a technician's hands for a wave.
+        records = [record for record in records if record.reason != Reason.MAINTENANCE.label]
         texts = [tad_record(device, record, board) for record in records if record.time and record.level is not None]
         if texts and b"OK" not in _get(self._settings.url, idDevice=device, log=",".join(texts)):
             raise ValueError("the server did not answer OK")
@@ -120,6 +125,13 @@ class Upload:
         self._saved_at = time.monotonic()
         with suppress(MarigraphError, OSError), whole_file(self._path) as scratch:
             scratch.write_text(self._progress.model_dump_json())
+
+
+def _read(tables: Tables, first: int, last: int) -> list[Record]:
+    try:
+        return list(tables.dated_records(first, last))
+    except (ValueError, TypeError, OverflowError, OSError):
+        return []  # a damaged row must not end the thread, and with it the gauge, at every start
 
 
 def _get(url: str, **query: str) -> bytes:
