@@ -1,10 +1,12 @@
 """Tying the sensor to the datum: its height is the staff's reading plus the range at that moment."""
 
+import math
 import re
 import sqlite3
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -14,6 +16,7 @@ from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import whole_file
 from marigraph_core.quality import Flag
 from marigraph_gauge.config import GaugeConfig, load_config
+from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM
 from marigraph_gauge.log.tables import Logged, Tables
 from marigraph_gauge.notes import Calibration
 
@@ -39,6 +42,12 @@ class Survey:
     def now(self) -> int:
         return self._last() + UNDECIDED
 
+    def gauge_time(self) -> datetime | None:
+        """By the gauge's own clock, which may be right where the Pi's is not. None while that is unset."""
+        records = self._tables.dated_records(self._last() - 2 * HALF_MINUTE, self._last())
+        newest = records[-1].time if records else None
+        return newest and newest + timedelta(seconds=(UNDECIDED + 2) * INTERVAL)
+
     def true_range(self, when: datetime | int) -> float:
         """The mean over the minute centred on `when`, so that the tide's movement cancels."""
         if isinstance(when, int):
@@ -59,17 +68,25 @@ class Survey:
         ranges = _ranges(self._tables.records(self._last() - 2 * HALF_MINUTE, self._last()))
         return fmean(ranges) if ranges else None
 
-    def last_move(self) -> datetime | None:
-        """When the sensor last moved. No correction can reach further back."""
+    def one_height_since(self) -> datetime | None:
+        """Before this the records have another height, so that one correction cannot serve. None if none has."""
         events = sorted(self._tables.events(0, 2**62), key=lambda event: event.seq)
-        corrections = {event.seq - 1 for event in events if isinstance(event, Correction)}
-        moved, height = None, None
-        for event in events:
-            if isinstance(event, Settings):
-                if height not in (None, event.setup.sensor_height) and event.seq not in corrections:
-                    moved = event.time
-                height = event.setup.sensor_height
-        return moved
+        corrections = {event.seq - 1: event for event in events if isinstance(event, Correction)}
+        oldest, changes = self._time_at(0), []
+        for old, new in pairwise(event for event in events if isinstance(event, Settings)):
+            if new.setup.sensor_height != old.setup.sensor_height:
+                correction = corrections.get(new.seq)
+                changes.append(correction.since if correction else new.time or self._time_at(new.seq))
+        latest = max((change for change in changes if change and oldest and change > oldest), default=None)
+        return latest and datetime.fromtimestamp(math.ceil(latest.timestamp()), UTC)
+
+    def _time_at(self, seq: int) -> datetime | None:
+        """That of the first dated record from `seq` on."""
+        for first in range(max(seq, (self._tables.seq_range() or (0, 0))[0]), self._last() + 1, 100):
+            for record in self._tables.dated_records(first, first + 99):
+                if record.time:
+                    return record.time
+        return None
 
     def _last(self) -> int:
         return (self._tables.seq_range() or (0, 0))[1]
@@ -88,7 +105,7 @@ def _ranges(records: Sequence[Logged]) -> list[float]:
     return [
         record.range_mm * record.sound_factor / 1000
         for record in records
-        if record.range_mm and record.echoes and record.flag != Flag.REJECTED
+        if record.range_mm and NEAREST_MM < record.range_mm < FARTHEST_MM and record.flag != Flag.REJECTED
     ]
 
 
@@ -102,9 +119,12 @@ def set_height(path: Path, height: float, wrong_since: datetime | None) -> None:
         raise InputError(f"{path}: write sensor_height = {config.sensor_height} on a line of its own, and try again.")
     if config.bed_level is not None and height <= config.bed_level:
         raise InputError(f"A sensor_height of {height} m would be under bed_level: check the readings, or bed_level.")
-    note = Calibration(
-        old_height=config.sensor_height, new_height=height, written=datetime.now(UTC), wrong_since=wrong_since
-    )
+    waiting = Calibration.explaining(config.data_dir, config.sensor_height)
+    if waiting and bool(waiting.wrong_since) != bool(wrong_since):
+        raise InputError(
+            "The gauge has not yet taken up the last change: let it run with its clock set, and try again."
+        )
+    note = Calibration(new_height=height, wrong_since=wrong_since)
     with whole_file(path) as scratch:
         scratch.write_bytes(text)
         # The note goes first: the daemon looks for it as soon as the file changes.

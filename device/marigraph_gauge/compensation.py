@@ -12,6 +12,7 @@ QUANTITIES = tuple(field.name for field in fields(Weather) if field.name != "fau
 SHORTEST_PATIENCE, LONGEST_PATIENCE = 60.0, 1800.0  # seconds until a value is stale
 # How fast the factor may move when a source is lost or returns: 2 mm a minute at 5 m, too slow to look like a wave.
 SLEW = 4e-4 / 60 * INTERVAL
+LARGEST_LAG = 2e-3  # a centimetre at 5 m
 USUAL_HUMIDITY = 75.0  # over the sea; stands in until a hygrometer has spoken
 
 
@@ -52,6 +53,12 @@ class Compensation:
 
     def is_fresh(self, now: float) -> bool:
         return "air_temperature" in self._latest and now <= self._latest["air_temperature"][2]
+
+    def lacks_the_air(self, setup: Setup, now: float) -> bool:
+        """Whether a `fixed` sensor is going uncorrected, at 9 mm a degree at 5 m. Others follow the air."""
+        age = self.age(now)
+        out_of_date = age is None or age > LONGEST_PATIENCE or abs(self._lag) > LARGEST_LAG
+        return setup.compensation == "fixed" and self._expected and out_of_date
 
     def next_interval(self, setup: Setup, now: float) -> Conditions:
         fresh = {name: round(value, 2) for name, (value, _, expiry) in self._latest.items() if now <= expiry}

@@ -20,6 +20,7 @@ from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.pins import Pins
+from marigraph_gauge.saved import no_crash_loop
 from marigraph_gauge.sensors.readings import Ranging, Reading
 from marigraph_gauge.sensors.station import Sensors
 
@@ -36,7 +37,7 @@ class Daemon:
         self._config_path, self._config = config_path, load_config(config_path)
         self._config_stamp = self._stamp()
         self._readings: queue.Queue[Reading | None] = queue.Queue(QUEUED_READINGS)  # None only wakes the loop
-        self._messages: deque[tuple[str, bytes]] = deque(maxlen=QUEUED_MESSAGES)
+        self._messages: deque[tuple[str, bytes, float]] = deque(maxlen=QUEUED_MESSAGES)
         self._connections = self._connections_seen = 0
         self._stopping = False
 
@@ -68,7 +69,8 @@ class Daemon:
                 self._upload = stack.enter_context(Upload(config.tad, config.data_dir))
             self._sensors = stack.enter_context(Sensors(config, self._put))
             try:
-                self._loop(log)
+                with no_crash_loop(log):
+                    self._loop(log)
             finally:
                 self._stopping = True
 
@@ -144,7 +146,7 @@ class Daemon:
 
     def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         if not retained and len(payload) <= LONGEST_MESSAGE:
-            self._messages.append((topic, payload))
+            self._messages.append((topic, payload, time.monotonic()))
             with suppress(queue.Full):
                 self._readings.put_nowait(None)
 

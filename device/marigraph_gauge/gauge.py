@@ -4,7 +4,6 @@ It has no thread and reads no clock. Time comes with the sonar's readings.
 """
 
 import logging
-from dataclasses import asdict
 from datetime import datetime
 
 from marigraph_core import __version__
@@ -19,6 +18,7 @@ from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.log.tables import Logged
 from marigraph_gauge.notes import Calibration, Maintenance
 from marigraph_gauge.recorder import Fields, Recorder
+from marigraph_gauge.saved import Saved
 from marigraph_gauge.sensors.readings import Board, Moment, Ranging, Reading, Weather
 from marigraph_gauge.uplink import Link, Uplink
 
@@ -35,16 +35,16 @@ class Gauge:
         self._snapshot_at = self._now
         self.uplink = Uplink(config.station, config.mqtt.metered, link, log)
         self.monitor = Monitor(self._now, config.weather is not None)
+        self._awaits_clock: Setup | None = None
 
-        saved = log.state("gauge")
-        same_boot = saved and saved["clock"]["boot"] == moment.boot
-        self._clock = Clock(**saved["clock"]) if same_boot else Clock(moment.boot, log.first)
-        self.event = Event(**saved["event"]) if saved else Event()
-        setting = self._clock.read_system(moment, config.trust_clock)
-        setup = Setup(**saved["setup"]) if saved else config.setup
+        saved = Saved.find(log)
+        self._clock = saved.clock if saved and saved.clock.boot == moment.boot else Clock(moment.boot, log.first)
+        self.event = saved.event if saved else Event()
+        setting = self._clock.read_system(moment, config.trust_clock, log.first)
+        setup = saved.setup if saved else config.setup
         self._recorder = Recorder(setup, config.weather is not None, self._clock, self._now)
         if saved:
-            self._recorder.resume(saved["recorder"], log.records_after(saved["recorder"]["seq"]))
+            self._recorder.resume(saved.recorder, log.records_after(saved.recorder.seq))
 
         self._entries.append(Start(**log.next_key(), time=self._time, version=__version__, previous=log.previous))
         self._log_clock(setting)
@@ -60,36 +60,41 @@ class Gauge:
             self.monitor.reported["weather" if isinstance(reading, Weather) else "housing"] = reading.fault
             self._recorder.compensation.note(reading, self._now)
 
-    def receive(self, topic: str, payload: bytes) -> None:
-        offset = self.uplink.receive(topic, payload, self._now)
+    def receive(self, topic: str, payload: bytes, arrived: float | None = None) -> None:
+        """`arrived` is monotonic. It is later than the last reading when the loop has fallen behind."""
+        offset = self.uplink.receive(topic, payload, self._now if arrived is None else arrived)
         if offset is not None:
-            self._log_clock(self._clock.confirm("host", offset, self._now))
+            self._log_clock(self._clock.confirm("host", offset, self._now, self._log.last + 1))
 
     def change_setup(self, setup: Setup) -> None:
         """Log the setup, and take it up if it is new. A mistyped height also corrects what was recorded."""
         recorder, folder = self._recorder, self._config.data_dir
         old, new = recorder.setup.sensor_height, setup.sensor_height
-        note = Calibration.find(folder)
-        note = note if note and (note.old_height, note.new_height) == (old, new) else None
-        since = note and note.wrong_since
+        note = Calibration.explaining(folder, new)
+        since = note.wrong_since if note and new != old else None
+        until = self._clock.date(recorder.next_start)
+        # A correction must say when it ends, so until the clock is set the old height stays.
+        self._awaits_clock = setup if since and not until else None
+        if self._awaits_clock:
+            setup = setup.model_copy(update={"sensor_height": old})
         if setup != recorder.setup:
             self._log_records(recorder.flush())
             recorder.change_setup(setup, sensor_moved=new != old and not since)
-            logger.info("The setup has changed; sensor_height is %s m.", new)
+            logger.info("The setup has changed; sensor_height is %s m.", setup.sensor_height)
         self._entries.append(Settings(**self._log.next_key(), time=self._time, setup=setup))
-        if since and note:
-            until = self._clock.date(recorder.next_start) or note.written
+        if since and until:
             offset = round(new - old, 4)
             self._entries.append(
                 Correction(**self._log.next_key(), time=self._time, since=since, until=until, offset=offset)
             )
         self._commit_and_send(snapshot=True)
-        if note:
+        if note and not self._awaits_clock:
             Calibration.remove(folder)
 
     @property
     def setup(self) -> Setup:
-        return self._recorder.setup
+        """As last given."""
+        return self._awaits_clock or self._recorder.setup
 
     def close(self) -> None:
         self._log_records(self._recorder.flush())
@@ -98,8 +103,10 @@ class Gauge:
 
     def _advance(self, ranging: Ranging) -> None:
         self._now, recorder, clock = ranging.moment.monotonic, self._recorder, self._clock
-        self._log_clock(clock.read_system(ranging.moment, self._config.trust_clock))
-        if not (ranging.moment.synchronised or self._config.trust_clock):
+        self._log_clock(clock.read_system(ranging.moment, self._config.trust_clock, self._log.last + 1))
+        if self._awaits_clock and clock.offset is not None:
+            self.change_setup(self._awaits_clock)
+        if clock.confirmed_at != self._now:  # the system has not just vouched for it
             lately = clock.source == "host" and self._now - clock.confirmed_at < ASK_THE_TIME[True]
             self.uplink.ask_the_time(self._now, ASK_THE_TIME[lately])
 
@@ -119,28 +126,28 @@ class Gauge:
 
     def _log_clock(self, setting: Setting | None) -> None:
         if setting:
-            spans = self._log.runs(self._clock.first_seq)[-1000:] if setting.dates_this_boot else []
+            spans = [] if setting.dates_from is None else self._log.runs(setting.dates_from)[-1000:]
             key = self._log.next_key()
             self._entries.append(
                 ClockEntry(**key, time=self._time, source=setting.source, offset=setting.offset, spans=spans)
             )
             self._recorder.align()
+            self.event.seen = self.event.seen and self.event.seen + setting.step
             logger.info("The clock is set (%s): it is %s.", setting.source, self._time)
 
     def _commit_and_send(self, snapshot: bool, urgent: bool = False) -> None:
         recorder, event, now = self._recorder, self.event, self._now
+        if event.has_lapsed(recorder.cleaner.alert, self._time):
+            self._log_records(recorder.flush())
+            recorder.start_afresh()
         state, states = recorder.cleaner.alert, {}
         if event.follow(state, self._clock, recorder.base):
             snapshot = True  # so that a restart carries on the same event
             logger.warning("The alert %s is %s.", event.name, "raised" if event.raised else "over")
         if snapshot or recorder.wants_snapshot:
             self._snapshot_at = now
-            states["gauge"] = {
-                "setup": recorder.setup.model_dump(),
-                "clock": asdict(self._clock),
-                "event": asdict(event),
-                "recorder": recorder.snapshot(self._log.last),
-            }
+            kept = recorder.snapshot(self._log.last)
+            states["gauge"] = Saved(setup=recorder.setup, clock=self._clock, event=event, recorder=kept).model_dump()
         entries, self._entries = self._entries, []
         self._log.commit(entries, states)
 

@@ -33,10 +33,13 @@ class Calibration(Note):
     """Why `sensor_height` is about to change in gauge.toml."""
 
     name = "calibration.json"
-    old_height: float
     new_height: float
-    written: Time
     wrong_since: Time | None = None  # None if the sensor moved
+
+    @classmethod
+    def explaining(cls, folder: Path, height: float) -> Self | None:
+        note = cls.find(folder)
+        return note if note and note.new_height == height else None
 
 
 class Maintenance(Note):

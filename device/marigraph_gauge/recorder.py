@@ -7,11 +7,12 @@ across restarts, and has its 5 s cells on UTC's once the clock is known.
 import logging
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from marigraph_core.cleaning.cleaner import Cleaner
 
+from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Samples, Verdicts
 from marigraph_core.entries import INTERVAL, Setup
 from marigraph_core.quality import Flag, Reason
@@ -25,7 +26,18 @@ from marigraph_gauge.sensors.readings import Ranging
 logger = logging.getLogger(__name__)
 
 Fields = dict[str, Any]  # of a record, less its key and time
-SNAPSHOT_VERSION = 1
+
+
+@dataclass
+class Snapshot:
+    seq: int  # the last entry that it takes in
+    boot: str
+    offset: float | None  # the clock's
+    base: float
+    fed: float
+    maintenance_until: float
+    sound_factor: float
+    cleaner: dict[str, Any]
 
 
 class Recorder:
@@ -40,7 +52,7 @@ class Recorder:
         self._started = now
         self._fed = -math.inf  # the newest sample that the cleaner has
         self._cut_until = -math.inf
-        self._undecided: dict[float, Fields] = {}
+        self._undecided: dict[float, tuple[Fields, bool]] = {}  # with whether it went uncorrected
         self.recent: list[Interval] = []  # the last minute, for health
         self.dry = False
         self.align()
@@ -80,6 +92,10 @@ class Recorder:
         elif setup.sensor_height != old.sensor_height:
             self.cleaner.shift_datum(setup.sensor_height - old.sensor_height)
 
+    def start_afresh(self) -> None:
+        """Call `flush` first. The cleaner forgets the sea, and any alert."""
+        self.cleaner = Cleaner(levels.site(self.setup))
+
     @property
     def next_start(self) -> float:
         """The monotonic time from which intervals are still to be measured."""
@@ -91,38 +107,34 @@ class Recorder:
     def in_maintenance(self, now: float) -> bool:
         return now + self.base < self.maintenance_until
 
-    def snapshot(self, seq: int) -> dict[str, Any]:
+    def snapshot(self, seq: int) -> Snapshot:
         self.wants_snapshot = False
-        return {
-            "version": SNAPSHOT_VERSION,
-            "seq": seq,
-            "fed": self._fed,
-            "base": self.base,
-            "boot": self._clock.boot,
-            "offset": self._clock.offset,
-            "maintenance_until": self.maintenance_until,
-            "sound_factor": self.compensation.factor,
-            "cleaner": self.cleaner.snapshot(),
-        }
+        return Snapshot(
+            seq=seq,
+            boot=self._clock.boot,
+            offset=self._clock.offset,
+            base=self.base,
+            fed=self._fed,
+            maintenance_until=self.maintenance_until,
+            sound_factor=self.compensation.factor,
+            cleaner=self.cleaner.snapshot(),
+        )
 
-    def resume(self, snapshot: dict[str, Any], tail: Sequence[Logged]) -> None:
+    def resume(self, snapshot: Snapshot, tail: Sequence[Logged]) -> None:
         """Go on from an earlier run's snapshot and the records that came after it."""
+        self._fed, self.base, self.maintenance_until = snapshot.fed, snapshot.base, snapshot.maintenance_until
+        self.compensation.start_from(tail[-1].sound_factor if tail else snapshot.sound_factor)
         try:
-            if snapshot["version"] > SNAPSHOT_VERSION:
-                raise ValueError("it is from a later version")
-            cleaner = Cleaner.restore(levels.site(self.setup), snapshot["cleaner"])
+            self.cleaner = Cleaner.restore(levels.site(self.setup), snapshot.cleaner)
         except ValueError as error:
             logger.warning("The cleaner's saved state cannot be used (%s), so it starts afresh.", error)
-            return
-        self.cleaner, self._fed, self.base = cleaner, snapshot["fed"], snapshot["base"]
-        self.maintenance_until = snapshot["maintenance_until"]
-        self.compensation.start_from(tail[-1].sound_factor if tail else snapshot["sound_factor"])
         self._replay(tail)
-        if snapshot["boot"] != self._clock.boot:
-            gap_is_known = None not in (snapshot["offset"], self._clock.offset)
-            if gap_is_known:
-                self.base += self._clock.offset - snapshot["offset"]
-            if math.isfinite(self._fed) and not (gap_is_known and self._started + self.base > self._fed):
+        if snapshot.boot != self._clock.boot:
+            gap_is_known = False
+            if snapshot.offset is not None and self._clock.offset is not None:
+                self.base += self._clock.offset - snapshot.offset
+                gap_is_known = self._started + self.base > self._fed
+            if math.isfinite(self._fed) and not gap_is_known:
                 self.base = round(self._fed + 2 * INTERVAL - self._started, 3)
                 self.cleaner.lose_track()
         self.align()
@@ -150,37 +162,43 @@ class Recorder:
             interval = interval._replace(reason=Reason.MAINTENANCE)
         sample = levels.samples([interval], self.setup, air.sound_factor, air.weather)
         self._fed = interval.start
-        self._undecided[interval.start] = {
+        fields = {
             "monotonic": round(interval.start - self.base, 3),
-            "level_raw": _number(sample.level[0]),
+            "level_raw": number(sample.level[0]),
             "sensed": int(interval.reason),
-            "range_mm": _number(interval.range_mm, 1),
+            "range_mm": number(interval.range_mm, 1),
             "echoes": interval.echoes,
-            "spread": _number(interval.spread, 3),
+            "spread": number(interval.spread, 3),
             "housing_temperature": air.housing_temperature,
             "sound_factor": air.sound_factor,
             "weather_stale": air.stale,
             **{name: getattr(air.weather, name) for name in QUANTITIES},
         }
+        self._undecided[interval.start] = fields, self.compensation.lacks_the_air(self.setup, now)
         return decided + self._decided(self.cleaner.feed(sample))
 
     def _decided(self, verdicts: Verdicts) -> list[Fields]:
         decided = []
         for i, time in enumerate(verdicts.time.tolist()):
             # A sample that an earlier run left undecided was never a record.
-            if fields := self._undecided.pop(time, None):
+            if time in self._undecided:
+                fields, uncorrected = self._undecided.pop(time)
+                flag, reason = Flag(int(verdicts.flag[i])), Reason(int(verdicts.reason[i]))
+                if uncorrected and flag == Flag.GOOD:
+                    flag, reason = Flag.SUSPECT, Reason.UNCORRECTED
                 fields |= {
-                    "level": _number(verdicts.level[i]),
-                    "level_filtered": _number(verdicts.level_filtered[i]),
-                    "flag": Flag(int(verdicts.flag[i])),
-                    "reason": Reason(int(verdicts.reason[i])).label,
+                    "level": number(verdicts.level[i]),
+                    "level_filtered": number(verdicts.level_filtered[i]),
+                    "flag": flag,
+                    "reason": reason.label,
                     "alert": int(verdicts.alert[i]),
-                    "departure": _number(verdicts.departure[i], 3),
+                    "departure": number(verdicts.departure[i], 3),
                 }
                 decided.append(fields)
-                self.dry = verdicts.reason[i] == Reason.DRY
+                self.dry = reason == Reason.DRY
         return decided
 
 
-def _number(value: float, digits: int = 4) -> float | None:
-    return round(float(value), digits) if math.isfinite(value) else None
+def number(value: float, digits: int = 4) -> float | None:
+    """None for what a message could not carry."""
+    return round(float(value), digits) if abs(value) < 1e5 else None

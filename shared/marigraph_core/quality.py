@@ -35,6 +35,7 @@ class Reason(IntEnum):
     MAINTENANCE = 14
     OPERATOR = 15  # rejected by a correction on the host
     REPEATED_TIME = 16  # an earlier row of the file has the same time and another level
+    UNCORRECTED = 17  # the sensor assumes a fixed temperature, and the air's is not known
 
     @property
     def label(self) -> str | None:

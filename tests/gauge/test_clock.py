@@ -71,3 +71,39 @@ def test_the_host_tells_the_time_if_it_answers_this_question_promptly(tmp_path, 
     quay.run(wait, step=1).gauge.receive(topics.topic("quay", topics.TIME_ANSWER), answer.encode())
     last = quay.run(120).levels[-1].time
     assert (last and last.timestamp()) == (pytest.approx(quay.time, abs=25) if believed else None)
+
+
+def tell_the_time(quay, error=0.0):
+    """Answer the next question as a host would."""
+    quay.link.sent.clear()
+    quay.gauge.uplink.reconnected()
+    quay.run(5)
+    question = next(TimeRequest.decode(payload) for topic, payload in quay.link.sent if topic == topics.TIME_REQUEST)
+    answer = TimeAnswer(station="quay", token=question.token, time=datetime.fromtimestamp(quay.time + error, UTC))
+    quay.gauge.receive(topics.topic("quay", topics.TIME_ANSWER), answer.encode())
+    return quay.run(60)
+
+
+@pytest.mark.parametrize(("synchronised", "error"), [(True, 300 * 365 * 86400), (False, 1e13), (False, -EPOCH)])
+def test_a_wild_clock_dates_nothing_and_stops_nothing(tmp_path, synchronised, error):
+    quay = rising(tmp_path, synchronised, error, top="trust_clock = true").run(60).crash().run(60)
+    assert {record.time for record in quay.levels} == {None}
+    times, truth = times_as_a_host_reads_them(tell_the_time(quay))
+    assert times == pytest.approx(truth, abs=15)
+
+
+def test_one_wrong_host_cannot_move_what_ntp_dated_and_the_next_answer_mends_the_rest(tmp_path):
+    quay = rising(tmp_path, True, 0).run(200)
+    quay.synchronised = False
+    times, truth = times_as_a_host_reads_them(tell_the_time(tell_the_time(quay), error=3600))
+    assert times[:35] == pytest.approx(truth[:35], abs=15)
+    times, truth = times_as_a_host_reads_them(tell_the_time(quay))
+    assert times == pytest.approx(truth, abs=15)
+
+
+def test_an_answer_is_timed_by_its_arrival_when_the_loop_is_behind(tmp_path):
+    quay = rising(tmp_path, False, -86400).run(1, step=1)
+    question = next(TimeRequest.decode(payload) for topic, payload in quay.link.sent if topic == topics.TIME_REQUEST)
+    answer = TimeAnswer(station="quay", token=question.token, time=datetime.fromtimestamp(quay.time + 40, UTC))
+    quay.gauge.receive(topics.topic("quay", topics.TIME_ANSWER), answer.encode(), quay.moment.monotonic + 40)
+    assert quay.run(60).levels[-1].time is None

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from marigraph_gauge.sensors.readings import Housing, Weather
-from quay import EPOCH, Quay
+from quay import EPOCH, Quay, tide
 
 DAVIS = '[weather]\nsource = "vantage"\nport = "/dev/zero"'
 FIXED = 'compensation = "fixed"\nassumed_temperature = 20'
@@ -62,3 +62,15 @@ def test_a_weather_station_that_comes_late_raises_no_alert(tmp_path):
 def test_with_no_weather_station_nothing_is_corrected(tmp_path):
     last = Quay(tmp_path, sonar=FIXED).start().run(60).levels[-1]
     assert (last.sound_factor, last.weather_stale, last.level_filtered) == (1, False, last.level)
+
+
+def test_a_fixed_sensors_level_is_good_only_while_it_is_corrected(tmp_path):
+    quay = still_water(tmp_path, FIXED, lambda time: min(-10 + (time - EPOCH) / 400, 0), lambda _: 20)
+    weather, still = quay.weather, quay.millimetres
+    quay.millimetres = lambda time: still(time) - round(1000 * tide(time))
+    for works, seconds in [(False, 300), (True, 300), (False, 2100), (True, 1500)]:
+        quay.weather = weather if works else lambda _: []
+        last = quay.run(seconds).levels[-1]
+        assert (last.flag, last.reason) == ((1, None) if works else (3, "uncorrected"))
+    assert max(abs(r.level - tide(r.time.timestamp())) for r in quay.levels if r.flag == 1) < 0.05
+    assert max(record.alert for record in quay.levels) == 0

@@ -8,6 +8,7 @@ from marigraph_core.entries import Correction, Record
 from marigraph_gauge.calibration import set_height
 from marigraph_gauge.config import load_config
 from marigraph_gauge.notes import Maintenance
+from marigraph_gauge.saved import no_crash_loop
 from quay import EPOCH, Quay, tide
 
 SETTLED = 5400
@@ -112,3 +113,51 @@ def test_status_tells_of_few_echoes(tmp_path):
     assert (quay.status.health.echo_share, quay.status.health.faults) == (pytest.approx(1, abs=0.05), {})
     quay.millimetres = lambda _: 9999
     assert (quay.run(180).status.health.echo_share, set(quay.status.health.faults)) == (0, {"echoes"})
+
+
+@pytest.mark.parametrize(
+    "change", [{"version": 2}, {"clock": None}, {"event": {"raised": "?"}}, {"setup": {}}, {"recorder": {}}]
+)
+def test_a_saved_state_that_cannot_be_read_does_not_stop_the_gauge(tmp_path, change):
+    quay = Quay(tmp_path).start().run(60)
+    quay.log.commit([], {"gauge": quay.log.state("gauge") | change})
+    assert quay.crash().run(60).levels[-1].run == quay.log.run
+
+
+def test_a_visit_outlasts_an_upgrade_that_cannot_use_the_cleaners_state(tmp_path):
+    quay = Quay(tmp_path).start()
+    Maintenance(seconds=600).leave(tmp_path / "data")
+    state = quay.run(60).log.state("gauge")
+    state["recorder"]["cleaner"]["version"] = 99
+    quay.log.commit([], {"gauge": state})
+    assert quay.crash().run(60).levels[-1].reason == "maintenance"
+
+
+def test_a_state_that_makes_the_cleaner_fail_is_given_up_at_the_second_failure(tmp_path):
+    quay = Quay(tmp_path).start().run(60)
+    quay.gauge.close()
+    state = quay.log.state("gauge")
+    state["recorder"]["cleaner"]["state"]["clock"] = math.inf
+    quay.log.commit([], {"gauge": state})
+    for _ in range(2):
+        with pytest.raises(ValueError, match="domain"), no_crash_loop(quay.crash().log):
+            quay.run(60)
+    assert quay.crash().run(60).levels[-1].run == quay.log.run
+
+
+@pytest.mark.parametrize("blind_by", ["power cut", "dead sonar"])
+def test_an_alert_does_not_outlive_half_a_day_without_sight_of_the_water(tmp_path, blind_by):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    quay.sea = tsunami(quay.time)
+    quay.run(200)
+    quay.sea = tide
+    if blind_by == "dead sonar":
+        quay.millimetres = lambda _: None
+        assert quay.run(11 * 3600, step=600).alerts[-1].raised
+        quay.run(2 * 3600, step=600)
+    else:
+        quay.synchronised = False
+        assert quay.crash(7 * 86400, reboot=True).run(20).alerts[-1].raised
+        quay.synchronised = True
+    last = quay.run(30).alerts[-1]
+    assert (last.raised, last.armed) == (False, False)

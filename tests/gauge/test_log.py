@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import tempfile
 import tracemalloc
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -141,3 +142,35 @@ def test_a_malformed_request_gets_no_answer(tmp_path, payload):
     quay.link.sent.clear()
     quay.gauge.receive(topics.topic("quay", topics.REQUEST), payload)
     assert quay.link.sent == []
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DROP TABLE events",
+        "ALTER TABLE records DROP COLUMN sensed",
+        "PRAGMA user_version = 0",
+        "PRAGMA user_version = 16777217",
+        "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET name = CAST(x'ff' AS TEXT) WHERE name = 'events'",
+        "UPDATE records SET reason = CAST(x'ff' AS TEXT)",
+    ],
+)
+def test_damage_that_sqlite_does_not_call_corruption_is_set_aside_too(tmp_path, damage):
+    Quay(tmp_path).start().run(60).log.close()
+    with closing(sqlite3.connect(tmp_path / "data/log.sqlite")) as db:
+        db.executescript(damage)
+    quay = Quay(tmp_path).start().run(120)
+    assert "corrupt" in quay.status.health.faults["disk"]
+    assert keys(quay.crash().everything()) == keys(quay.levels) != []
+
+
+def test_logs_that_were_set_aside_do_not_pile_up_and_go_first_when_the_disk_fills(tmp_path):
+    for size in (9000, 100, 200, 300, 400):
+        (tmp_path / "log.sqlite").write_bytes(b"\xa5" * size)
+        Log(tmp_path, 400).close()
+    assert sorted(path.stat().st_size for path in tmp_path.glob("corrupt-*")) == [300, 400, 9000]
+    log = Log(tmp_path, 400)
+    fill(log, 2000)
+    log._tables.pragma("max_page_count = 1")
+    fill(log, 500)
+    assert (list(tmp_path.glob("corrupt-*")), log.oldest, len(log.entries(log.span))) == ([], 1, 2500)

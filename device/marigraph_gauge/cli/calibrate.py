@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from marigraph_core.commands import config_option
-from marigraph_core.errors import InputError
+from marigraph_core.errors import InputError, MarigraphError
 
 if TYPE_CHECKING:
     from marigraph_gauge.calibration import StaffReading, Survey
@@ -34,23 +34,30 @@ def command(
     config: Path, staff: tuple[str, ...], height: float | None, moved: bool, mistyped_since: str | None, yes: bool
 ) -> None:
     """Set sensor_height from staff readings, while the gauge runs."""
-    from marigraph_gauge.calibration import StaffReading, Survey, set_height
+    from marigraph_gauge.calibration import NOT_RUNNING, StaffReading, Survey, set_height
     from marigraph_gauge.config import load_config
     from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM
+    from marigraph_gauge.setup.checks import gauge_is_running
 
     if moved == bool(mistyped_since):
         raise InputError("Give --moved if the sensor is new or has moved, or --mistyped-since DATE if it has not.")
     if staff and height is not None:
         raise InputError("Give either --staff or --height, not both.")
-    since = _time(mistyped_since, "--mistyped-since", zone_needed=False) if mistyped_since else None
     settings = load_config(config)
-    survey = Survey(settings)
-    if since and (move := survey.last_move()) and since < move:
-        raise InputError(f"The sensor moved at {move:%Y-%m-%dT%H:%M:%SZ}: give a --mistyped-since that is no earlier.")
+    survey, running = Survey(settings), gauge_is_running(settings)
+    gauge_time = survey.gauge_time()
+    now = max(filter(None, [datetime.now(UTC), gauge_time]))
+    since = _time(mistyped_since, "--mistyped-since", now, zone_needed=False) if mistyped_since else None
+    if since and (start := survey.one_height_since()) and since < start:
+        raise InputError(
+            f"Records before {start:%Y-%m-%dT%H:%M:%SZ} have another height: make --mistyped-since no earlier."
+        )
 
     if height is None:
+        if not running and not (staff and all("@" in text for text in staff)):
+            raise MarigraphError(NOT_RUNNING)
         readings = [
-            StaffReading(_metres(level), _time(when, "--staff", zone_needed=True) if when else survey.now())
+            StaffReading(_metres(level), _time(when, "--staff", now, zone_needed=True) if when else survey.now())
             for level, _, when in (text.partition("@") for text in staff)
         ]
         height = _height_from(readings or _ask_for_readings(survey), survey)
@@ -62,7 +69,7 @@ def command(
     click.echo(f"sensor_height  {settings.sensor_height:.3f} m -> {height:.3f} m ({change:+.3f} m)")
     top, bottom = height - NEAREST_MM / 1000, height - FARTHEST_MM / 1000
     click.echo(f"scale          {bottom:.3f} to {top:.3f} m")
-    if (reach := survey.latest_range()) is not None:
+    if running and (reach := survey.latest_range()) is not None:
         click.echo(f"level now      {height - reach:.3f} m")
         click.echo(f"headroom       {top - (height - reach):.3f} m above the water")
     if not round(change, 4):
@@ -74,7 +81,13 @@ def command(
         if not click.confirm(f"That moves every level by {change:+.3f} m. Go on?"):
             raise InputError("Nothing was changed.")
     set_height(config, height, since)
-    click.echo(f"Saved. It holds from {f'{since:%Y-%m-%d %H:%M} UTC' if since else 'now on'}; no restart is needed.")
+    if not running:
+        effect = "it takes effect when the gauge starts"
+    elif since and not gauge_time:
+        effect = "it takes effect when the gauge's clock is set"
+    else:
+        effect = "no restart is needed"
+    click.echo(f"Saved. It holds from {f'{since:%Y-%m-%d %H:%M} UTC' if since else 'now on'}; {effect}.")
 
 
 def _ask_for_readings(survey: Survey) -> list[StaffReading]:
@@ -109,20 +122,20 @@ def _height_from(readings: list[StaffReading], survey: Survey) -> float:
 
 def _metres(text: str) -> float:
     try:
-        if math.isfinite(value := float(text.replace(",", "."))):
+        if math.isfinite(value := float(text.strip().removesuffix("m").replace(",", "."))):
             return value
     except ValueError:
         pass
     raise InputError(f"{text!r} is not a staff reading: give metres, such as 1.24.")
 
 
-def _time(text: str, option: str, zone_needed: bool) -> datetime:
+def _time(text: str, option: str, now: datetime, zone_needed: bool) -> datetime:
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
         raise InputError(f"{option}: write {text!r} as 2027-03-01 or 2027-03-01T10:40Z.") from None
     if zone_needed and not time.tzinfo:
         raise InputError(f"{option}: end {text} with Z for UTC, or with your offset, such as +02:00.")
-    if not 1970 <= time.year < 2200 or (time := time.replace(tzinfo=time.tzinfo or UTC)) > datetime.now(UTC):
+    if not 1970 <= time.year < 2200 or (time := time.replace(tzinfo=time.tzinfo or UTC)) > now:
         raise InputError(f"{option}: {text} is not in the gauge's past; check the date, and this Pi's clock.")
     return time.astimezone(UTC)

@@ -1,3 +1,4 @@
+import os
 import time
 from pathlib import Path
 
@@ -25,6 +26,8 @@ def command(config: Path, minutes: int, end: bool) -> None:
     folder = load_config(config).data_dir
     if not folder.is_dir():
         raise MarigraphError(NOT_RUNNING)
+    if not os.access(folder, os.W_OK):
+        raise MarigraphError(f"This user may not write in {folder}: put sudo before the command.")
     Maintenance(seconds=0 if end else 60 * minutes).leave(folder)
     try:
         deadline = time.monotonic() + PATIENCE
@@ -34,4 +37,4 @@ def command(config: Path, minutes: int, end: bool) -> None:
             time.sleep(0.1)
     finally:
         Maintenance.remove(folder)  # or it would hold alerts at some later start, with nobody there
-    click.echo("Maintenance has ended." if end else f"Records are flagged and alerts held for {minutes} minutes.")
+    click.echo("Maintenance has ended." if end else f"Records are flagged and alerts held for {minutes} min.")

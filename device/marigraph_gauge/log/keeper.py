@@ -22,6 +22,7 @@ HOUR = 3600 // INTERVAL  # entries; the log is cut back an hour at a time
 UNWRITTEN_LIMIT = 6 * HOUR
 # Even deleting needs room. This file is given up when the disk fills, so that there is some.
 RESERVE_BYTES = 4_000_000
+KEPT_ASIDE = 3  # a failing card may corrupt one log after another
 MEMORY_PAGES = 1000
 FEWEST_PAGES = 200
 UNLIMITED_PAGES = 2**30
@@ -38,6 +39,7 @@ class Log:
         self._write_fault: str | None = None
         self._lasting_fault: str | None = None
         self._full = self._in_memory = False
+        self.last = 0
         self._tables = self._open()
         runs: list[Span] = self._read(lambda tables: tables.runs(0), [])
         self.previous = runs[-1] if runs else None
@@ -70,7 +72,8 @@ class Log:
                 self._tables.write(self._unwritten, self._states)
             except sqlite3.Error as error:
                 self._write_fault = f"The log cannot be written ({error}): check the card and its free space."
-                self._recover(error)
+                if not self._recover(error):
+                    break
             else:
                 self._unwritten.clear()
                 self._states, self._write_fault = {}, None
@@ -97,7 +100,8 @@ class Log:
 
     def runs(self, since: int) -> list[Span]:
         earlier: list[Span] = self._read(lambda tables: tables.runs(since), [])
-        return [span for span in earlier if span.run != self.run] + [self.span]
+        present = [Span(run=self.run, first=max(since, self.first), last=self.last)] if since <= self.last else []
+        return [span for span in earlier if span.run != self.run] + present
 
     def state(self, name: str) -> Any:
         return self._read(lambda tables: tables.state(name), None)
@@ -123,10 +127,14 @@ class Log:
         for _ in range(3):
             try:
                 return Tables.create(self.folder / FILE_NAME)
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeDecodeError) as error:  # SQLite's complaint may quote damaged bytes
                 problem = error
                 with suppress(OSError):
-                    self._set_aside() if _is_corruption(error) else self._reserve.unlink()
+                    # While opening, a plain error means that the tables are not ours.
+                    if _is_corruption(error) or _code(error) == sqlite3.SQLITE_ERROR:
+                        self._set_aside()
+                    else:
+                        self._reserve.unlink()
         self._lasting_fault = (
             f"The log cannot be opened ({problem}), so it is kept in memory: mend the card and restart."
         )
@@ -136,15 +144,23 @@ class Log:
         tables.pragma(f"max_page_count = {MEMORY_PAGES}")
         return tables
 
-    def _recover(self, error: sqlite3.Error) -> None:
+    def _recover(self, error: sqlite3.Error) -> bool:
+        """Return whether it is worth writing again at once."""
         if _is_corruption(error):
             self._start_afresh()
-        elif error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+        elif _code(error) == sqlite3.SQLITE_FULL:
             with suppress(sqlite3.Error, OSError):
                 self._make_room()
+        else:
+            return False
+        return True
 
     def _make_room(self) -> None:
         """Stop the file from growing, and reuse its oldest pages."""
+        if not self._in_memory and (aside := self._logs_set_aside()):  # older than anything in this one
+            _delete(aside)
+            self._tend_reserve()
+            return
         if not self._full:
             self._full = True
             logger.error("The disk is full.")
@@ -184,7 +200,7 @@ class Log:
         with suppress(OSError):
             self._set_aside()
         self._tables = self._open()
-        self.oldest = self._unwritten[0].seq if self._unwritten else getattr(self, "last", 0) + 1
+        self.oldest = self._unwritten[0].seq if self._unwritten else self.last + 1
 
     def _set_aside(self) -> None:
         name = f"corrupt-{secrets.token_hex(4)}.sqlite"
@@ -193,13 +209,29 @@ class Log:
                 (self.folder / f"{FILE_NAME}{ending}").rename(self.folder / f"{name}{ending}")
         self._lasting_fault = f"The log was corrupt and was set aside as {name}: replace the card at the next visit."
         logger.error("%s", self._lasting_fault)
+        _delete(self._logs_set_aside()[:-KEPT_ASIDE])
+
+    def _logs_set_aside(self) -> list[Path]:
+        """Those that hold the least come first."""
+        return sorted(self.folder.glob("corrupt-*.sqlite"), key=lambda path: path.stat().st_size)
 
     @property
     def _reserve(self) -> Path:
         return self.folder / "reserve"
 
 
+def _delete(logs: list[Path]) -> None:
+    for path in logs:
+        for file in path.parent.glob(f"{path.name}*"):
+            file.unlink()
+
+
+def _code(error: Exception) -> int | None:
+    return error.sqlite_errorcode & 0xFF if hasattr(error, "sqlite_errorcode") else None
+
+
 def _is_corruption(error: Exception) -> bool:
-    if isinstance(error, sqlite3.Error):
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return True  # SQLite has no checksums: a damaged page may read as values that make no sense
+    # SQLite has no checksums: a damaged page may read as values that make no sense, which only Python then refuses.
+    if _code(error) is None:
+        return not isinstance(error, sqlite3.ProgrammingError)
+    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -75,6 +75,7 @@ class Tables:
             )
             if not version:
                 db.executescript(SCHEMA)
+            db.execute(f"SELECT 1 FROM (SELECT {', '.join(COLUMNS)} FROM records), events, state LIMIT 0")
         except BaseException:
             db.close()
             raise
@@ -143,7 +144,7 @@ class Tables:
         return (min(held), max(held)) if held else None
 
     def runs(self, since: int) -> list[Span]:
-        """The runs that hold entries from `since` on, oldest first."""
+        """The entries from `since` on, run by run, oldest first."""
         if not (held := self.seq_range()) or since > held[1]:
             return []
         # The oldest run's start may have been dropped; any of its entries names it.
@@ -154,7 +155,7 @@ class Tables:
         ).fetchall()
         lasts = [first - 1 for first, _ in rows[1:]] + [held[1]]
         return [
-            Span(run=run, first=first, last=last)
+            Span(run=run, first=max(first, since), last=last)
             for (first, run), last in zip(rows, lasts, strict=True)
             if last >= since
         ]
@@ -165,6 +166,8 @@ class Tables:
 
 def _version(db: sqlite3.Connection, path: Path | str) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if not 0 <= version < 256:
+        raise sqlite3.DatabaseError("its header is damaged")
     if version > VERSION:
         raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
     return version

@@ -1,0 +1,80 @@
+import re
+from datetime import UTC, datetime
+
+import pytest
+from click.testing import CliRunner
+
+from marigraph_core.entries import Correction, Record
+from marigraph_core.errors import MarigraphError
+from marigraph_gauge.cli.calibrate import command
+from marigraph_gauge.config import load_config
+from quay import EPOCH, Quay
+
+
+def calibrate(quay, options, taken_up=True):
+    result = CliRunner().invoke(command, f"-c {quay.path} --yes {options}", catch_exceptions=False)
+    if taken_up:
+        quay.gauge.change_setup(load_config(quay.path).setup)
+    return result.output
+
+
+def still(tmp_path, start=EPOCH):
+    quay = Quay(tmp_path)
+    quay.sea, quay.time, quay.booted = lambda _: 0, start + 0.3, start - 41.2
+    return quay
+
+
+def corrected_levels(quay):
+    """Of the dated records, to the centimetre."""
+    entries = quay.everything()
+    fixes = [entry for entry in entries if isinstance(entry, Correction)]
+    return {
+        round(record.level + sum(fix.offset for fix in fixes if fix.since <= record.time < fix.until), 2)
+        for record in entries
+        if isinstance(record, Record) and record.time
+    }
+
+
+def test_a_correction_waits_for_the_clock_to_say_where_it_ends(tmp_path):
+    quay = still(tmp_path).start().run(120)
+    calibrate(quay, "--height 5.2 --mistyped-since 2026-01-01", taken_up=False)
+    quay.synchronised = False
+    quay.crash(60, reboot=True).run(60).crash().run(60)
+    quay.synchronised = True
+    assert corrected_levels(quay.run(120)) == {0.2}
+    assert quay.levels[-1].level == pytest.approx(0.2, abs=0.002)
+
+
+def test_two_changes_while_the_gauge_is_stopped_lose_no_correction(tmp_path):
+    quay = still(tmp_path).start().run(120)
+    calibrate(quay, "--height 5.02 --mistyped-since 2026-01-01", taken_up=False)
+    said = calibrate(quay, "--height 5.2 --mistyped-since 2026-01-01", taken_up=False)
+    assert "level now" not in said and "when the gauge starts" in said
+    with pytest.raises(MarigraphError, match="not yet taken up"):
+        calibrate(quay, "--height 6 --moved", taken_up=False)
+    assert corrected_levels(quay.crash().run(120)) == {0.2}
+
+
+@pytest.mark.parametrize("first", ["--moved", "--mistyped-since 2026-03-01T00:01"])
+@pytest.mark.parametrize("dated", [True, False])
+def test_no_correction_reaches_back_past_another_height_and_the_date_offered_will_do(tmp_path, first, dated):
+    quay = still(tmp_path)
+    quay.synchronised = dated
+    calibrate(quay.start().run(120), f"--height 5.1 {first}")
+    quay.synchronised = True
+    with pytest.raises(MarigraphError, match="no earlier") as refusal:
+        calibrate(quay.run(120), "--height 5.2 --mistyped-since 2026-01-01")
+    offered = re.search(r"\S+Z", str(refusal.value))[0]
+    assert "Saved" in calibrate(quay, f"--height 5.2 --mistyped-since {offered}")
+
+
+def test_a_reading_is_timed_by_the_gauges_clock_when_the_pis_is_behind(tmp_path):
+    start = datetime.now(UTC).timestamp() + 3 * 86400
+    quay = still(tmp_path, start).start().run(300)
+    calibrate(quay, f"--moved --staff 0.3@{datetime.fromtimestamp(start + 200, UTC):%Y-%m-%dT%H:%MZ}")
+    assert quay.gauge.setup.sensor_height == pytest.approx(5.3, abs=0.002)
+
+
+def test_a_stopped_gauge_is_told_before_the_staff_is_read(tmp_path):
+    with pytest.raises(MarigraphError, match="not making records"):
+        calibrate(still(tmp_path).start().run(60), "--moved")
