@@ -95,8 +95,9 @@ def _signs(record: Record, rows: Array) -> Array:
         changes[hours:] = np.abs(values[hours:] - values[:-hours])
         return changes
 
-    residual, weather = record.observed, record.source.columns
-    bend = np.where(np.isfinite(change(residual, 1) + change(residual, 2)), record.bend, np.nan)
+    hours, begin = record.first + rows, max(rows[0] - 1500, 0)
+    residual, weather, rows = record.observed[begin:], record.source.cut(begin, len(record)).columns, rows - begin
+    bend = np.where(np.isfinite(change(residual, 1) + change(residual, 2)), record.bend[begin:], np.nan)
     sizes = [
         trailing_means(bend, rows, (4, 16, 72, 480)) + 0.002,
         trailing_means(change(residual, 3), rows, (12, 72)) + 0.003,
@@ -104,7 +105,6 @@ def _signs(record: Record, rows: Array) -> Array:
         trailing_means(weather["wind_speed"], rows, (3, 24)) + 2,
         trailing_means(change(weather["pressure"], 24), rows, (12, 240)) + 1,
     ]
-    hours = record.first + rows
     return np.hstack([np.log(np.hstack(sizes)), cycles(hours, 24, 1) / 3, cycles(hours, YEAR, 2) / 3])
 
 

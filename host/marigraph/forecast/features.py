@@ -115,8 +115,9 @@ def _weather(record: Record, rows: Array, daily: Array) -> tuple[list[Array], Ar
     begin = max(rows[0] - ANCHOR - HOLD, 0)
     span = np.arange(begin, rows[-1] + 1)
     rows, held = rows - begin, []
-    for values, usual in zip(record.weather.values(), daily, strict=True):
-        values = values[span] - usual[(int(record.first) + span) % 24]
+    weather, clock = record.source.cut(begin, span[-1] + 1).weather, (int(record.first) + span) % 24
+    for values, usual in zip(weather.values(), daily, strict=True):
+        values = values - usual[clock]
         last = latest(np.isfinite(values))
         held.append(np.where((last >= 0) & (span - begin - last <= HOLD), values[last], np.nan))
     pressure, east, north, air, water = held

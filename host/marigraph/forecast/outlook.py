@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.forecast.record import HORIZON, LEADS, YEAR, Array, Hours, Record, ahead, hours_of, trailing_means
+from marigraph.forecast.surge import ANCHOR
 from marigraph_core.errors import InputError
 
 STEP = 3  # hours in each mean: a weather model knows no finer detail
@@ -81,7 +82,10 @@ class Outlook:
     def read(weather: pd.DataFrame, record: Record) -> Array:
         """A weather forecast for the hours after the record's last, made to agree with the station's instruments."""
         first = record.source.last - PAST[-1] + 1
-        model, station = _hourly(weather, first, PAST[-1] + HORIZON), _channels(record.source)[:, -PAST[-1] :]
+        model, station = (
+            _hourly(weather, first, PAST[-1] + HORIZON),
+            _channels(record.source.cut(max(len(record) - PAST[-1], 0), len(record))),
+        )
         station = np.pad(station, ((0, 0), (PAST[-1] - station.shape[1], 0)), constant_values=np.nan)
         past, future = model[:, : PAST[-1]], model[:, PAST[-1] :]
         # A barometer may be off, or above the sea, so pressure counts from the forecast's own value for now.
@@ -134,7 +138,7 @@ def _hourly(weather: pd.DataFrame, first: float, count: int) -> Array:
     if "pressure" not in weather and not {"wind_speed", "wind_direction"} <= set(weather):
         raise InputError("The weather forecast has neither pressure, nor wind_speed with wind_direction: add them.")
     weather = weather.sort_index()
-    given = Hours(first, Hours.plausible(weather))
+    given = Hours(first, Hours.plausible(weather, np.arange(len(weather))))
     return np.array([_bridged(first + np.arange(count), hours_of(weather.index), part) for part in _channels(given)])
 
 
@@ -152,7 +156,9 @@ def _bridged(wanted: Array, times: Array, values: Array) -> Array:
 def _inputs(record: Record, rows: Array, coming: Array) -> Array:
     """The weather to come, and enough of the past to tell what of it the model had already foreseen."""
     future = coming.reshape(len(rows), CHANNELS * STEPS, STEP) @ np.full(STEP, 1 / STEP)
-    past = [trailing_means(values, rows, (*PAST, 720)) for values in (*_channels(record.source), record.residual)]
+    begin = max(rows[0] - ANCHOR, 0)
+    series = *_channels(record.source.cut(begin, rows[-1] + 1)), record.residual[begin:]
+    past = [trailing_means(values, rows - begin, (*PAST, ANCHOR)) for values in series]
     return np.hstack([future, *(means[:, :-1] - means[:, -1:] for means in past)])
 
 

@@ -93,11 +93,11 @@ class Hours:
         return cls(start, columns)
 
     @staticmethod
-    def plausible(table: pd.DataFrame, rows: Array | slice = slice(None)) -> dict[str, Array]:
+    def plausible(table: pd.DataFrame, rows: Array) -> dict[str, Array]:
         """Each of COLUMNS, with NaN for whatever is absent or impossible."""
         columns = {}
         for name in COLUMNS:
-            values = table[name].to_numpy(float)[rows] if name in table else np.full(len(table), np.nan)[rows]
+            values = table[name].to_numpy(float)[rows] if name in table else np.full(len(rows), np.nan)
             low, high = PLAUSIBLE.get(name, (-5000, 5000))
             columns[name] = np.where((values >= low) & (values <= high), values, np.nan)
         if "reason" in table:  # a dry harbour's level is its bed
@@ -209,8 +209,7 @@ def latest(known: Array) -> Array:
 
 def lags(values: Array, rows: Array, count: int) -> Array:
     """The last `count` values at each row, newest first. The first value stands in for any before it."""
-    padded = np.concatenate([np.full(count - 1, values[0]), values])
-    return np.asarray(sliding_window_view(padded, count)[rows, ::-1])
+    return np.asarray(values.take(rows[:, None] - np.arange(count), mode="clip"))
 
 
 def ahead(values: Array, rows: Array) -> Array:
@@ -222,8 +221,9 @@ def trailing_means(values: Array, rows: Array, windows: tuple[int, ...]) -> Arra
     """The mean over each window that ends at each row, skipping NaN; NaN where the window holds nothing."""
     begin = max(int(rows.min()) + 1 - max(windows), 0)
     values, ends = values[begin : rows.max() + 1], rows[:, None] + 1 - begin
-    known = np.isfinite(values)
-    total, count = (np.concatenate([[0], np.cumsum(part)]) for part in (np.where(known, values, 0), known))
+    known, (total, count) = np.isfinite(values), np.zeros((2, len(values) + 1))
+    np.add.accumulate(np.where(known, values, 0), out=total[1:])
+    np.add.accumulate(known, out=count[1:], dtype=float)
     starts = np.maximum(ends - np.array(windows), 0)
     held = count[ends] - count[starts]
     return np.asarray((total[ends] - total[starts]) / np.where(held, held, np.nan))
