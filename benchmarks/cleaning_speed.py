@@ -12,12 +12,15 @@ import numpy as np
 import pandas as pd
 from hampel import hampel
 
+# isort: split
+from timing import row, time_call, time_command  # it also puts the tests' made-up seas on the path
+
+# isort: split
 from cleaner_support import samples, sea
 from marigraph.cleaning.live import clean
 from marigraph.formats import write
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Site
-from timing import row, time_call, time_command
 
 PEER = """
 import sys, pandas, hampel

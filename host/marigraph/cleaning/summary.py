@@ -19,12 +19,13 @@ def counts(cleaned: pd.DataFrame) -> pd.DataFrame:
 
 def alerts(cleaned: pd.DataFrame) -> pd.DataFrame:
     """Each alert's onset, end, highest level and largest departure. `cleaned` has times as its index."""
-    ordered = cleaned.loc[cleaned.index.notna(), ["alert", "departure"]].sort_index(kind="stable")
+    ordered = cleaned.loc[cleaned.index.notna(), ["alert", "flag", "departure"]].sort_index(kind="stable")
     raised = ordered["alert"].to_numpy() > RAISED_ABOVE
     edges = np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2)
     rows = []
     for first, end in edges:
         event = ordered.iloc[first:end]
-        peak = max(event["departure"].min(), event["departure"].max(), key=abs)
+        departure = event["departure"].where(event["flag"] < Flag.REJECTED)
+        peak = max(departure.min(), departure.max(), key=abs)
         rows.append((event.index[0], event.index[-1], event["alert"].max(), peak))
     return pd.DataFrame(rows, columns=["onset", "end", "alert", "peak"]).astype({"peak": float})
