@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from marigraph_core.messages import Health
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.log.keeper import Log
-from marigraph_gauge.recorder import Recorder
+from marigraph_gauge.recorder import Recorder, number
 from marigraph_gauge.sensors.readings import Board
 
 logger = logging.getLogger(__name__)
@@ -60,6 +60,7 @@ class Monitor:
         return Health(
             echo_share=_echo_share(recorder),
             weather_age=None if age is None else round(age),
+            temperature_error=None if age is None else number(recorder.cleaner.temperature_error),
             clock=clock.state(now),
             disk_free_mb=self._free_mb,
             cpu_temperature=self.board.cpu_temperature,

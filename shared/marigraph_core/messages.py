@@ -66,6 +66,7 @@ class Alert(Message):
 class Health(Model):
     echo_share: Number | None = None  # of the last minute's readings, those from the water
     weather_age: Seconds | None = None
+    temperature_error: Number | None = None  # how far the measured level follows the air, in m/°C
     clock: Text | None = None  # "system", "host", "assumed", "holdover" or "unset"
     disk_free_mb: Seconds | None = None
     cpu_temperature: Number | None = None

@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from marigraph_core.cleaning.weather import WeatherFilter
 from marigraph_gauge.sensors.readings import Housing, Weather
 from quay import EPOCH, Quay, tide
 
@@ -74,3 +75,10 @@ def test_a_fixed_sensors_level_is_good_only_while_it_is_corrected(tmp_path):
         assert (last.flag, last.reason) == ((1, None) if works else (3, "uncorrected"))
     assert max(abs(r.level - tide(r.time.timestamp())) for r in quay.levels if r.flag == 1) < 0.05
     assert max(record.alert for record in quay.levels) == 0
+
+
+def test_status_gives_the_temperature_error_once_there_is_weather(tmp_path, mocker):
+    mocker.patch.object(WeatherFilter, "temperature_error", 0.00871)
+    quay = still_water(tmp_path, "", lambda _: 20, lambda _: 20)
+    assert quay.status.health.temperature_error is None
+    assert quay.run(70).status.health.temperature_error == 0.0087

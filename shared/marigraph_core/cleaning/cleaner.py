@@ -65,6 +65,11 @@ class Cleaner:
         bound = {1: Reason.AT_LEAST, -1: Reason.AT_MOST}.get(state.bound, Reason.NONE)
         return AlertState(warning.level, bool(warning.armed), state.departure, warning.peak, warning.onset, bound)
 
+    @property
+    def temperature_error(self) -> float:
+        """In m/°C, as the weather filter has measured it so far."""
+        return self._weather.temperature_error
+
     def shift_datum(self, metres: float) -> None:
         """Later levels will come higher by this much, because the sensor's height has been corrected."""
         state = self._state
