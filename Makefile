@@ -1,6 +1,5 @@
 # Each target makes the virtual environment that it needs. None needs root.
 PYTHON ?= python3
-SOURCES = shared device host tests benchmarks
 
 .PHONY: demo test lint bench
 
@@ -18,7 +17,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	.venv/bin/pip install --quiet -c constraints.txt -e '.[bench]'
-	.venv/bin/python benchmarks/everything.py
+	.venv/bin/python benchmarks/everything.py $(OPTIONS)
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -27,5 +26,6 @@ bench: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --no-compile -c constraints.txt -e '.[deep,test,lint]'
+	.venv/bin/pip install --quiet -c constraints.txt -e '.[deep,test,lint]'
+	.venv/bin/python -c 'from marigraph.cleaning.live import precompile; precompile()'
 	@touch $@
