@@ -3,12 +3,14 @@
 python benchmarks/papers.py           the parts, at sizes that the peers survive
 python benchmarks/papers.py --full    also at ten times the size, and whole recipes on 20 made-up hourly years
 python benchmarks/papers.py --table   the papers' stations, from $MARIGRAPH_DATA
+python benchmarks/papers.py --hybrids the hybrids as 72-hour forecasters at Port Kembla, from $MARIGRAPH_DATA
 """
 
 import argparse
 import os
 import sys
 import tempfile
+import time
 import warnings
 from functools import partial
 from pathlib import Path
@@ -18,7 +20,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from marigraph import formats
+from marigraph import forecast, formats
 from marigraph.study import Split, Station, adf, boruta, load_recipe, mvmd, run_study, svmd, vmd
 from timing import row, time_call, time_command
 
@@ -143,13 +145,29 @@ def speed(full):
             commands(20, folder, ["svmd-cnn-bilstm", *(f"{name} --quick" for name in hourly), *hourly])
 
 
+def real(pattern):
+    data = Path(os.environ.get("MARIGRAPH_DATA") or sys.exit("Set MARIGRAPH_DATA to the folder of real records."))
+    return formats.read(sorted(data.glob(pattern)))
+
+
+def hybrids():
+    history = real("hourly/port_kembla/*.csv").loc[:"2013"]
+    print("| Model | RMSE at 1, 6, 24 and 72 h (mm) | 90% bands hold | CPU (s) |\n|---|---|---|---|")
+    for name in forecast.MODELS:
+        start = time.process_time()
+        issued = forecast.backtest(forecast.forecaster(name, -34.47), history, "2011-12-31").dropna()
+        rmse = 1000 * ((issued.level - issued.observed) ** 2).groupby(issued.lead_h).mean() ** 0.5
+        held = issued.observed.between(issued.lower, issued.upper).groupby(issued.lead_h).mean()
+        errors, cost = " / ".join(f"{error:.1f}" for error in rmse), time.process_time() - start
+        print(f"| `{name}` | {errors} | {held.min():.0%} to {held.max():.0%} | {cost:.0f} |", flush=True)
+
+
 def table(folder):
     """`folder` gets the reports, and keeps the finished pieces."""
-    data = Path(os.environ.get("MARIGRAPH_DATA") or sys.exit("Set MARIGRAPH_DATA to the folder of real records."))
     print("| Station | Printed | As published | Causal | Causal, tide removed | Default forecaster |")
     print("|---|---|---|---|---|---|")
     for name, (recipe_name, files, latitude, land_motion, split, printed) in STATIONS.items():
-        station = Station(name, formats.read(sorted(data.glob(files))), latitude, land_motion, Split(**split))
+        station = Station(name, real(files), latitude, land_motion, Split(**split))
         recipe, errors = load_recipe(recipe_name), []
         runs = {"as-published": recipe, "causal": recipe}
         runs["tide-removed"] = recipe.changed({"remove_tide": True, "models": recipe.models[:1]})
@@ -167,10 +185,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--full", action="store_true")
     parser.add_argument("--table", action="store_true")
+    parser.add_argument("--hybrids", action="store_true")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the table's reports and pieces here")
     arguments = parser.parse_args()
     if arguments.table:
         with tempfile.TemporaryDirectory() as scratch:
             table(arguments.keep or Path(scratch))
+    elif arguments.hybrids:
+        hybrids()
     else:
         speed(arguments.full)

@@ -1,5 +1,6 @@
 """Independent pieces of work, run on this machine's cores through joblib or sent to a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -42,10 +43,15 @@ class Workers:
 
         from joblib import Parallel, delayed
 
+        results = Parallel(self._jobs, return_as=order, batch_size=1)(delayed(function)(item) for item in items)
         try:
-            yield from Parallel(self._jobs, return_as=order, batch_size=1)(delayed(function)(item) for item in items)
+            for result in results:  # noqa: UP028 - `yield from` would close it outside the filter below
+                yield result
         except BrokenExecutor as error:
             raise MarigraphError("A worker was killed, most likely for want of memory: try --jobs 1.") from error
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # after Ctrl-C, joblib gives advice about cancelled tasks
+                results.close()
 
 
 @contextmanager

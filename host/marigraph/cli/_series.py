@@ -23,8 +23,7 @@ def inputs_option(text: str) -> Decorator:
 
 def evenly(table: pd.DataFrame, step: str | None, inputs: str | None) -> pd.DataFrame:
     """The columns named in `inputs`, or else level and weather, with a row for every step."""
-    from marigraph.study.recipe import Weather
-    from marigraph.study.steps import stepped
+    from marigraph.study.steps import Weather, stepped
 
     table = stepped(table, step).dropna(axis=1, how="all")
     usable = [name for name in ("level", *get_args(Weather)) if name in table]

@@ -115,8 +115,8 @@ def choose(
 def correlate(source: Source, lags: int, step: str | None, plot: Path | None, as_json: bool) -> None:
     """Correlate the level, its lags and the weather."""
     from marigraph.study import plots
-    from marigraph.study.features import without_angles
     from marigraph.study.lags import correlation_matrix
+    from marigraph.study.steps import without_angles
 
     table = without_angles(evenly(source.read(), step, None))
     _check_size(len(table) * lags)
@@ -154,9 +154,9 @@ def select(
     """Find which earlier values foretell the level."""
     from marigraph.study import plots
     from marigraph.study.examples import draw
-    from marigraph.study.features import without_angles
     from marigraph.study.lags import lagged
     from marigraph.study.selection import boruta
+    from marigraph.study.steps import without_angles
 
     read = source.read()
     table, level = without_angles(evenly(read, step, inputs)), evenly(read, step, "level").level
@@ -207,9 +207,10 @@ def fit(
 
     from marigraph.formats import write
     from marigraph.study.model import Model
-    from marigraph.study.recipe import NETWORKS, Recipe, Weather, load_recipe
+    from marigraph.study.recipe import NETWORKS, Recipe, load_recipe
     from marigraph.study.significance import compare
     from marigraph.study.station import Layout
+    from marigraph.study.steps import Weather
 
     if save and model not in NETWORKS:
         raise InputError("Only the networks can be saved: leave out --save.")

@@ -13,6 +13,7 @@ from marigraph.study.gaps import KnownSoFar, bridge, unbroken
 from marigraph.study.lags import choose_lags
 from marigraph.study.modes import Splitter
 from marigraph.study.recipe import Recipe
+from marigraph.study.steps import without_angles
 from marigraph_core.errors import InputError
 
 LEAST_COVER = 0.25  # of the training period, for a weather channel to be used
@@ -24,14 +25,6 @@ BLOCK_VALUES = 200_000  # windows are decomposed in blocks that stay in the proc
 def channels(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
     """Level, then the recipe's weather."""
     return without_angles(table.reindex(columns=["level", *recipe.inputs]).astype(float))
-
-
-def without_angles(table: pd.DataFrame) -> pd.DataFrame:
-    """The wind's direction becomes its sine and cosine, as 359° lies next to 1°."""
-    if "wind_direction" not in table:
-        return table
-    angle = np.radians(table.wind_direction)
-    return table.drop(columns="wind_direction").assign(wind_from_east=np.sin(angle), wind_from_north=np.cos(angle))
 
 
 @dataclass(frozen=True)

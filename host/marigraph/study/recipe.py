@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from marigraph.study.steps import Weather
 from marigraph_core import config
 from marigraph_core.config import Section
 from marigraph_core.errors import InputError
@@ -20,9 +21,6 @@ MAX_GRID_POINTS = 1000
 
 ModelName = Literal[
     "cnn-bilstm", "stacked-bilstm", "mlr", "mlp", "svr", "random-forest", "gradient-boosting", "adaboost"
-]
-Weather = Literal[
-    "water_temperature", "air_temperature", "pressure", "wind_speed", "wind_gust", "wind_direction", "humidity"
 ]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Width = Annotated[int, Field(ge=1, le=1024)]

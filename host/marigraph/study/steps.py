@@ -1,10 +1,16 @@
 """A record with a row for every step, as all of these methods need."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
 from marigraph import means
 from marigraph_core.errors import InputError
+
+Weather = Literal[
+    "water_temperature", "air_temperature", "pressure", "wind_speed", "wind_gust", "wind_direction", "humidity"
+]
 
 MAX_ROWS = 20_000_000
 MONTH = pd.Timedelta(days=27), pd.Timedelta(days=32)
@@ -33,3 +39,11 @@ def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
     if "flag" in table:
         table = table.assign(level=table.level.mask(table.flag.isin([4, 9])))
     return table.set_axis(grid[rows.astype(int)]).reindex(grid)
+
+
+def without_angles(table: pd.DataFrame) -> pd.DataFrame:
+    """The wind's direction becomes its sine and cosine, as 359° lies next to 1°."""
+    if "wind_direction" not in table:
+        return table
+    angle = np.radians(table.wind_direction)
+    return table.drop(columns="wind_direction").assign(wind_from_east=np.sin(angle), wind_from_north=np.cos(angle))
