@@ -163,7 +163,7 @@ def _sensor(name: str) -> str | None:
 
 
 def _day(path: Path) -> date:
-    """From the file's name, or else its folder's. A year alone, as a composite has, stands for its middle."""
+    """From the file's name, or else its folder's. Years alone, as a composite has, stand for their middle."""
     for name in (path.name, path.parent.name):
         if match := re.match(r"(?i)L[COTE][45789]\d{6}([12]\d{3})([0-3]\d\d)", name):
             return date(int(match[1]), 1, 1) + timedelta(int(match[2]) - 1)
@@ -171,6 +171,6 @@ def _day(path: Path) -> date:
             with suppress(ValueError):
                 return date(int(match[1]), int(match[3]), int(match[4]))
     for name in (path.name, path.parent.name):
-        if len(years := set(re.findall(_YEAR + r"(?!\d)", name))) == 1:
-            return date(int(years.pop()), 7, 1)
+        if years := [int(year) for year in re.findall(_YEAR + r"(?!\d)", name)]:
+            return date((min(years) + max(years)) // 2, 7, 1)
     raise InputError(f"{path} has no date: put one in its name, such as 2020-01-27 or 2020.")

@@ -61,6 +61,11 @@ def map_wetlands(
         }
         forests = list(run(partial(_grow, trees, seed), list(lessons.values())))
         forests *= len(mosaic.periods) // len(forests)
+        carried = {
+            period.name: _agreement(forest, _seen_in(mosaic, period, training, run))
+            for period, forest in zip(mosaic.periods, forests, strict=True)
+            if periods and period not in periods
+        }
         job = Job(mosaic, forests, np.isin(training.classes, wetland), compared)
         legend = geotiff.legend(training.classes, wetland)
         legends = {f"classes_{period.name}.tif": legend for period in mosaic.periods}
@@ -69,7 +74,7 @@ def map_wetlands(
         files = {folder / name: entries for name, entries in legends.items() if folder}
         tally, previews, colours = _sweep(job, files, mosaic.windows(1 if scheduler else cores(jobs)), run)
     notes = [*(note for lesson in lessons.values() for note in lesson.notes), *_cautions(mosaic, periods)]
-    return Wetlands(job, tally, legend, accuracy, list(files), previews, colours, notes)
+    return Wetlands(job, tally, legend, accuracy, carried, list(files), previews, colours, notes)
 
 
 def write_composites(
@@ -129,6 +134,11 @@ def _seen_in(mosaic: Mosaic, period: Period, training: Training, run: Run) -> Tr
     reflectance = mosaic.at(period, training.places, run) if training.places.size else np.empty((6, 0), np.float32)
     hidden = np.isnan(reflectance[0])
     return replace(training, reflectance=reflectance).without(hidden, f"which {period.name} does not show")
+
+
+def _agreement(forest: Forest, seen: Training) -> float:
+    assert seen.reflectance is not None
+    return float(np.mean(forest.classify(seen.reflectance) == seen.labels)) if len(seen.labels) else np.nan
 
 
 def _cautions(mosaic: Mosaic, taught: list[Period]) -> list[str]:

@@ -21,7 +21,7 @@ def write_report(found: Wetlands, path: str | PathLike[str], sea_level: "pd.Data
     sea = Sea.of(sea_level, mosaic.periods) if isinstance(sea_level, pd.DataFrame) else sea_level
     years = " to ".join(dict.fromkeys([found.periods[0], found.periods[-1]]))
     grid = f"{mosaic.grid.width:,} × {mosaic.grid.height:,} pixels of {mosaic.grid.pixel_metres:,.0f} m"
-    report = Report(f"Wetlands{f' near {sea.station}' if sea and sea.station else ''}, {years}", grid)
+    report = Report(f"Wetlands, {years}", grid + (f"; sea level at {sea.station}" if sea and sea.station else ""))
     report.heading("Findings")
     report.items(wording.findings(found, sea))
     for note in [*found.notes, *(sea.notes if sea else [])]:

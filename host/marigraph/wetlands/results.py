@@ -28,6 +28,7 @@ class Wetlands:
     tally: Tally
     legend: list[Entry]
     accuracy: dict[str, Assessment]  # by what each forest learned from: a period, or "table"
+    carried: dict[str, float]  # in a period that the forest did not learn from: the share of labels that it repeats
     files: list[Path]
     previews: NDArray[np.uint8]  # the maps, thinned
     colours: NDArray[np.float32]  # the composites, thinned
@@ -115,7 +116,10 @@ class Wetlands:
         if not self.wetland:
             notes.append("No class is named as wetland: give --wetland CLASS for its change and its NDVI.")
         if unmasked := sum(not scene.mask for scene in self.job.mosaic.scenes):
-            notes.append(f"{unmasked} of the scenes have no quality band, so any cloud in them is taken for ground.")
+            count = f"{unmasked} of {len(self.job.mosaic.scenes)}"
+            notes.append(
+                f"Scenes with no quality band ({count}): unless their clouds were masked, they pass for ground."
+            )
         seen = self.areas.sum(axis=1)
         notes += [
             f"{name} shows only {hectares / seen.max():.0%} of the ground that {seen.idxmax()} does: "
@@ -153,6 +157,7 @@ class Wetlands:
             "classes": {entry.name: entry.value for entry in self.legend},
             "wetland": self.wetland,
             "accuracy": {name: each.to_dict() for name, each in self.accuracy.items()},
+            "carried": self.carried,
             "areas": self.areas.round(2).to_dict("index"),
             "common_areas": self.common_areas.round(2).to_dict("index"),
             "change": self.change.round(2).to_dict("records"),

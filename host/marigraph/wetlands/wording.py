@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from marigraph.wetlands.results import Wetlands
     from marigraph.wetlands.sea import Sea
 
+CARRIES_OVER = 0.75  # of its accuracy, which a forest should keep in another period
 HECTARES, SHARE = ",.1f", ".3f"
 
 
@@ -39,10 +40,20 @@ def findings(found: Wetlands, sea: Sea | None) -> list[str]:
             lines.append(f"But {share} of that change rests on under three clear looks, and may be cloud: add scenes.")
     elif found.wetland:
         lines.append(f"{cover} covers {found.areas[found.wetland].to_numpy().sum():,.0f} ha.")
+    usual = min((each.blocked or each.random).accuracy for each in found.accuracy.values())
+    lines += [
+        f"Doubt the map of {name}: it agrees with only {share:.0%} of the labels. Either that ground changed, or the "
+        "forest does not carry over to that period; labels on unchanged ground, with --training-period all, would tell."
+        for name, share in found.carried.items()
+        if share < CARRIES_OVER * usual
+    ]
     for name, each in found.accuracy.items():
         if each.blocked:
             scores = f"{each.blocked.accuracy:.0%} of the time (kappa {each.blocked.kappa:.2f})"
             lines.append(f"On ground that it has not seen, the forest of {_source(name)} is right {scores}.")
+            if found.wetland:
+                shares = each.scores["blocked_wetland"].by_class.iloc[0].fillna(0)
+                lines[-1] += " It finds {:.0%} of the wetland, and {:.0%} of what it finds is wetland.".format(*shares)
     if trend := found.ndvi_trend:
         allowing = f", allowing for {listed(trend.allows_for)}" if trend.allows_for else ""
         verdict = "" if abs(trend.rate) > trend.ci95 else ": no clear trend"

@@ -10,6 +10,7 @@ import rasterio
 from rasterio import Affine
 
 from marigraph.wetlands import Mosaic, composite, find_scenes, map_wetlands, read_training, write_composites
+from marigraph.wetlands.wording import findings
 from marigraph_core.errors import InputError
 from support import run
 from wetlands_support import (
@@ -123,6 +124,15 @@ def test_labels_must_be_dated_and_a_forest_used_on_another_sensor_is_noted(site)
     found = mapped(site, training_period=2022)
     assert list(found.accuracy) == ["2022"]
     assert any("2009 has another sensor" in note for note in found.notes)
+
+
+def test_a_forest_that_does_not_carry_over_to_a_hazy_period_is_doubted(tmp_path):
+    for day, haze in (("20200301", 0), ("20210301", 0), ("20220301", 0.3)):
+        write_scene(tmp_path / "scenes", day, reflectance_of(coast()) + haze)
+    label_coast(tmp_path / "plots.geojson")
+    found = mapped(tmp_path, training_period=2020)
+    assert found.carried["2021"] > 0.95
+    assert [line[:21] for line in findings(found, None) if "Doubt" in line] == ["Doubt the map of 2022"]
 
 
 def test_a_composite_can_be_read_back_as_a_scene(site, tmp_path):
