@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from timing import row, time_command
 
 from marigraph import write
 from marigraph.cleaning.live import precompile
+from timing import row, time_command
 
 READ = "import sys, pandas as pd; pd.to_datetime(pd.read_csv(sys.argv[1]).get('time', []), format='ISO8601')"
 chance = np.random.default_rng(7)
@@ -60,7 +60,7 @@ def jobs(scale):
             "marigraph clean {input} -o {folder}/out.csv",
             "marigraph import quay {input} -c {folder}/host.toml",
             "marigraph export quay -c {folder}/host.toml -o {folder}/out.csv",
-            "marigraph correct quay -c {folder}/host.toml --shift 0.1",
+            "marigraph correct quay -c {folder}/host.toml --shift 0.1 --datum chart",
             "marigraph backup -c {folder}/host.toml -o {folder}/copy.sqlite",
         ],
     )

@@ -11,8 +11,6 @@ from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.recorder import number
 
-LONGEST_BLINDNESS = 12 * 3600.0
-
 
 @dataclass
 class Event:
@@ -22,27 +20,17 @@ class Event:
     raised: bool = False
     onset: str | None = None
     peak: float | None = None
-    seen: float | None = None  # the Unix time at which the water was last seen during it
-
-    def has_lapsed(self, state: AlertState, now: datetime | None) -> bool:
-        """Only calm water lowers an alert, so a dead sonar or a week without power would leave it raised."""
-        if not (self.raised and now):
-            return False
-        lapsed = self.seen is not None and now.timestamp() - self.seen > LONGEST_BLINDNESS
-        if self.seen is None or math.isfinite(state.departure):
-            self.seen = now.timestamp()
-        return lapsed
 
     def follow(self, state: AlertState, clock: Clock, base: float) -> bool:
         """Return whether an event began, ended or was dated."""
         before = self.raised, self.onset
         raised = state.level > RAISED_ABOVE
         if raised and not self.raised:
-            self.name, self.onset, self.peak, self.seen = secrets.token_hex(6), None, None, None
+            self.name, self.onset, self.peak = secrets.token_hex(6), None, None
         self.raised = raised
         onset = clock.date(state.onset - base) if raised and math.isfinite(state.onset) else None
         if onset and self.onset is None:
-            self.onset, self.seen = onset.isoformat(), self.seen or onset.timestamp()
+            self.onset = onset.isoformat()
         if raised:
             self.peak = number(state.peak, 3) or self.peak
         return before != (self.raised, self.onset)

@@ -18,7 +18,6 @@ LATEST = 7e9  # 2191
 class Setting:
     source: str
     offset: float
-    step: float  # 0 if the clock was unset
     dates_from: int | None  # earlier records take their time from it too, from this seq on
 
 
@@ -52,7 +51,7 @@ class Clock:
                 self.source != "system" and abs(step) > TOLERANCE[self.source] + DRIFT * (now - self.set_at)
             )
             self.offset, self.set_at = round(offset, 3), now
-            setting = Setting(source, self.offset, step, self.doubted_from if was_false else None)
+            setting = Setting(source, self.offset, self.doubted_from if was_false else None)
         if source == "system" or (setting and setting.dates_from is None):
             self.doubted_from = seq
         self.source, self.confirmed_at = source, now

@@ -132,14 +132,10 @@ class Gauge:
                 ClockEntry(**key, time=self._time, source=setting.source, offset=setting.offset, spans=spans)
             )
             self._recorder.align()
-            self.event.seen = self.event.seen and self.event.seen + setting.step
             logger.info("The clock is set (%s): it is %s.", setting.source, self._time)
 
     def _commit_and_send(self, snapshot: bool, urgent: bool = False) -> None:
         recorder, event, now = self._recorder, self.event, self._now
-        if event.has_lapsed(recorder.cleaner.alert, self._time):
-            self._log_records(recorder.flush())
-            recorder.start_afresh()
         state, states = recorder.cleaner.alert, {}
         if event.follow(state, self._clock, recorder.base):
             snapshot = True  # so that a restart carries on the same event

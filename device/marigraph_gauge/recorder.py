@@ -92,10 +92,6 @@ class Recorder:
         elif setup.sensor_height != old.sensor_height:
             self.cleaner.shift_datum(setup.sensor_height - old.sensor_height)
 
-    def start_afresh(self) -> None:
-        """Call `flush` first. The cleaner forgets the sea, and any alert."""
-        self.cleaner = Cleaner(levels.site(self.setup))
-
     @property
     def next_start(self) -> float:
         """The monotonic time from which intervals are still to be measured."""

@@ -146,18 +146,19 @@ def test_a_state_that_makes_the_cleaner_fail_is_given_up_at_the_second_failure(t
 
 
 @pytest.mark.parametrize("blind_by", ["power cut", "dead sonar"])
-def test_an_alert_does_not_outlive_half_a_day_without_sight_of_the_water(tmp_path, blind_by):
+def test_only_calm_water_ends_an_alert(tmp_path, blind_by):
     quay = Quay(tmp_path).start().run(SETTLED)
     quay.sea = tsunami(quay.time)
     quay.run(200)
     quay.sea = tide
     if blind_by == "dead sonar":
-        quay.millimetres = lambda _: None
-        assert quay.run(11 * 3600, step=600).alerts[-1].raised
-        quay.run(2 * 3600, step=600)
+        sonar, quay.millimetres = quay.millimetres, lambda _: None
+        assert quay.run(13 * 3600, step=600).alerts[-1].raised
+        quay.millimetres = sonar
     else:
         quay.synchronised = False
         assert quay.crash(7 * 86400, reboot=True).run(20).alerts[-1].raised
         quay.synchronised = True
-    last = quay.run(30).alerts[-1]
-    assert (last.raised, last.armed) == (False, False)
+    last = quay.run(3 * 3600).alerts[-1]
+    assert (last.raised, last.armed) == (False, True)
+    assert len({alert.event for alert in quay.alerts if alert.raised}) == 1
