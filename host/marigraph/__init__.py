@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from marigraph.formats import read, read_weather, write
     from marigraph.means import daily_means, hourly_means, monthly_means
     from marigraph.tides import fit_tide, load_tide
-    from marigraph.trends import fit_trend, land_motion
+    from marigraph.trends import fit_trend, land_motion, without_steps
 
 # Each loads when first used, so that a command pays only for what it needs.
 _HOMES = {
@@ -23,7 +23,7 @@ _HOMES = {
     "formats": ("read", "read_weather", "write"),
     "means": ("daily_means", "hourly_means", "monthly_means"),
     "tides": ("fit_tide", "load_tide"),
-    "trends": ("fit_trend", "land_motion"),
+    "trends": ("fit_trend", "land_motion", "without_steps"),
 }
 __all__ = [
     "InputError",
@@ -42,6 +42,7 @@ __all__ = [
     "monthly_means",
     "read",
     "read_weather",
+    "without_steps",
     "write",
 ]
 

@@ -9,6 +9,7 @@ from marigraph_core.quality import Flag, Reason
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Levels = pd.Series | pd.DataFrame
 
 # How far past its stamp a mean looks. A forecast may use a mean only once that time has gone by.
 HOURLY_REACH = pd.Timedelta(minutes=30)
@@ -20,6 +21,7 @@ WEATHER = ("pressure", "air_temperature", "water_temperature", "humidity", "wind
 HOUR, DAY = 3600, 86_400  # seconds
 LONGEST_GAP = 25 * 60  # seconds with no level that an hourly mean allows
 ON_THE_HOUR = 30  # seconds from the hour within which a lone level stands for it
+FROZEN = np.timedelta64(48, "h")  # no sea stands still for so long
 MOST_MISSING_DAYS = 15  # the PSMSL's rule for a monthly mean
 
 # Doodson's X0 filter: 39 hourly weights that cancel the diurnal and shorter tides.
@@ -27,7 +29,7 @@ _HALF = [2, 1, 1, 2, 0, 1, 1, 0, 2, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1]
 DOODSON = np.array([*reversed(_HALF), 0, *_HALF]) / 30
 
 
-def hourly_means(table: pd.DataFrame, *, keep_tide: bool = False) -> pd.DataFrame:
+def hourly_means(table: Levels, *, keep_tide: bool = False) -> pd.DataFrame:
     """The mean from half an hour before each hour until half an hour after. Hourly input passes through.
 
     An hour has no level if 25 minutes of it have none. Any hour's mean is 1% short of a semidiurnal tide's
@@ -51,7 +53,7 @@ def hourly_means(table: pd.DataFrame, *, keep_tide: bool = False) -> pd.DataFram
     return _completed(means, table, slots)
 
 
-def daily_means(table: pd.DataFrame) -> pd.DataFrame:
+def daily_means(table: Levels) -> pd.DataFrame:
     """Doodson's X0 filter of hourly levels, centred on noon UTC. Daily input passes through.
 
     Gaps of one or two hours are bridged; a longer one costs the days whose filter needs it.
@@ -78,7 +80,7 @@ def daily_means(table: pd.DataFrame) -> pd.DataFrame:
     return _completed(means, table, slots)
 
 
-def monthly_means(table: pd.DataFrame) -> pd.DataFrame:
+def monthly_means(table: Levels) -> pd.DataFrame:
     """The mean of each month's daily means, if no more than 15 are missing. `missing_days` counts them.
 
     Monthly input passes through, under the same rule where it counts its missing days.
@@ -105,6 +107,13 @@ def monthly_means(table: pd.DataFrame) -> pd.DataFrame:
     return _completed(means, table, slots)
 
 
+def frozen(times: NDArray[np.datetime64], levels: Floats) -> NDArray[np.bool_]:
+    """Where one value repeats for two days or more, as from a stuck sensor or a logger that writes 0 for no level."""
+    starts = np.flatnonzero(np.r_[True, levels[1:] != levels[:-1]][: len(levels)])
+    sizes = np.diff(starts, append=len(levels))
+    return np.repeat((sizes >= 12) & (times[starts + sizes - 1] - times[starts] >= FROZEN), sizes)
+
+
 def _mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
     """The instant halfway through each month."""
     start, end = ((months + step).astype("M8[s]").astype(np.int64) for step in (0, 1))
@@ -115,8 +124,9 @@ def _stamps(seconds: ArrayLike) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(np.asarray(seconds, np.int64).astype("M8[s]"), tz="UTC", name="time").as_unit("ns")
 
 
-def _usable(table: pd.DataFrame) -> tuple[pd.DataFrame, Floats]:
+def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
     """The dated rows in order with rejected levels emptied, and their Unix times."""
+    table = table.to_frame("level") if isinstance(table, pd.Series) else table
     if not isinstance(table.index, pd.DatetimeIndex):
         raise InputError("Means need a table that is indexed by time: use set_index('time').")
     if table.index.hasnans or not table.index.is_monotonic_increasing:

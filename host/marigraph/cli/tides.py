@@ -16,7 +16,6 @@ from marigraph.cli._options import (
 )
 from marigraph.cli._show import print_json, print_table, progress
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
-from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
     from marigraph.tides import Tide
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--infer/--no-infer", default=True, help="Tie lines that a short record cannot separate to neighbours.")
 @click.option("--infer-from", type=INPUT_FILE, help="Take those ties from a nearby station's fit or constants.")
 @click.option("--robust/--no-robust", default=True, help="Give outliers no weight.")
-@click.option("--bed", type=float, metavar="METRES", help="The level at which the harbour dries, if it is not found.")
+@click.option("--bed-level", type=float, metavar="METRES", help="Where the harbour dries, if that is not found.")
 @output_option("Save the fit as JSON, for marigraph predict.")
 @click.option("--surge", "surge_file", type=OUTPUT_FILE, help="Write level, tide and surge at each reading.")
 @click.option("--skew-surge", "skew_file", type=OUTPUT_FILE, help="Write the skew surge of each high water.")
@@ -42,7 +41,7 @@ def command(
     infer: bool,
     infer_from: Path | None,
     robust: bool,
-    bed: float | None,
+    bed_level: float | None,
     output: Path | None,
     surge_file: Path | None,
     skew_file: Path | None,
@@ -53,16 +52,16 @@ def command(
     from marigraph.formats import write
     from marigraph.tides import fit_tide, load_tide, skew_surges, surge
     from marigraph.tides.plots import plot_fit
+    from marigraph.trends import without_steps
 
-    for target in filter(None, (output, surge_file, skew_file)):
-        if target.exists() and any(target.samefile(file) for file in source.files):
-            raise InputError(f"{target} is one of the files to analyse: write to another name.")
     nearby = load_tide(infer_from) if infer_from else infer
-    levels = source.read()
+    levels = without_steps(source.read())
+    for time, size in levels.attrs.pop("steps").items():
+        click.echo(f"The level steps by {size:+.2f} m near {time:%Y-%m-%d}: moved earlier levels to match.", err=True)
     names = None if constituents is None else constituents.replace(",", " ").split()
     with progress("Fitting"):
         latitude = station_latitude(latitude, levels)
-        tide = fit_tide(levels, latitude, constituents=names, infer=nearby, robust=robust, bed=bed)
+        tide = fit_tide(levels, latitude, constituents=names, infer=nearby, robust=robust, bed_level=bed_level)
         datums = tide.datums()
     if output:
         tide.save(output)

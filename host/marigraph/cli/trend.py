@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--station", help="A station in the host's store, in place of files.")
 @click.option("-c", "--config", type=INPUT_FILE, help="That host's configuration.")
 @click.option(
-    "--year", type=click.IntRange(1800, 2200), help="Extrapolate to this year.  [default: the next decade but one]"
+    "--year", type=click.IntRange(1800, 2200), help="Extrapolate to this year.  [default: 2040 for data of the 2020s]"
 )
 @click.option("--flood-level", type=float, metavar="METRES", help="Count days above this.  [default: the 1-year level]")
 @click.option("--land-motion", "gnss", type=INPUT_FILE, help="A GNSS series or table, as `land-motion` takes.")
@@ -34,8 +33,8 @@ if TYPE_CHECKING:
 @plot_option
 def command(source: Source, year: int | None, flood_level: float | None, as_json: bool, **options: Any) -> None:
     """Find the rate of sea-level rise, and what it does to floods."""
-    if not all(map(math.isfinite, [flood_level or 0, *(options["land_rate"] or ())])):
-        raise InputError("--flood-level and --land-rate take numbers.")
+    if "filtered" in (source.options["column"] or "").lower():
+        raise InputError("level_filtered lacks real water, so it has no true trend or floods: leave out --column.")
     land = _land(options["gnss"], options["site"], options["steps"], options["land_rate"])
     levels, means = _levels(source, options["station"], options["config"])
     from marigraph.trends import fit_trend

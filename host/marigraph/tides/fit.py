@@ -17,6 +17,7 @@ from marigraph_core.errors import InputError
 
 _LEAST_HOURS, _LEAST_READINGS = 23, 12
 _MOST_YEARS = 300
+_MOST_UNSEEN = 6.5  # hours of the day; readings by daylight alone make minor lines pass for each other
 _YEAR = 8766  # hours
 _SEASONAL = 0.01  # of its amplitude, by which a real constituent wanders through the year
 _LEAST_SNR = 2  # below this, a constituent adds more noise to predictions than tide
@@ -25,21 +26,24 @@ _LEAST_AMPLITUDE, _LOUD = 1e-5, 0.005  # m
 
 def fit_tide(
     levels: pd.Series | pd.DataFrame,
-    latitude: float,
+    latitude: float | None = None,
     *,
     constituents: Iterable[str] | None = None,
     infer: "bool | Tide" = True,
     robust: bool = True,
-    bed: float | None = None,
+    bed_level: float | None = None,
 ) -> Tide:
     """Fit the tide to levels in metres, indexed by time, at any sampling and with any gaps.
 
     A DataFrame needs `level`; its `flag` and `reason` are heeded. `constituents` names exactly those to fit.
     Otherwise the record's length and noise choose them, and close neighbours that it cannot separate are inferred:
     from the equilibrium tide, or from the Tide of a nearby station given as `infer`.
-    Readings at the `bed` of a drying harbour say only that the sea was no higher.
+    Readings at the `bed_level` of a drying harbour say only that the sea was no higher.
     """
-    record = Observations.of(levels, bed)
+    record = Observations.of(levels, bed_level)
+    latitude = levels.attrs.get("latitude") if latitude is None else latitude
+    if latitude is None:
+        raise InputError("The levels do not state the station's latitude: give `latitude`, in degrees north.")
     hours = _length(record)
     named = constituents is not None
     wanted = selection.resolved(hours) if constituents is None else list(dict.fromkeys(known_names(constituents)))
@@ -49,6 +53,12 @@ def fit_tide(
     design, choice, solution, spectrum = _solve(record, latitude, wanted, named, nearby, robust)
     if not named and (compounds := _loud_compounds(spectrum, design.waves, hours)):
         design, choice, solution, spectrum = _solve(record, latitude, wanted + compounds, named, nearby, robust)
+
+    if not named and (unseen := _unseen_hours(record)) > _MOST_UNSEEN:
+        raise InputError(
+            f"No day has a level for the same {unseen:.0f} hours, so a full fit would go astray in them: "
+            "give levels by day and night, or name the constituents to fit and distrust the diurnal ones."
+        )
 
     waves = design.waves
     noise = spectrum.noise_beside(waves.frequencies)
@@ -83,6 +93,12 @@ def _length(record: Observations) -> float:
             f"Every level is {record.levels[0]:g} m, so there is no tide to fit: check the gauge or column."
         )
     return hours * len(ticks) / (len(ticks) - 1)
+
+
+def _unseen_hours(record: Observations) -> float:
+    """The longest part of the day in which the gauge was never read."""
+    quarters = np.flatnonzero(np.bincount(record.ticks // (HOUR // 4) % 96))
+    return float(np.diff(quarters, append=quarters[0] + 96).max()) / 4
 
 
 def _solve(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from marigraph.means import frozen
 from marigraph.tides.astronomy import HOUR, Floats, Integers, microseconds
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
@@ -22,7 +23,7 @@ class Observations:
 
     @classmethod
     def of(cls, record: pd.Series | pd.DataFrame, bed: float | None = None) -> "Observations":
-        """Leave out missing and rejected rows. With no `bed`, it is found from dry rows or from flat low waters."""
+        """Leave out missing, rejected and frozen rows. With no `bed`, it is found from dry rows or flat low waters."""
         table = record.to_frame("level") if isinstance(record, pd.Series) else record
         if not isinstance(table, pd.DataFrame) or "level" not in table:
             raise InputError("Levels must be a pandas Series, or a DataFrame with a `level` column, indexed by time.")
@@ -41,6 +42,8 @@ class Observations:
             levels[table["flag"].isin([Flag.REJECTED, Flag.MISSING]).to_numpy()] = np.nan
 
         dry, below, above = (_because(table, reason) for reason in (Reason.DRY, Reason.AT_MOST, Reason.AT_LEAST))
+        if not (stuck := frozen(ticks.view("M8[us]"), levels)).all():  # a wholly flat record is told so later
+            levels[stuck] = np.nan
         if bed is None:
             bed = _bed_beside(dry, levels) if dry.any() else _flat_floor(levels[np.isfinite(levels)])
         if bed is not None:

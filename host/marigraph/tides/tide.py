@@ -122,6 +122,8 @@ class Tide:
 
     def save(self, path: Path | str) -> None:
         """Write JSON that `load_tide` and `marigraph predict` read."""
+        if Path(path).suffix.lower() in (".csv", ".nc"):
+            raise InputError(f"A tide is saved as JSON: end the name of {path} in .json.")
         with whole_file(Path(path)) as scratch:
             scratch.write_text(json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
 

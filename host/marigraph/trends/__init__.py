@@ -2,6 +2,7 @@
 
 from marigraph.trends.extremes import flood_days, return_levels
 from marigraph.trends.land import LandMotion, land_motion
+from marigraph.trends.steps import without_steps
 from marigraph.trends.trend import Rate, Trend, fit_trend
 
-__all__ = ["LandMotion", "Rate", "Trend", "fit_trend", "flood_days", "land_motion", "return_levels"]
+__all__ = ["LandMotion", "Rate", "Trend", "fit_trend", "flood_days", "land_motion", "return_levels", "without_steps"]

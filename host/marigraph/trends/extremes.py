@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from marigraph.means import hourly_means
+from marigraph.means import Levels
 from marigraph.trends.red_noise import Floats
+from marigraph.trends.screening import CLOSE, LEAST_WILD, by_sampling, screened_hours
 from marigraph.trends.trend import Trend, decimal_years
 from marigraph_core.errors import InputError
 
@@ -16,20 +17,31 @@ PEAKS_A_YEAR = 3
 REACH = 5  # no return period is given beyond this many times the record's length
 RESAMPLES = 1000
 DAYS = 365.2425
+BESIDE_A_STEP = pd.Timedelta(days=50)  # monthly means place a step no better
 
 
-def return_levels(levels: pd.DataFrame, trend: Trend, year: float) -> pd.DataFrame:
+def return_levels(levels: Levels, trend: Trend, year: float) -> pd.DataFrame:
     """The hourly level passed once in each `period` of years, at `year`'s mean level, with a 95% interval.
 
     A generalised Pareto distribution is fitted to the highest three events a year.
     """
-    highs = _daily_highs(levels, trend)
+    return levels_of_highs(daily_highs(levels, trend), trend, year)
+
+
+def flood_days(levels: Levels, trend: Trend, year: float, flood_level: float) -> tuple[float, float, float]:
+    """Days a year on which the hourly level passes `flood_level`, and the same at each end of the trend's interval."""
+    return days_of_highs(daily_highs(levels, trend), trend, year, flood_level)
+
+
+def levels_of_highs(highs: "pd.Series[float]", trend: Trend, year: float) -> pd.DataFrame:
     years = len(highs) / DAYS
     days = highs.asfreq("D")
     # Of two equal highs within one event, the tiny tilt keeps the first.
     days -= 1e-12 * np.arange(len(days))
     peaks = days[days == days.rolling(2 * STORM_DAYS + 1, center=True, min_periods=1).max()]
     peaks = peaks.nlargest(round(PEAKS_A_YEAR * years) + 1)
+    if len(peaks) <= years:
+        raise InputError("Return levels need storms or tides, and these levels only drift.")
     threshold, peaks = peaks.iloc[-1], peaks.iloc[:-1]
     periods = np.array([period for period in PERIODS if period <= REACH * years], float)
 
@@ -48,21 +60,31 @@ def return_levels(levels: pd.DataFrame, trend: Trend, year: float) -> pd.DataFra
     return pd.DataFrame(columns, pd.Index(periods.astype(int), name="period"))
 
 
-def flood_days(levels: pd.DataFrame, trend: Trend, year: float, flood_level: float) -> tuple[float, float, float]:
-    """Days a year on which the hourly level passes `flood_level`, and the same at each end of the trend's interval."""
-    highs, mean = _daily_highs(levels, trend).to_numpy(), trend.project(year)
+def days_of_highs(
+    highs: "pd.Series[float]", trend: Trend, year: float, flood_level: float
+) -> tuple[float, float, float]:
+    if not np.isfinite(flood_level):
+        raise InputError(f"The flood level cannot be {flood_level}: give it in metres.")
+    mean = trend.project(year)
     likely, fewest, most = (
         DAYS * float((highs + mean.level + error > flood_level).mean()) for error in (0, -mean.ci95, mean.ci95)
     )
     return likely, fewest, most
 
 
-def _daily_highs(levels: pd.DataFrame, trend: Trend) -> "pd.Series[float]":
+def daily_highs(levels: Levels, trend: Trend) -> "pd.Series[float]":
     """Each day's highest hour, above the trend's line."""
-    if len(levels) < 2 or levels.index.to_series().diff().median() > pd.Timedelta(minutes=61):
+    close = by_sampling(levels).get(CLOSE)
+    if close is None:
         raise InputError("Return levels and flood days need hourly or closer levels.")
-    hours = hourly_means(levels[[name for name in ("level", "flag") if name in levels]], keep_tide=True)["level"]
-    by_day = (hours - trend.line(decimal_years(hours.index))).resample("D")
+    hours = screened_hours(close)[0]["level"]
+    for time, size in zip(trend.steps.index, trend.steps, strict=True):
+        hours = (hours + size * (hours.index < time)).where(abs(hours.index - time) > BESIDE_A_STEP)
+    # A month that was too wild for the trend gives no flood either.
+    months, used = (index.to_numpy("M8[s]").astype("M8[M]") for index in (hours.index, trend.means.index))
+    departures = hours - trend.line(decimal_years(hours.index))
+    is_wild = departures.groupby(months).transform("median").abs() > LEAST_WILD
+    by_day = departures.mask(is_wild & ~np.isin(months, used)).resample("D")
     highs: pd.Series[float] = by_day.max()[by_day.count() >= FEWEST_HOURS]
     if len(highs) < FEWEST_YEARS * DAYS * 0.9:
         raise InputError(f"Return levels and flood days need {FEWEST_YEARS} years of hourly levels.")

@@ -14,7 +14,7 @@ from marigraph.trends.midas import Velocity
 from marigraph.trends.red_noise import Floats
 from marigraph_core.errors import InputError
 
-MAX_BYTES = 100_000_000  # the laboratory's largest table is a tenth of this
+MAX_BYTES, MAX_LINES = 100_000_000, 1_000_000  # several times the laboratory's largest table
 MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()
 # For each width of row, the columns that sum to east, north and up. tenv3 splits each into whole metres and the rest.
 SERIES_COLUMNS = {16: [[6], [7], [8]], 20: [[7, 8], [9, 10], [11, 12]], 23: [[7, 8], [9, 10], [11, 12]]}
@@ -51,8 +51,10 @@ def rows(path: Path) -> list[Row]:
     """The lines that hold something, split on spaces, or on what a spreadsheet saved them with."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a GNSS file: check the name.")
-    found = []
-    for number, line in enumerate(path.read_text("utf-8-sig", errors="replace").replace('"', "").splitlines(), 1):
+    text, found = path.read_text("utf-8-sig", errors="replace").replace('"', ""), []
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path} has over {MAX_LINES:,} lines, too many for a GNSS file: check the name.")
+    for number, line in enumerate(text.split("\n"), 1):
         by_commas = line.count(",") >= len(re.findall(r"[^\s;|]+", line))
         if fields := re.findall(r"[^\s,]+" if by_commas or ", " in line else r"[^\s;|]+", line):
             found.append(Row(path, number, fields))

@@ -45,7 +45,9 @@ def draw_trend(axes: Axes, trend: Trend, year: int, land: LandMotion | None, nam
     axes.plot(middles, annual, "o", color=BLUE, ms=3.5, label="Annual means")
     axes.plot(middles, annual.rolling(MOVING_YEARS, center=True).mean(), color=BLUE, label=f"{MOVING_YEARS}-year mean")
 
-    along = np.linspace(first, max(year + 0.5, last), 40)
+    along = np.r_[np.linspace(first, last, 30), np.linspace(last, max(year + 0.5, last), 10)]
+    for step in decimal_years(trend.steps.index):
+        axes.axvline(step, color=GREY, ls=":", label="Step, taken out")
     line, band = trend.line(along), np.array([trend.project(each - 0.5).ci95 for each in along])
     axes.fill_between(along, line - band, line + band, color=RED, alpha=0.15, lw=0)
     rate = "{:.2f} ± {:.2f} mm/yr".format
@@ -61,8 +63,9 @@ def draw_trend(axes: Axes, trend: Trend, year: int, land: LandMotion | None, nam
             along, line + land.up.rate / 1000 * (along - first), color=GREEN, label=f"Absolute, {rate(*absolute)}"
         )
     axes.set(title=f"Mean sea level{f' at {name}' if name else ''}", ylabel="m above datum")
-    axes.legend(ncols=2, loc="lower right" if trend.relative.rate > 0 else "upper right")
-    axes.margins(y=0.15)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low - 0.22 * (high - low), high)  # room for the legend
+    axes.legend(ncols=3, loc="lower center", fontsize="small")
 
 
 def plot_land_motion(path: Path, land: LandMotion) -> None:

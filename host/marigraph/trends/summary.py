@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from marigraph.trends.extremes import flood_days, return_levels
+from marigraph.trends.extremes import daily_highs, days_of_highs, levels_of_highs
 from marigraph.trends.land import LandMotion
 from marigraph.trends.trend import Rate, Trend
 from marigraph_core.errors import InputError
@@ -24,14 +24,17 @@ def summarise(
     }
     returns = {}
     try:
-        returns = {when: return_levels(levels, trend, when) for when in outlooks}
+        highs = daily_highs(levels, trend)
+        returns = {when: levels_of_highs(highs, trend, when) for when in outlooks}
     except InputError as lack:
         if flood_level is not None:
             raise
         notes.append(str(lack))
+    else:
+        notes.append(f"The highest water behind the floods came on {highs.idxmax():%Y-%m-%d}: check that it was real.")
     for when, table in returns.items():
         flood_level = round(returns[now]["level"].iloc[0], 2) if flood_level is None else flood_level
-        days = (round(count, 2) for count in flood_days(levels, trend, when, flood_level))
+        days = (round(count, 2) for count in days_of_highs(highs, trend, when, flood_level))
         outlooks[when]["return_levels"] = table.round(3).reset_index().to_dict("records")
         outlooks[when]["flood_days"] = dict(zip(("days", "lower", "upper"), days, strict=True))
     summary = {
@@ -44,6 +47,7 @@ def summarise(
         "means": len(trend.means),
         "autocorrelation": round(trend.autocorrelation, 3),
         "seasonal_cycle": trend.seasonal_cycle.round(4).tolist(),
+        "steps": trend.steps.round(3).reset_index().to_dict("records"),
         "now": outlooks[now],
         "extrapolation": outlooks[year],
         "flood_level": flood_level,

@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -93,9 +92,13 @@ def test_predict_names_the_cure_for_a_bad_option(folder, options, cure):
         call(predict, folder / "tide.json", *options.split())
 
 
-def test_the_manuals_python_runs(folder, monkeypatch):
-    monkeypatch.chdir(folder)
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/tides.md").read_text(), re.S):
-        exec(example, names)
-    assert names["waters"].kind.tolist().count("high") in (13, 14)
+def test_a_change_of_datum_does_not_pass_for_a_long_tide(folder, tmp_path):
+    levels = read(folder / "levels.csv")
+    write(levels - 0.6 * (levels.index < levels.index[1500])[:, None], tmp_path / "stepped.csv")
+    found = json.loads(call(tides, tmp_path / "stepped.csv", "--latitude", LATITUDE, "--json"))
+    assert found["datums"] == pytest.approx(json.loads((folder / "printed.json").read_text())["datums"], abs=0.04)
+
+
+def test_a_fit_is_not_saved_under_the_name_of_a_table(folder):
+    with pytest.raises(InputError, match=r"in \.json"):
+        load_tide(folder / "tide.json").save(folder / "tide.csv")

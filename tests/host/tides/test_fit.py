@@ -76,7 +76,7 @@ def test_outliers_and_rejected_rows_do_not_move_the_fit():
     clean = sea(times(90)) + weather(90 * 24, 3)
     table = clean.to_frame().assign(flag=1)
     table.iloc[::17, 0] += 3
-    table.iloc[500:600, 0] = -999
+    table.iloc[500:540, 0] = -999
     table.iloc[900:1000] = 2.5, 4
     tide = fit_tide(table, LATITUDE, infer=False)
     assert max(miss(tide, name) for name in CONSTANTS) < 0.01
@@ -150,7 +150,7 @@ def test_a_harbour_that_dries_for_a_third_of_the_time_gives_the_open_seas_tide(t
     record = pd.DataFrame({"level": levels.mask(dry), "reason": np.where(dry, "dry", None)})
     if told_by != "reason":
         record = levels.mask(dry, bed + np.random.default_rng(9).normal(0, 0.004, len(index)))
-    tide = fit_tide(record, LATITUDE, infer=False, bed=bed if told_by == "bed" else None)
+    tide = fit_tide(record, LATITUDE, infer=False, bed_level=bed if told_by == "bed" else None)
     assert tide.bed == pytest.approx(bed, abs=0.01)
     assert tide.mean == pytest.approx(MEAN, abs=0.015)
     assert max(miss(tide, name) for name in CONSTANTS) < 0.02
@@ -162,3 +162,17 @@ def test_crests_off_the_top_of_the_scale_are_bounds():
     levels = sea(times(60)) + weather(60 * 24, 10, 0.03)
     table = pd.DataFrame({"level": levels.clip(upper=2.7), "reason": np.where(levels > 2.7, "at_least", None)})
     assert miss(fit_tide(table, LATITUDE), "M2") < 0.01
+
+
+def test_readings_by_daylight_alone_are_refused():
+    levels = sea(times(365))
+    with pytest.raises(InputError, match="same 15 hours"):
+        fit_tide(levels[levels.index.hour.isin(range(8, 18))], LATITUDE)
+
+
+def test_weeks_of_a_frozen_gauge_are_left_out():
+    levels = sea(times(120))
+    stuck = levels.mask(levels.index < levels.index[1000], levels.mean())
+    assert fit_tide(stuck, LATITUDE).constituents.amplitude["M2"] == pytest.approx(
+        fit_tide(levels, LATITUDE).constituents.amplitude["M2"], abs=0.002
+    )

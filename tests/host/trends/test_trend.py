@@ -65,7 +65,8 @@ def test_return_levels_and_flood_days_follow_a_known_tail_up_with_the_sea():
     days, scale = 40 * 365, 0.1
     times = pd.date_range("1980-01-01", periods=24 * days, freq="h", tz="UTC")
     level = 0.005 * (decimal_years(times) - 1980)
-    level[12::24] += np.random.default_rng(0).exponential(scale, days)
+    storms = np.random.default_rng(0).exponential(scale, days)
+    level += np.outer(storms, np.exp(-((np.arange(24) - 12) ** 2) / 2)).ravel()
     levels = pd.DataFrame({"level": level}, times)
     trend = fit_trend(levels)
     for year in (2019, 2040):
