@@ -59,14 +59,14 @@ def command(
     import pyarrow
 
     from marigraph.cleaning.live import clean
-    from marigraph.formats import write
+    from marigraph.formats import PLACE, write
 
     table = source.read(as_given=True)
     pyarrow.default_memory_pool().release_unused()
     with progress("Cleaning"):
         result = clean(table, **site)
         if output:
-            write(result, output)
+            write(result, output, facts=PLACE)
     if plot:
         from marigraph.cleaning.plots import plot_live
 

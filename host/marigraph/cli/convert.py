@@ -21,7 +21,7 @@ MOST_POINTS = 4000  # across a plot
 @reads_levels
 @output_option()
 @click.option("--mean", type=click.Choice(["hourly", "daily", "monthly"]), help="Write means instead of every row.")
-@click.option("--station", metavar="NAME", help="Of the station, for a NetCDF file.")
+@click.option("--station", metavar="NAME", help="The station's name, to keep in the output.")
 @click.option("--datum", metavar="NAME", help="What the levels are measured from, if the files do not say.")
 @latitude_option
 @click.option("--longitude", type=click.FloatRange(-180, 360), help="Of the station, in degrees east.")
@@ -33,8 +33,6 @@ def command(
     """Tell what level files hold, and write them as one CSV or NetCDF file."""
     from marigraph import formats, means
 
-    if output and output.exists() and any(map(output.samefile, source.files)):
-        raise InputError(f"{output} is one of the files to read: give -o another name.")
     table = source.read()
     stated = table.attrs.get("datum")
     if stated and given["datum"] not in (None, stated):
@@ -49,7 +47,7 @@ def command(
         summary["means"]["dry"] = int((table["reason"] == "dry").sum()) if "reason" in table else 0
     if output:
         with progress("Writing"):
-            formats.write(table, output)
+            formats.write(table, output, facts=formats.PLACE)
         summary["output"] = str(output)
     if plot:
         _draw(table, plot)
@@ -82,7 +80,7 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     lines = {
         "Format": summary["format"],
         "Station": summary["station"],
-        "Position": placed and "{latitude:g}° N, {longitude:g}° E".format(**summary),
+        "Position": placed and _position(summary["latitude"], summary["longitude"]),
         "Datum": summary["datum"] or "not stated",
         "Bench mark": summary["bench_mark"],
         "Times": "{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M} UTC".format(**summary) + _every(summary["interval_s"]),
@@ -97,6 +95,10 @@ def _lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "Written": summary.get("output"),
     }
     return [(label, text) for label, text in lines.items() if text]
+
+
+def _position(north: float, east: float) -> str:
+    return f"{abs(north):g}° {'N' if north >= 0 else 'S'}, {abs(east):g}° {'E' if east >= 0 else 'W'}"
 
 
 def _every(seconds: float | None) -> str:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from marigraph.cli._options import json_option, plot_option
+from marigraph.cli._options import json_option, output_option, plot_option
 from marigraph.cli._show import print_json, print_table
 from marigraph_core.commands import INPUT_FILE
 from marigraph_core.errors import InputError
@@ -12,9 +12,12 @@ from marigraph_core.errors import InputError
 @click.argument("file", type=INPUT_FILE)
 @click.option("--site", help="Which row of a table: a GNSS code, or a tide gauge's name or PSMSL number.")
 @click.option("--steps", type=INPUT_FILE, help="The laboratory's list of equipment changes and earthquakes.")
+@output_option("Write the rates to a .csv file: direction, rate, sigma.")
 @json_option
 @plot_option
-def command(file: Path, site: str | None, steps: Path | None, as_json: bool, plot: Path | None) -> None:
+def command(
+    file: Path, site: str | None, steps: Path | None, output: Path | None, as_json: bool, plot: Path | None
+) -> None:
     """Find how fast the land rises, from GNSS.
 
     FILE is the Nevada Geodetic Laboratory's tenv or tenv3 series, its MIDAS table, or Hammond's table of tide gauges.
@@ -29,6 +32,12 @@ def command(file: Path, site: str | None, steps: Path | None, as_json: bool, plo
 
         plot_land_motion(plot, land)
     rates = {name: velocity for name in ("up", "east", "north") if (velocity := getattr(land, name))}
+    if output:
+        import pandas as pd
+
+        from marigraph.formats import write
+
+        write(pd.DataFrame(list(rates.values()), pd.Index(rates, name="direction")).round(4), output)
     about: dict[str, object] = {"site": land.site, "method": "published"}
     title = f"{land.site}, as published"
     if land.positions is not None:

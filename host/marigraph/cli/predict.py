@@ -88,7 +88,8 @@ def command(
     if as_json or not output:
         tables = iter([table := pd.concat(tables)])
     if output:
-        write((_for_file(part, about, None if local == "UTC" else zone) for part in tables), output)
+        count = write((_for_file(part, about, None if local == "UTC" else zone) for part in tables), output)
+        click.echo(f"Wrote {count:,} rows to {output}.", err=True)
     if as_json:
         rows = table.tz_convert(zone).reset_index().to_dict("records")
         print_json(about | {"levels" if every else "high_and_low_waters": rows})

@@ -76,7 +76,7 @@ class _Gathering:
     def _level_unit(self) -> str | None:
         column, hinted = self.levels[0], self.hints.unit and units.find("length", self.hints.unit)
         stated = column.unit or self.layout.unit
-        assumed = "m" if self.is_ours and column.bare else None
+        assumed = "m" if column.bare and (self.is_ours or column.name.startswith("level_")) else None
         self.facts["unit_from"] = "file" if stated else "name" if assumed else "option"
         self.facts["unit"] = unit = stated or hinted or assumed
         if not unit:
@@ -215,9 +215,11 @@ class _Gathering:
         is_named = len(self.timed) == 1 and self.timed[0].bare and (self.is_ours or self.times.is_iso)
         only_days = stamps is not None and not (stamps[local] % times.DAY).any()
         zone = zone_named(name or "UTC")
-        if not name and not only_days and not (is_named and self.layout.trust_names):
+        is_utc = is_named and self.layout.trust_names
+        if not name and not only_days and not (is_utc and (stamps is None or not times.clocks_go_back(stamps[local]))):
             option = "--weather-timezone" if self.hints.weather_only else "--timezone"
-            self.questions["its time zone"] = f"{option} (such as UTC, +10:00 or Europe/Rome)"
+            what = "its time zone, in which the clocks seem to go back" if is_utc else "its time zone"
+            self.questions[what] = f"{option} (such as UTC, +10:00 or Europe/Rome)"
         elif stamps is not None and zone and name not in (None, "UTC"):
             try:
                 stamps[local] = times.in_utc(stamps[local], zone)

@@ -247,3 +247,14 @@ def in_utc(stamps: Nanoseconds, zone: tzinfo) -> Nanoseconds:
         except Exception as error:  # its class depends on the version of pandas
             raise ValueError(f"{local[placed.isna()][0]:%Y-%m-%d %H:%M}") from error
     return placed.to_numpy("M8[ns]").view(np.int64)
+
+
+def clocks_go_back(stamps: Nanoseconds) -> bool:
+    """Whether times run on, except that an hour comes twice early on a Sunday in spring or autumn."""
+    steps = np.diff(stamps)
+    back = np.flatnonzero(steps[1:] <= 0) + 1
+    if not 0 < len(back) < 200:
+        return False
+    again = pd.DatetimeIndex(stamps[back + 1].astype("M8[ns]"))
+    is_then = (again.day_of_week == 6) & again.hour.isin([1, 2, 3]) & again.month.isin([3, 4, 10, 11])
+    return bool((is_then & (steps[back - 1] - steps[back] == DAY // 24)).all())

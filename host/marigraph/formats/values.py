@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from marigraph.formats import units
+from marigraph.formats.hints import listed
 from marigraph.formats.layout import Columns
 from marigraph.formats.units import Floats
 from marigraph_core.errors import InputError
@@ -12,7 +13,8 @@ from marigraph_core.quality import Flag
 
 # What loggers and agencies write for no value. One counts as that only if it stands clear of every other level.
 _NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999)
-CODES = np.array([-9.999, *(sign * code for code in (*_NINES, 32767, 32768) for sign in (1, -1))])
+_OTHERS = (9.99, 9.999, 9.9999, 888, 6999, 7999, 8888, 32767, 32768, 65535)
+CODES = np.array([sign * code for code in (*_NINES, *_OTHERS) for sign in (1, -1)])
 CLEAR = 0.25  # metres
 HIGHEST = 1e4  # metres; fill values such as 1e37 lie beyond
 WIDEST = 20  # metres between the quartiles; the greatest tides have half of that
@@ -33,14 +35,15 @@ def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:
                 "save it with no such marks, or give the right --unit."
             )
     metres = units.convert(values, "length", unit)
-    large = np.flatnonzero((values >= 99) | (values <= -9.999))
+    large = np.flatnonzero(np.abs(values) >= CODES[CODES > 0].min())
     coded = large[np.isin(values[large], CODES) | (np.abs(metres[large]) > HIGHEST)]
     if len(coded):
         others = np.delete(metres, coded)
         low, high = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
         coded = coded[(metres[coded] < low - CLEAR) | (metres[coded] > high + CLEAR)]
     if len(coded):
-        notes.append(f"{path}: took {values[coded[0]]:g} to mean no level, in {counted(len(coded), 'row')}.")
+        codes = listed([f"{code:g}" for code in np.unique(values[coded])[:6]])
+        notes.append(f"{path}: took {codes} to mean no level, in {counted(len(coded), 'row')}.")
         metres = metres.copy()
         metres[coded] = np.nan
     low, high = typical(metres, [0.25, 0.75])

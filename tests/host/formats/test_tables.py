@@ -187,3 +187,18 @@ def test_damage_never_brings_a_traceback(tmp_path_factory, text, start, lost, ju
     with contextlib.suppress(InputError):
         table = read(saved(tmp_path_factory.getbasetemp(), content[:start] + junk + content[start + lost :]))
         assert table.index.is_monotonic_increasing and table["level"].dtype == float
+
+
+@pytest.mark.parametrize("step", ["h", "6min"])
+def test_a_column_named_time_that_keeps_summer_time_is_not_taken_for_utc(tmp_path, step):
+    times = pd.date_range("2024-10-26", "2024-10-28", freq=step, tz="UTC", name="time")
+    pd.DataFrame({"level": 1.5}, times.tz_convert("Europe/Rome").tz_localize(None)).to_csv(path := tmp_path / "a.csv")
+    assert "--timezone" in refusal(path)
+    assert read(path, timezone="Europe/Rome").index.tolist() == times.tolist()
+
+
+def test_each_code_for_no_level_is_emptied_and_named(tmp_path):
+    levels = [1.2, -9.99, 1.3, 9.999, 1.1, 6999, 1.4]
+    table = read(saved(tmp_path, "time,level\n" + "".join(f"2024-01-01T0{h}:00Z,{v}\n" for h, v in enumerate(levels))))
+    assert table["level"].dropna().tolist() == levels[::2]
+    assert "-9.99, 9.999 and 6999" in table.attrs["notes"][0]
