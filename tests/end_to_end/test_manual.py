@@ -1,0 +1,36 @@
+"""The manual's Python runs as it is printed."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from marigraph.formats import write
+from tides_support import sea, weather
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    """Made-up files under the names that the manual uses."""
+    monkeypatch.chdir(tmp_path)
+    hours = pd.date_range("2025-11-15", "2026-01-10", freq="h", tz="UTC", name="time")
+    levels = (sea(hours) + weather(len(hours), 1, 0.02)).round(3).to_frame("level")
+    levels["pressure"] = (1013 + weather(len(hours), 2, 3)).round(1)
+    write(levels, "levels.csv")
+    write(levels[:"2025"], "2025.csv")
+    write(levels["2026":], "2026.csv")
+    months = pd.date_range("1990-01-01", periods=400, freq="MS", name="time")
+    write(pd.Series(7 + np.arange(400) / 4000 + weather(400, 3, 0.02), months).round(3), "monthly.csv")
+
+
+@pytest.mark.parametrize("page", ["python", "files", "cleaning", "tides", "forecast", "trends"])
+def test_a_pages_examples_run(files, page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
+    assert examples
+    names = {}
+    for example in examples:
+        exec(compile(example, f"docs/{page}.md", "exec"), names)
