@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from marigraph.cli._options import Source, _writable, json_option, output_option, plot_option, reads_levels
+from marigraph.cli._options import Source, json_option, output_option, plot_option, reads_levels
 from marigraph.cli._recipes import print_scores, recipe_changes, recipe_options
 from marigraph.cli._series import evenly, inputs_option, step_option
 from marigraph.cli._show import print_json, print_table, progress
@@ -182,7 +182,7 @@ def select(
 @click.option("--recipe", "base", metavar="RECIPE", help="Make the inputs as this recipe does.")
 @click.option("--step", type=click.Choice(["hour", "month"]), help="[default: hour, or the recipe's]")
 @recipe_options
-@click.option("--save", type=OUTPUT_FILE, callback=_writable, help="Keep a network in this .npz file.")
+@click.option("--save", type=OUTPUT_FILE, help="Keep a network in this .npz file.")
 @output_option("Write the test's forecasts.")
 @json_option
 def fit(

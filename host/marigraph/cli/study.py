@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from marigraph.cli._options import Source, _writable, json_option, latitude_option, output_option, reads_levels
+from marigraph.cli._options import Source, json_option, latitude_option, output_option, reads_levels
 from marigraph.cli._recipes import print_scores, recipe_changes, recipe_options
 from marigraph.parallel import jobs_option, scheduler_option
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
@@ -22,7 +22,7 @@ from marigraph_core.errors import InputError
 @click.option("--quick", is_flag=True, help="A first look, on few rows and with short training.")
 @click.option("--grid-search", is_flag=True, help="Try each network at every point of the recipe's grid.")
 @click.option("--stations", type=INPUT_FILE, help="A TOML list of stations to study, in place of FILE...")
-@click.option("--forecasts", type=OUTPUT_FILE, callback=_writable, help="Write every test forecast to this CSV file.")
+@click.option("--forecasts", type=OUTPUT_FILE, help="Write every test forecast to this CSV file.")
 @click.option("--work", type=click.Path(file_okay=False, path_type=Path), help="Keep finished pieces here, for reuse.")
 @click.option("--print-recipe", is_flag=True, help="Print the recipe, to copy and change, and stop.")
 @jobs_option

@@ -58,6 +58,8 @@ def boruta(figure: "Figure", verdicts: pd.DataFrame) -> None:
     axes.plot(shown.shadow, places, "k|", label="best shuffled copy")
     axes.set_yticks(places, shown.index, size=8)
     axes.set(xlabel="Importance", xscale="log")
+    axes.xaxis.set_major_formatter("{x:g}")  # a log axis would write its powers in mathtext, which is off
+    axes.xaxis.set_minor_formatter("")
     axes.legend(loc="lower right")
 
 

@@ -77,7 +77,7 @@ def test_a_copied_recipe_runs_on_a_list_of_stations(tmp_path):
     [
         ("study hours.csv months.csv", "not a recipe"),
         ("study mvmd-cnn-bilstm", "either one station's files"),
-        ("study mvmd-cnn-bilstm hours.csv -o hours.csv", "end its name in .html"),
+        ("study mvmd-cnn-bilstm hours.csv -o report.csv", "end its name in .html"),
         ("decompose hours.csv --inputs humidity", "choose from level, pressure"),
         ("series fit svr hours.csv --save svr.npz", "Only the networks"),
     ],
