@@ -168,9 +168,8 @@ def _training(report: Report, station: StationResult) -> None:
         (name.capitalize(), *layout.times[rows[[0, -1]] + recipe.lead].strftime(form), available, len(rows))
         for name, (rows, available) in layout.periods.items()
     ]
-    report.table(
-        pd.DataFrame(periods, columns=["Period", "From", "To", "Usable", "Used"]), "Rows", {"Usable": ",", "Used": ","}
-    )
+    counts = pd.DataFrame(periods, columns=["Period", "From", "To", "Usable rows", "Rows used"])
+    report.table(counts, formats={"Usable rows": ",", "Rows used": ","})
     used = len(layout.training.rows)
     caps = [
         f"{name.capitalize()} windows were thinned: {len(rows):,} of {available:,} were drawn at random."
