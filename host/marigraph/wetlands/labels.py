@@ -56,7 +56,7 @@ def count_classes(path: Path, labels: Iterable[Any], names: Mapping[str, str]) -
         raise InputError(f"{path} has no class {quoted(min(unknown))} to name: choose {choices(list(texts))}.")
     classes: dict[str, str] = {}
     for text in sorted({*texts} - {""}, key=lambda text: (len(text) if text.isdigit() else 99, text.casefold(), text)):
-        name: str = renamed.get(text.casefold(), text)
+        name = renamed.get(text.casefold()) or text
         classes.setdefault(name.casefold(), name)
     if not 2 <= len(classes) <= MOST_CLASSES:
         raise InputError(
@@ -64,7 +64,7 @@ def count_classes(path: Path, labels: Iterable[Any], names: Mapping[str, str]) -
             "label other cover too, such as water, or check --class-column."
         )
     order = list(classes)
-    places = [order.index(renamed.get(text.casefold(), text).casefold()) if text else -1 for text in texts]
+    places = [order.index((renamed.get(text.casefold()) or text).casefold()) if text else -1 for text in texts]
     return list(classes.values()), np.array(places)[which]
 
 
