@@ -20,7 +20,7 @@ scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Send the work to this Dask scheduler, such as tcp://192.0.2.1:8786."
 )
 jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(1, 1024), help="Processes to use on this machine.  [default: one for each core]"
+    "-j", "--jobs", type=click.IntRange(1, 1024), help="Workers to use on this machine.  [default: one for each core]"
 )
 
 
