@@ -19,6 +19,7 @@ LEVELS = ("level", "level_filtered")
 WEATHER = ("pressure", "air_temperature", "water_temperature", "humidity", "wind_speed", "wind_gust", "wind_direction")
 
 HOUR, DAY = 3600, 86_400  # seconds
+ROWS_AT_ONCE = 65_536
 LONGEST_GAP = 25 * 60  # seconds with no level that an hourly mean allows
 ON_THE_HOUR = 30  # seconds from the hour within which a lone level stands for it
 FROZEN = np.timedelta64(48, "h")  # no sea stands still for so long
@@ -47,9 +48,14 @@ def hourly_means(table: Levels, *, keep_tide: bool = False) -> pd.DataFrame:
     count = int(slots[-1]) + 1 if len(slots) else 0
 
     means = pd.DataFrame(index=_stamps((first + np.arange(count)) * HOUR + shift))
-    for name in LEVELS:
-        if name in table:
-            means[name] = _at_the_hour(table[name].to_numpy(float), offsets, slots, count, 2 if keep_tide else 1)
+    # Whole hours at a time, so that the working arrays stay small beside a long record.
+    edges = [*np.unique(np.searchsorted(slots, slots[::ROWS_AT_ONCE])), len(slots)]
+    for name in (name for name in LEVELS if name in table):
+        levels, values = table[name].to_numpy(float), np.full(count, np.nan)
+        for part in map(slice, edges, edges[1:]):
+            low, end = slots[part][0], slots[part][-1] + 1
+            values[low:end] = _at_the_hour(levels[part], offsets[part], slots[part] - low, end - low, 1 + keep_tide)
+        means[name] = values
     return _completed(means, table, slots)
 
 

@@ -86,3 +86,10 @@ def test_monthly_means_of_real_hours_are_those_that_the_bureau_and_the_psmsl_pub
     assert len(apart) > 150 and apart.abs().max() < 0.003
     apart = (ours - read(data / "monthly/1839.rlrdata")["level"]).dropna()
     assert (apart - apart.median()).abs().median() < 0.001
+
+
+def test_a_long_record_has_the_means_of_its_parts():
+    times = pd.date_range("2024-01-01", periods=150_000, freq="7s", tz="UTC")
+    levels = pd.Series(np.random.default_rng(0).normal(size=len(times)), times)
+    part = hourly_means(levels.iloc[60_000:70_000])[1:-1]
+    assert hourly_means(levels).loc[part.index, "level"].tolist() == pytest.approx(part["level"].tolist())

@@ -1,9 +1,13 @@
 """The `marigraph` command. One module to a subcommand; each imports heavy libraries only when it runs."""
 
+import os
+
 from marigraph_core.commands import Commands
 
 
 def main() -> None:
+    # Arrow's own allocator reserves a gigabyte, and keeps what reading has used.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     Commands(
         __name__,
         "Store, show, clean, analyse and forecast sea level.",

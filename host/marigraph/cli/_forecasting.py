@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -38,11 +36,3 @@ def moment(option: str, text: str) -> pd.Timestamp:
     if time is None or len(text.strip()) < len("20270601") or not 1700 <= time.year < 2250:
         raise InputError(f"{option} cannot be {text[:40]!r}: write it like 2027-06-01 or 2027-06-01T12:00.")
     return time
-
-
-def spare(inputs: Iterable[Path | None], *outputs: Path | None) -> None:
-    """Refuse to write over a file that is being read."""
-    read = [path for path in inputs if path]
-    for output in outputs:
-        if output and output.exists() and any(output.samefile(path) for path in read):
-            raise InputError(f"{output} is one of the files to read: write to another name.")

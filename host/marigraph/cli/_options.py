@@ -7,6 +7,7 @@ import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -130,9 +131,20 @@ def _drawable(context: click.Context, option: click.Parameter, path: Path | None
     return _writable(context, option, path)
 
 
+def _zone(_: click.Context, __: click.Parameter, name: str) -> tzinfo:
+    from marigraph.formats.hints import zone_named
+
+    if not (zone := zone_named(name)):
+        raise InputError(f"The time zone {name!r} is unknown: give one like UTC, +10:00 or Europe/Rome.")
+    return zone
+
+
 json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 plot_option: Decorator = click.option(
     "--plot", type=OUTPUT_FILE, callback=_drawable, help="Draw the result in a .png, .svg or .pdf file."
+)
+local_option: Decorator = click.option(
+    "--local", "zone", metavar="ZONE", default="UTC", callback=_zone, help="Show times in: +10:00, Europe/Rome."
 )
 latitude_option: Decorator = click.option(
     "--latitude", type=click.FloatRange(-90, 90), help="Of the station, in degrees north, if the files do not say."

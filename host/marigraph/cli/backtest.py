@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from marigraph.cli._forecasting import constants_option, model_option, moment, spare
+from marigraph.cli._forecasting import constants_option, model_option, moment
 from marigraph.cli._options import (
     Source,
     json_option,
@@ -66,7 +66,6 @@ def command(
     from marigraph.formats import write
     from marigraph.tides import load_tide
 
-    spare([*source.files, *source.options["weather"], constants], output)
     if output and output.suffix.lower() == ".nc":
         raise InputError(f"Cannot write {output}: a backtest has several rows for each time, so name a .csv file.")
     hours = _leads(leads)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +54,6 @@ def command(
     if contrast:
         raise InputError("--contrast belongs to the paper's method: add --method paper.")
 
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # which hands back what reading has used
     import pyarrow
 
     from marigraph.cleaning.live import clean

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
+from datetime import tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from marigraph.cli._forecasting import constants_option, model_option, moment, spare
+from marigraph.cli._forecasting import constants_option, model_option, moment
 from marigraph.cli._options import (
     Source,
     json_option,
     latitude_option,
+    local_option,
     output_option,
     plot_option,
     reads_levels,
@@ -28,13 +30,14 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: marigraph forecast 2025.csv 2026.csv --latitude 44.15 --above 0.8 --plot forecast.png")
 @reads_levels
 @latitude_option
-@click.option("--issued", metavar="TIME", help="Forecast from this time, or from now.  [default: the files' end]")
+@click.option("--issued", metavar="TIME", help="Forecast from this UTC time, or now.  [default: the files' end]")
 @click.option("--above", type=float, multiple=True, metavar="METRES", help="Give the chance of rising above this.")
 @click.option("--below", type=float, multiple=True, metavar="METRES", help="Give the chance of falling below this.")
 @click.option("--weather-forecast", type=INPUT_FILE, help="The coming pressure, wind_speed and wind_direction.")
 @click.option("--open-meteo", is_flag=True, help="Fetch that from Open-Meteo, which is told the station's position.")
 @click.option("--open-meteo-url", metavar="URL", help="Fetch it from this Open-Meteo server instead.")
 @click.option("--longitude", type=click.FloatRange(-180, 360), help="For Open-Meteo, if the files do not say.")
+@local_option
 @constants_option
 @model_option
 @click.option("--save", type=OUTPUT_FILE, help="Keep the fitted model in this .npz file.")
@@ -52,6 +55,7 @@ def command(
     open_meteo: bool,
     open_meteo_url: str | None,
     longitude: float | None,
+    zone: tzinfo,
     constants: Path | None,
     name: str,
     save: Path | None,
@@ -67,8 +71,6 @@ def command(
     from marigraph.formats import read_weather, write
     from marigraph.tides import load_tide
 
-    spare([*source.files, *source.options["weather"], weather_forecast, constants], output, save)
-    spare([saved], output)
     if weather_forecast and (open_meteo or open_meteo_url):
         raise InputError("--weather-forecast and --open-meteo both give the weather: choose one.")
     if saved and (constants or name != "default"):
@@ -104,7 +106,9 @@ def command(
     chances = [{"above": level, "chance": round(forecast.chance_above(level), 3)} for level in above]
     chances += [{"below": level, "chance": round(forecast.chance_below(level), 3)} for level in below]
 
-    title = f"{levels.attrs.get('station') or 'Forecast'}, from {forecast.issued:%Y-%m-%d %H:%M} UTC"
+    title = (
+        f"{levels.attrs.get('station') or 'Forecast'}, from {forecast.issued.astimezone(zone):%Y-%m-%d %H:%M} {zone}"
+    )
     if save:
         model.save(save)
     if output:
@@ -118,12 +122,12 @@ def command(
 
         past = history.reindex(pd.date_range(end=forecast.issued, periods=49, freq="h"))
         plot_forecast(
-            forecast, past.assign(tide=model.tide(pd.DatetimeIndex(past.index))), title, [*above, *below], plot
+            forecast, past.assign(tide=model.tide(pd.DatetimeIndex(past.index))), title, [*above, *below], plot, zone
         )
     if as_json:
         print_json(forecast.to_dict() | {"chances": chances})
     else:
-        _print(forecast, title, chances)
+        _print(forecast, title, chances, zone)
     if weather is not None and not forecast.weather_hours:
         click.echo("The weather forecast does not cover these hours, so it was not used.", err=True)
     for note in forecast.notes:
@@ -144,14 +148,13 @@ def _fetched(latitude: float, longitude: float | None, url: str | None) -> pd.Da
         return None
 
 
-def _print(forecast: Forecast, title: str, chances: list[dict[str, Any]]) -> None:
-    rows = [(f"{time:%a %Y-%m-%d %H:%M}", *rest) for time, *rest in forecast.waters.itertuples(index=False)]
-    header = ["Time (UTC)", "Water", "Level (m)", "Lower", "Upper"]
+def _print(forecast: Forecast, title: str, chances: list[dict[str, Any]], zone: tzinfo) -> None:
+    rows = list(forecast.waters.itertuples(index=False))
+    header = [f"Time ({zone})", "Water", "Level (m)", "Lower", "Upper"]
     if not rows:  # a sea with no tide to speak of
-        table = forecast.table.iloc[5::6, :3]
-        rows = [(f"{time:%a %Y-%m-%d %H:%M}", *rest) for time, *rest in table.itertuples()]
+        rows = list(forecast.table.iloc[5::6, :3].itertuples())
         header.remove("Water")
-    print_table(header, rows, title=title)
+    print_table(header, [(f"{time.astimezone(zone):%a %Y-%m-%d %H:%M}", *rest) for time, *rest in rows], title=title)
     click.echo(
         f"\nLower to upper is a 90% band. Model: {forecast.method}, on {forecast.history_days:.1f} days of levels."
     )

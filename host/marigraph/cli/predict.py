@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from marigraph.cli._options import READER_OPTIONS, json_option, output_option, plot_option
+from marigraph.cli._options import READER_OPTIONS, json_option, local_option, output_option, plot_option
 from marigraph.cli._show import print_json, print_table
 from marigraph.cli.tides import print_datums
 from marigraph_core.commands import INPUT_FILE
@@ -25,11 +25,11 @@ ROWS_AT_ONCE = 500_000
 
 @click.command(epilog="Example: marigraph predict tide.json --start 2027-06-01 --days 30 --local Europe/Bucharest")
 @click.argument("file", type=INPUT_FILE)
-@click.option("--start", metavar="DATE", help="Such as 2027-06-01 or 2027-06-01T12:00.  [default: today]")
+@click.option("--start", metavar="DATE", help="Such as 2027-06-01T12:00, in the --local zone.  [default: today]")
 @click.option("--end", metavar="DATE", help="A date is included whole.")
 @click.option("--days", type=click.IntRange(1, 365 * MOST_YEARS), help="In place of --end.  [default: 7]")
 @click.option("--every", metavar="STEP", help="Give levels at this step, such as 6min or 1h, not high and low waters.")
-@click.option("--local", metavar="ZONE", default="UTC", help="The zone of dates and times: +10:00, Europe/Rome.")
+@local_option
 @click.option("--datum", metavar="NAME", help="Count levels from this datum, such as MLLW, LAT or MSL.")
 @click.option("--datums", "list_datums", is_flag=True, help="List the datums instead.")
 @click.option("--unit", type=READER_OPTIONS["unit"]["type"], help="Of a table's amplitudes, if it does not say.")
@@ -43,7 +43,7 @@ def command(
     end: str | None,
     days: int | None,
     every: str | None,
-    local: str,
+    zone: tzinfo,
     datum: str | None,
     list_datums: bool,
     unit: str | None,
@@ -56,12 +56,9 @@ def command(
     import pandas as pd
 
     from marigraph.formats import write
-    from marigraph.formats.hints import zone_named
     from marigraph.tides import load_tide
     from marigraph.tides.plots import plot_prediction
 
-    if not (zone := zone_named(local)):
-        raise InputError(f"The time zone {local!r} is unknown: give one like UTC, +10:00 or Europe/Rome.")
     first, last = _period(start, end, days, zone)
     tide = load_tide(file, unit=unit, timezone=timezone)
     tide = tide.above(datum) if datum else tide
@@ -88,7 +85,7 @@ def command(
     if as_json or not output:
         tables = iter([table := pd.concat(tables)])
     if output:
-        count = write((_for_file(part, about, None if local == "UTC" else zone) for part in tables), output)
+        count = write((_for_file(part, about, None if zone == UTC else zone) for part in tables), output)
         click.echo(f"Wrote {count:,} rows to {output}.", err=True)
     if as_json:
         rows = table.tz_convert(zone).reset_index().to_dict("records")

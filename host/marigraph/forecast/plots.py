@@ -1,5 +1,6 @@
 """Pictures of a forecast and of a backtest."""
 
+from datetime import tzinfo
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,14 @@ from marigraph.plotting import BLUE, GREY, ORANGE, RED, figure
 COLOURS = dict(zip(METHODS.values(), (BLUE, ORANGE, GREY), strict=True))
 
 
-def plot_forecast(forecast: Forecast, past: pd.DataFrame, title: str, marks: list[float], path: Path) -> None:
+def plot_forecast(
+    forecast: Forecast, past: pd.DataFrame, title: str, marks: list[float], path: Path, zone: tzinfo
+) -> None:
     """`past` has the `level` and `tide` of the last days; `marks` are levels to draw across."""
     table, waters = forecast.table, forecast.waters
     with figure(path, (11, 6.5)) as drawing:
         top, bottom = drawing.subplots(2, sharex=True, height_ratios=(2, 1))
+        bottom.xaxis.axis_date(zone)
         tide = pd.concat([past["tide"], table["tide"]])
         top.plot(tide.index, tide, color=GREY, linestyle="--", linewidth=0.8, label="tide")
         for axes, before, after in ((top, 0, 0), (bottom, past["tide"], table["tide"])):
@@ -26,14 +30,14 @@ def plot_forecast(forecast: Forecast, past: pd.DataFrame, title: str, marks: lis
             band = table["lower"] - after, table["upper"] - after
             axes.fill_between(table.index, *band, color=BLUE, alpha=0.2, linewidth=0, label="90% band")
             axes.axvline(forecast.issued, color=GREY, linewidth=0.8)
-        for time, kind, level in zip(waters["time"], waters["kind"], waters["level"], strict=True):
+        for time, kind, level in zip(waters["time"].dt.tz_convert(zone), waters["kind"], waters["level"], strict=True):
             lift = 9 if kind == "high" else -15
             top.annotate(f"{time:%H:%M}", (time, level), (0, lift), textcoords="offset points", ha="center", size=8)
         for level in marks:
             top.axhline(level, color=RED, linewidth=0.8)
         top.margins(y=0.12)
         top.set(title=title, ylabel="Level (m)")
-        bottom.set(ylabel="Less the tide (m)", xlabel="UTC")
+        bottom.set(ylabel="Less the tide (m)", xlabel=str(zone))
         drawing.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 

@@ -98,12 +98,17 @@ def test_a_perfect_weather_forecast_is_labelled():
         (forecast, "--issued 2020-01-01T05:00", "13 hours"),
         (forecast, "--issued 2020-03-01 --weather-forecast weather.csv", "give a newer one"),
         (forecast, "--load weather.csv", "not a saved forecaster"),
-        (forecast, "--above nan", "level in metres"),
+        (forecast, "--above nan", "--above cannot be nan"),
     ],
 )
 def test_bad_input_is_one_sentence(module, words, told):
     with pytest.raises(InputError, match=told):
         call(module, f"levels.csv {words}")
+
+
+def test_local_moves_the_printed_times():
+    utc, local = (call(forecast, f"levels.csv --local {zone}").stdout.splitlines()[2] for zone in ("UTC", "+10:00"))
+    assert pd.Timestamp(local[4:20]) - pd.Timestamp(utc[4:20]) == pd.Timedelta(hours=10)
 
 
 def test_the_default_forecast_loads_no_deep_or_plotting_library():
