@@ -1,4 +1,4 @@
-"""The manual's Python runs as it is printed."""
+"""The manual's Python runs as it is printed, and its links lead somewhere."""
 
 import re
 from pathlib import Path
@@ -34,3 +34,25 @@ def test_a_pages_examples_run(files, page):
     names = {}
     for example in examples:
         exec(compile(example, f"docs/{page}.md", "exec"), names)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    return {
+        re.sub(r"[^\w\- ]", "", each).lower().replace(" ", "-") for each in re.findall(r"(?m)^#+ (.+)", prose(page))
+    }
+
+
+def test_every_link_within_the_project_resolves():
+    broken = []
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
+        for link in re.findall(r"(?:\]\(|(?:src|href)=\")(?![a-z]+:)([^)\"\s]+)", prose(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken, "\n".join(broken)
