@@ -10,7 +10,7 @@ import numpy as np
 
 import timing  # noqa: F401  (it puts the tests' made-up seas on the path)
 from cleaner_support import HOUR, MINUTE, blind_band, cleaned, delay, ragged, sea, wave
-from marigraph_core.cleaning.faults import ends, flats, jumps, pca
+from marigraph_core.cleaning.faults import ends, flats, fronts, jumps, pca
 from marigraph_core.cleaning.tsunami import seiche, tide
 
 EVENT = 20 * HOUR
@@ -19,6 +19,7 @@ PARTS = {
     "The PCA's search": patch.object(pca, "search", lambda *_: None),
     "The PCA's learning": patch.object(pca, "refresh", lambda model, first=pca.refresh: model.learnt or first(model)),
     "Following jumps": patch.object(jumps, "follow", lambda jump, *_: setattr(jump, "size", 0.0) or jumps.RETURNED),
+    "Fronts": patch.object(fronts, "follow", lambda front, *_: setattr(front, "zigzags", 1)),
     "Still readings": patch.object(flats, "follow", lambda *_: None),
     "The ends of the scale": patch.object(ends, "side_of", lambda *_: 0),
     "The tide's harmonics": patch.multiple(tide, LIKELY=(0,) * 5, WANDER=(0,) * 5, SURGE=0.2),
@@ -44,6 +45,7 @@ def records(seed):
     yield time, large + rising * wave(time, EVENT, 0.15, period), good, True, {}
     yield time, sea(22, seiche=0.04, seed=seed)[1] + rising * wave(time, EVENT, 0.2, period), good, True, {}
     yield time, np.clip(level + wave(time, EVENT, 6, period), 3, 13), good, True, {"lowest": 3, "highest": 13}
+    yield time, np.clip(level + wave(time, EVENT, 6, period), *(level[time >= EVENT][0] + [-3, 3])), good, True, {}
 
 
 def score():

@@ -25,8 +25,10 @@ def judge_all(state: State, times: Floats, levels: Floats, given: Codes, out: Fl
         level = _believed(state, float(levels[i]), int(given[i]))
         if not math.isnan(level):
             state.departure = level - state.expected
-        closed = warning.closed
+        closed, peak = warning.closed, abs(warning.peak)
         alert.gather(warning, state.clock, level, state.interval, state.flat.lag, state.step)
+        if abs(warning.peak) > peak:
+            state.peak_row = state.row
         if warning.closed != closed:
             state.expected = tide.expect(warning.tide, state.clock)
         if warning.level <= RAISED_ABOVE:
@@ -58,6 +60,7 @@ def _believed(state: State, level: float, given: int) -> float:
     astray = abs(level - state.expected) > IMPOSSIBLE and state.clock - state.sea_time < 86400 and state.seen > SLOTS
     if math.isnan(level):
         onsets.water_lost(state)
+        state.hidden_time = state.clock if given == Reason.OBSTRUCTED else state.hidden_time
         refused = given == Reason.OBSTRUCTED or given == Reason.OUT_OF_RANGE or given == Reason.OPERATOR
         rule(state, state.row, Flag.REJECTED if refused else Flag.MISSING, max(given, 1))
     elif given == Reason.MAINTENANCE:
@@ -75,10 +78,11 @@ def _believed(state: State, level: float, given: int) -> float:
 def _judge_water(state: State, level: float) -> float:
     window, jump = state.window, state.jump
     if math.isnan(state.expected):
-        tide.start(state.alert.tide, state.clock, level)
+        alert.start(state.alert, state.clock, level)
         state.expected = level
     if state.adrift:
         pca.forget(window, 0)
+        state.last = level - state.rise
         holding.shift(state, level - state.expected)
         alert.rejoin(state.alert, 0.1 + 3 * state.step)
         state.new_datum = -1 if state.bound else state.row
@@ -140,7 +144,7 @@ def _stands_still(state: State, level: float, change: float) -> bool:
     if not flat.reason:
         if was_still and change < 0.05 + 6 * state.step and not jump.size:
             state.sea, state.sea_time = state.last, state.clock
-        if was_still and warning.level <= RAISED_ABOVE:
+        if was_still and warning.level <= RAISED_ABOVE and abs(jump.size) < holding.BLIND_BAND:
             alert.rejoin(warning, 10 * lag)
         return False
     if flat.reason == Reason.FLAT and not jump.size:  # it may be the sea, and is something to tell a spike by

@@ -39,12 +39,14 @@ class State:
     step: float = 0.01  # the median change between two of them
     seen: int = 0  # changes that have gone into it
     fresh: int = 0  # of those, since the last long gap
+    hidden_time: float = -math.inf  # when something nearer last hid the water
     adrift: int = 0  # 1 if the next level need not join on to the last
     bound: int = 0  # 1 while the sea is off the top of the scale, -1 off the bottom
     blocked: int = 0  # samples in a row off one end, signed, which were not believed
     blocked_time: float = -math.inf
     shift: float = 0.0  # the last step that was accepted, which may yet be undone
     shift_time: float = -math.inf
+    peak_row: int = -1  # the row at which the alert's peak last grew
     new_datum: int = -1  # the row at which the datum last changed
     # The verdicts on the open samples, by serial number modulo OPEN.
     flags: list[float] = filled(OPEN)

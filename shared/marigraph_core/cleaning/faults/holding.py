@@ -2,7 +2,7 @@
 
 import math
 
-from marigraph_core.cleaning.faults import jumps, pca, spikes
+from marigraph_core.cleaning.faults import fronts, jumps, pca, spikes
 from marigraph_core.cleaning.faults.pca import HELD, JUDGED, OPEN, SLOTS
 from marigraph_core.cleaning.faults.spikes import SHEER
 from marigraph_core.cleaning.state import State, knows_tide, rule, slack
@@ -12,6 +12,8 @@ from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 YOUNG = 10  # changes seen, before their usual size is known
 FINE = 30.0  # seconds; samples closer than this show even a bore as a slope
 BLIND_BAND = 0.7  # metres, at the widest
+BOAT = 0.3  # metres by which the top of a moored boat rises and falls, as its deck drifts through the beam
+FASTEST_FALL = 2 / 60  # m/s
 UNDO_WITHIN = 7200.0  # seconds for which a step may yet prove to have been a fault
 BORE_WITHIN = 900.0  # or a bore
 
@@ -29,14 +31,14 @@ def before_search(state: State, known: int, change: float) -> None:
             jumps.begin(jump, state.clock, calm, size)
             state.shift, jump.returns = 0.0, 1
         elif blind and state.seen >= YOUNG and not state.model.trusting and abs(calm - state.sea) > reach:
-            jumps.begin(jump, state.clock, state.sea, calm - state.sea)
+            _begin(state, calm - state.sea)
     if jump.size:
         _follow(state, SLOTS - 1)
 
 
 def hold_from(state: State, first: int, size: float) -> None:
     """Follow a jump that began at slot `first`."""
-    jumps.begin(state.jump, state.clock, state.sea, size)
+    _begin(state, size)
     # At a fixed reflector the reading sticks, jumps ahead of the tide, and sticks again.
     lagged = size * state.flat.last_lag > 0 and state.clock - state.flat.lag_time < 300 + 5 * state.interval
     if lagged and abs(size) < BLIND_BAND:
@@ -60,7 +62,28 @@ def shift(state: State, metres: float) -> None:
     state.new_datum, state.home = state.row, state.home + metres
     state.alert.tide.weights[0] += metres
     state.expected += metres
+    if not knows_tide(state):  # what little was learnt may have been of a fault
+        state.expected = state.last + state.rise
+        alert.start(state.alert, state.clock, state.expected)
     alert.rejoin(state.alert, state.step)
+
+
+def _begin(state: State, size: float) -> None:
+    jumps.begin(state.jump, state.clock, state.sea, size)
+    # Fine samples show a bore's front. A surface that came without one, over the water, may be a boat.
+    if state.interval < FINE and size > 0 and state.hidden_time > state.sea_time:
+        state.jump.sway = BOAT
+
+
+def _is_wave(state: State) -> bool:
+    """Whether the readings since the jump came by degrees, or have been well to both sides of the sea."""
+    jump, front = state.jump, state.jump.front
+    possible = abs(front.travel) > BLIND_BAND and front.travel > -2 * FASTEST_FALL * state.interval
+    clipped = possible and front.rest == 2 and state.flat.repeats >= 2  # the end of a scale that was not given
+    if not jump.sway and fronts.is_water(front, clipped):
+        return True
+    orderly = not front.zigzags and abs(jump.size) > jumps.LARGE
+    return min(jump.above, jump.below) >= 2 and (orderly or state.alert.level > RAISED_ABOVE)
 
 
 def _follow(state: State, slot: int) -> None:
@@ -72,6 +95,8 @@ def _follow(state: State, slot: int) -> None:
     if knows_tide(state) and abs(calm - home) < abs(jump.sea - home) / 3:
         jump.sea, jump.count = calm, 0  # what was last taken for the sea was already astray
     outcome = jumps.follow(jump, time, calm, window.level[slot] - calm, state.step, slack(state), still, proof)
+    if _is_wave(state):
+        outcome, jump.count = jumps.WAVE, jump.samples
     if outcome == jumps.WAVE and slot < SLOTS - 1:
         outcome = jumps.UNDECIDED  # three faulty samples may happen to curve; the later ones must agree
     choppy = min(jump.above, jump.below) >= OPEN and jump.changes < jump.samples * SHEER**2

@@ -5,12 +5,15 @@ and smoothly. All levels here have the tide's rise and fall taken out.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from marigraph_core.cleaning.faults import fronts
 
 UNDECIDED, RETURNED, STEP, WAVE, ROUGH = range(5)
 LARGE = 0.5  # metres; after a jump this large, more are expected
 DWELL = 180.0  # seconds, and
 DWELL_SAMPLES = 8  # samples, for which a new level must be steady to be believed
+MOORED = 1800.0  # seconds, instead, if it may be a boat
 EPISODE = 3600.0  # seconds after which ragged readings are taken for a rough sea
 
 
@@ -24,8 +27,11 @@ class Jump:
     returns: int = 0
     above: int = 0  # samples well clear of the sea, on each side
     below: int = 0
+    first_rise: float = 0.0  # the tide's, at the first of them
     last: float = math.nan
     before: float = math.nan
+    front: fronts.Front = field(default_factory=fronts.Front)
+    sway: float = 0.0  # how far the surface may move and yet be a boat
     # Sums for fitting a sinusoid, in which the neighbours of each sample add up to a fixed multiple of it.
     origin: float = 0.0
     middles: float = 0.0
@@ -46,7 +52,8 @@ def begin(jump: Jump, time: float, sea: float, size: float) -> None:
     jump.size, jump.time = size, time
     jump.sea = jump.origin = jump.last = sea
     jump.samples = jump.back = jump.returns = jump.count = jump.above = jump.below = 0
-    jump.middles = jump.products = jump.sides = jump.changes = 0.0
+    jump.middles = jump.products = jump.sides = jump.changes = jump.sway = 0.0
+    fronts.begin(jump.front)
 
 
 def follow(
@@ -58,11 +65,14 @@ def follow(
     """
     size, change = abs(jump.size), abs(level - jump.last)
     proof += jump.size < 0  # the sea can rise as a wall, but cannot fall as one
-    if _swings(jump, level, step) and jump.samples >= proof:
+    fronts.follow(jump.front, level - jump.last, max(size / 15, 6 * step))
+    if _swings(jump, level, step) and jump.samples >= proof and jump.high - jump.low >= jump.sway:
         jump.count = jump.samples
         return WAVE
-    jump.above += level - jump.origin > size / 4
-    jump.below += level - jump.origin < -size / 4
+    jump.first_rise = rise if jump.samples == 1 else jump.first_rise
+    clear = size / 4 + abs(rise - jump.first_rise)  # the tide can carry the sea past a stuck reading
+    jump.above += level - jump.origin > clear
+    jump.below += level - jump.origin < -clear
     near = min(size / 3, size / 12 + 6 * step + slack)
     if abs(level - jump.sea) < near and (jump.count < 2 or change > size / 4):
         jump.sea, jump.count, jump.returns, jump.back = level, 0, jump.returns + (jump.count > 0), jump.back + 1
@@ -81,10 +91,11 @@ def follow(
     rising = jump.size > 0 and not jump.returns
     moved = jump.high - jump.low - abs(rise - jump.rise)  # a still reading seems to move against the tide
     drifts = jump.count >= (proof if rising else proof + 3) and moved > (2.2 if rising else 3.5) * jump.largest
-    if drifts and moved > max(size * (0.06 if rising else 0.2), 8 * step + slack / 2, 0.08):
+    if drifts and moved > max(size * (0.06 if rising else 0.2), 8 * step + slack / 2, 0.08, jump.sway):
         return WAVE
     patience = min(1 + jump.returns, 5)
-    if jump.steady >= patience * DWELL_SAMPLES and time - jump.steady_since >= patience * DWELL:
+    dwell = MOORED if jump.sway else patience * DWELL
+    if jump.steady >= patience * DWELL_SAMPLES and time - jump.steady_since >= dwell:
         return STEP
     return ROUGH if time - jump.time > EPISODE and jump.samples > 4 * DWELL_SAMPLES and not still else UNDECIDED
 

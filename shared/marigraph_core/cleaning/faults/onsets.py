@@ -2,7 +2,7 @@
 
 import math
 
-from marigraph_core.cleaning.faults import holding, jumps, pca, spikes
+from marigraph_core.cleaning.faults import fronts, holding, jumps, pca, spikes
 from marigraph_core.cleaning.faults.holding import FINE, YOUNG
 from marigraph_core.cleaning.faults.pca import JUDGED, OPEN, SLOTS
 from marigraph_core.cleaning.faults.spikes import SHEER, SMALLEST
@@ -15,7 +15,10 @@ COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
 def after_search(state: State) -> None:
     """Look for a wave that cannot wait for the minute's mean, and for odd samples too many to be spikes."""
     window = state.window
-    if state.seen >= YOUNG and abs(window.calm[-1] - window.calm[-4]) > jumps.LARGE and spikes.even_moves(state) == 3:
+    start, end = window.calm[-4], window.calm[-1]
+    recovering = window.odd[-4] and abs(end - state.sea) < abs(start - state.sea)  # from a fault
+    far = abs(end - start) > jumps.LARGE and not recovering
+    if state.seen >= YOUNG and far and spikes.even_moves(state) == 3:
         spikes.believe(state, 3)
         alert.sound(state.alert, window.level[-1] - state.expected)
     if window.odd[-1]:
@@ -27,7 +30,11 @@ def after_search(state: State) -> None:
 def water_lost(state: State) -> None:
     """A sensor that fails as the water races by has seen a wave, though too little of it for the other tests."""
     moves, calm = spikes.even_moves(state), state.window.calm
-    if moves >= 2 and abs(calm[-1] - calm[-3]) > SHEER and state.alert.armed and not state.jump.size:
+    raced = moves >= 2 and abs(calm[-1] - calm[-3]) > SHEER and state.alert.armed > 0
+    if state.jump.size:
+        moves, raced = OPEN, fronts.is_racing(state.jump.front) and not math.isnan(calm[-1])
+    if raced:
+        state.jump.size = 0.0
         spikes.believe(state, moves)
         alert.sound(state.alert, state.window.level[-1] - state.expected)
 

@@ -49,7 +49,7 @@ class Model:
     rate: float = 0.0  # the share of recent samples that were odd
     bias: float = 0.0  # the share that stood alone above their neighbours, less the share below
     quiet: float = 0.005  # the lower quartile of the changes between samples
-    trusting: int = 0  # windows for which the sea has just changed, and nothing is odd
+    trusting: int = 0  # windows for which the sea has just changed, and the scale follows at once
     caution: float = 1.0  # multiplies the evidence that a spike needs
     # Scratch space, since the compiled loop allocates nothing.
     _vector: list[float] = filled(WINDOW)
@@ -127,7 +127,8 @@ def search(model: Model, window: Window) -> None:
             if absent >> i & 1:
                 _free(system, i, 0)
         least = weight * math.log(floor + max(system[-1], 0.0))
-        for subset in range(1, 1 << OPEN if system[-1] > fits and not model.trusting else 0):
+        blind = model.trusting and model.caution > 1  # to coarse samples, a new wave is all spikes
+        for subset in range(1, 1 << OPEN if system[-1] > fits and not blind else 0):
             size, runs = _bits(subset), _bits(subset & ~(subset << 1))
             if subset & absent >> WINDOW - OPEN or count - size < 2:
                 continue

@@ -5,6 +5,7 @@ import math
 from marigraph_core.cleaning.faults import pca
 from marigraph_core.cleaning.faults.pca import HELD, JUDGED, ODD, OPEN, SLOTS
 from marigraph_core.cleaning.state import FASTEST_TIDE, State, rule
+from marigraph_core.cleaning.tsunami import alert
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
 SMALLEST = 0.0405  # metres; a smaller misfit keeps its level
@@ -21,6 +22,8 @@ def find(state: State) -> None:
             if abs(offset) > SMALLEST:
                 sheer = offset < -SHEER and state.alert.level <= RAISED_ABOVE
                 rule(state, window.row[slot], Flag.REJECTED if later or sheer else Flag.SUSPECT, Reason.SPIKE)
+                if later and window.row[slot] == state.peak_row:
+                    alert.retract_peak(state.alert)
             else:
                 acquit(state, slot)
             later = later or not window.odd[slot]

@@ -52,7 +52,13 @@ class Alert:
     calm: float = 0.0  # seconds
     keep_above: float = 0.0  # waves larger than this keep it raised
     peak: float = math.nan
+    lesser: float = math.nan  # the peak before it last grew
     onset: float = math.nan
+
+
+def start(alert: Alert, time: float, level: float) -> None:
+    tide.start(alert.tide, time, level)
+    alert.doubt = 1.0
 
 
 def gather(alert: Alert, time: float, level: float, interval: float, lag: float, step: float) -> None:
@@ -77,11 +83,21 @@ def sound(alert: Alert, departure: float) -> None:
         return
     size = abs(departure)
     if alert.level <= RAISED_ABOVE:
-        alert.peak, alert.keep_above = departure, min(2 * alert.limit, size + 2 * FLOOR)
+        alert.peak, alert.lesser, alert.keep_above = departure, departure, min(2 * alert.limit, size + 2 * FLOOR)
     if size > abs(alert.peak):
-        alert.peak = departure
-    alert.level = max(alert.level, min(10, 3 + int(1.5 * math.log2(max(size / 0.075, 1.0)))))
+        alert.peak, alert.lesser = departure, alert.peak
+    alert.level = max(alert.level, _level(size))
     alert.calm = 0.0
+
+
+def retract_peak(alert: Alert) -> None:
+    """The sample that set the peak has turned out to be a spike. The alert stays raised."""
+    if alert.level > RAISED_ABOVE:
+        alert.peak, alert.level = alert.lesser, min(alert.level, _level(abs(alert.lesser)))
+
+
+def _level(size: float) -> int:
+    return min(10, 3 + int(1.5 * math.log2(max(size / 0.075, 1.0))))
 
 
 def rejoin(alert: Alert, metres: float) -> None:
