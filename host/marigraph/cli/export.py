@@ -1,5 +1,6 @@
 """marigraph export"""
 
+import os
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -36,18 +37,23 @@ def command(
 ) -> None:
     """Write a station's stored levels, corrected and in time order."""
     from marigraph.service.settings import Settings
-    from marigraph.store.database import find_station, opened
+    from marigraph.store.database import FILE_NAME, find_station, opened
 
     if undated and (every != "record" or output.suffix.lower() in (".nc", ".nc4")):
         raise InputError("Undated records fit only a CSV of records: leave out --undated.")
     period = bounds(since, until)
-    with opened(Settings.load(config).data_dir) as db:
+    folder = Settings.load(config).data_dir
+    # A host that was stopped, or a correction that was interrupted, may have left means to work out.
+    catching_up = every != "record" and all(os.access(path, os.W_OK) for path in (folder, folder / FILE_NAME))
+    with opened(folder, "rw" if catching_up else "ro") as db:
         number = find_station(db, station)
         from marigraph.cli._show import progress
         from marigraph.formats import write
-        from marigraph.store import exports
+        from marigraph.store import exports, means
 
         with progress("Exporting"):
+            if catching_up:
+                means.catch_up(db, number)
             tables = exports.tables(db, number, *period, every)
             rows = write(chain(tables, exports.undated(db, number) if undated else ()), output)
         click.echo(f"Wrote {rows:,} rows to {output}.", err=True)

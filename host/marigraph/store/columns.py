@@ -1,7 +1,8 @@
 """How measurements are kept as small whole numbers, at the precision that a gauge reports them."""
 
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,19 +50,28 @@ class Layout:
             for name, scale in self.scales.items()
         )
 
-    def pack(self, keys: Sequence[Column], values: NDArray[np.float64]) -> Iterator[tuple[float, ...]]:
-        """Rows to insert. SQLite turns whole floats into integers, and NaN into NULL."""
+    def insert(self, db: sqlite3.Connection, table: str, values: Column, **keys: float | Column) -> None:
+        """Add a row for each row of `values`, unless its keys are taken. NaN becomes NULL."""
         whole = np.rint((values - self._zero) * self._per_unit)
-        return zip(*(column.tolist() for column in (*keys, *whole.T)), strict=True)
+        filled = ~np.isnan(whole).all(axis=0)  # binding a value is most of the cost, and history has few columns
+        names = [*keys, *compress(self.scales, filled)]
+        columns = [*(np.broadcast_to(key, len(whole)).astype(float) for key in keys.values()), *whole.T[filled]]
+        # SQLite turns whole floats into integers.
+        db.executemany(
+            f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
+            zip(*(column.tolist() for column in columns), strict=True),
+        )
 
     def read(self, db: sqlite3.Connection, source: str, parameters: Sequence[Any], **keys: str) -> Table:
         """The rows of `source`, which is a query from FROM on, in time order. `keys` are more columns, as SQL."""
         keys = {"time": "time", **keys}
         # A column as one JSON text is twice as fast as rows, and does not give up the GIL for each value.
         arrays = ", ".join(f"json_group_array({column})" for column in (*keys.values(), *self.scales))
-        values = np.array(
-            [from_json(text) for text in db.execute(f"SELECT {arrays} {source}", parameters).fetchone()], float
-        )
+        count, *texts = db.execute(f"SELECT count(*), {arrays} {source}", parameters).fetchone()
+        values, empty = np.full((len(texts), count), np.nan), f"[{('null,' * count)[:-1]}]"
+        for column, text in zip(values, texts, strict=True):
+            if text != empty:
+                column[:] = np.fromiter(from_json(text), float, count)
         if (values[0, 1:] < values[0, :-1]).any():
             values = values[:, values[0].argsort(kind="stable")]
         measured = (values[len(keys) :] + (self._zero * self._per_unit)[:, None]) / self._per_unit[:, None]

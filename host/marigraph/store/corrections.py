@@ -67,6 +67,15 @@ def hand_over_datum(db: Database, station: int, datum: str, since: float) -> Non
             mark_changed(db, station, since, FOREVER)
 
 
+def datum_shift(db: Database, station: int, times: Column) -> Column:
+    """What the changes of datum that are in force add to levels at these times."""
+    shift = np.zeros_like(times)
+    query = f"SELECT since, until, value {datums.SHIFTS} AND datum IS NOT NULL"
+    for since, until, amount in db.execute(query, (station,)):
+        shift[(since <= times) & (times < until)] += amount
+    return shift
+
+
 def listed(db: Database, station: int) -> list[Correction]:
     query = f"SELECT {', '.join(Correction._fields)} FROM corrections WHERE station = ? ORDER BY id"
     return [Correction(*row) for row in db.execute(query, (station,))]

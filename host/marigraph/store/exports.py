@@ -24,11 +24,11 @@ RECORD_COLUMNS = (
 MEAN_COLUMNS = ("level", "low", "high", "level_filtered", "flag", "reason", "alert", *WEATHER)
 WHOLE_NUMBERS = {
     "flag": "int8",
-    "alert": "Int8",
-    "echoes": "Int16",
-    "weather_stale": "Int8",
-    "run": "Int64",
-    "seq": "Int64",
+    "alert": "int8",
+    "echoes": "int16",
+    "weather_stale": "int8",
+    "run": "int64",
+    "seq": "int64",
 }
 LABELS = [reason.label for reason in Reason if reason]
 MINUTES_AT_ONCE = 50_000
@@ -79,8 +79,10 @@ def as_frame(table: Table, names: tuple[str, ...]) -> pd.DataFrame:
     if "reason" in columns:
         codes = np.nan_to_num(table["reason"]).astype(int) - 1
         columns["reason"] = pd.Categorical.from_codes(np.where(codes < len(LABELS), codes, -1), pd.Index(LABELS))
-    frame = pd.DataFrame(columns, means.as_times(table["time"]))
-    return frame.astype({name: kind for name, kind in WHOLE_NUMBERS.items() if name in names})
+    for name in WHOLE_NUMBERS.keys() & set(names):  # pandas' own cast takes as long as reading the store
+        whole = np.nan_to_num(table[name]).astype(WHOLE_NUMBERS[name])
+        columns[name] = whole if name == "flag" else pd.arrays.IntegerArray(whole, np.isnan(table[name]))
+    return pd.DataFrame(columns, means.as_times(table["time"]), copy=False)
 
 
 def with_flags(table: Table) -> Table:

@@ -15,6 +15,7 @@ from marigraph_core.quality import Flag, Reason
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 STEPS = (MINUTE, 600, HOUR, DAY)  # each is made from the one before
 RECORDS_AT_ONCE = 4000  # few enough that live records hardly wait
+RECORDS_FOR_A_COMMAND = 20_000  # which holds the store for about as long as one of the service's rounds
 REFIT_HOURS = 24  # this many hours rewritten call for a new fit
 
 BY_LEVEL = ("level", "level_filtered", "centre")
@@ -70,9 +71,9 @@ def combine(parts: Table, step: float, phase: float = 0) -> Table:
     }
 
 
-def refresh(db: Database, station: int) -> None:
+def refresh(db: Database, station: int, at_once: int = RECORDS_AT_ONCE) -> None:
     """Bring a piece of the station's stale time up to date, the newest first."""
-    since, until = take_period(db, STALE, station, RECORDS_AT_ONCE)
+    since, until = take_period(db, STALE, station, at_once)
     finer = None
     for step in STEPS:
         start, end = since // step * step, -(-until // step) * step
@@ -80,7 +81,7 @@ def refresh(db: Database, station: int) -> None:
         db.execute(
             "DELETE FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?", (station, step, start, end)
         )
-        _insert(db, "means", MEANS, [station, step], combine(parts, step))
+        _insert(db, "means", MEANS, combine(parts, step), station=station, step=step)
         finer = step
     _refresh_finished_hours(db, station, _hour_of(since), _hour_of(until - 1))
 
@@ -91,7 +92,8 @@ def _refresh_finished_hours(db: Database, station: int, first: float, last: floa
     newest, seq = db.execute(query, (station,)).fetchone() or (None, records.IMPORTED)
     waiting = FOREVER if newest is None or seq == records.IMPORTED else _hour_of(newest + INTERVAL)
     before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
-    if before is not None and _hour_of(before + INTERVAL) < waiting and not first <= _hour_of(before) <= last:
+    moved_on = before is not None and before != newest and _hour_of(before + INTERVAL) < waiting
+    if moved_on and not first <= _hour_of(before) <= last:
         _refresh_hours(db, station, _hour_of(before), _hour_of(before))
     if first < waiting:
         _refresh_hours(db, station, first, min(last, waiting - HOUR))
@@ -100,14 +102,20 @@ def _refresh_finished_hours(db: Database, station: int, first: float, last: floa
     db.execute("UPDATE stations SET latest = ? WHERE id = ?", (newest, station))
 
 
-def settle(db: Database, station: int) -> None:
-    """After an import or a correction: bring all the station's means up to date, and call for a new fit."""
+def catch_up(db: Database, station: int) -> None:
+    """Bring all the station's means up to date."""
     while True:
         with transaction(db):
             if STALE.next_owner(db, station - 1) != station:
-                db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (REFIT_HOURS, station))
                 return
-            refresh(db, station)
+            refresh(db, station, RECORDS_FOR_A_COMMAND)
+
+
+def settle(db: Database, station: int) -> None:
+    """After an import or a correction: catch up, and call for a new fit."""
+    catch_up(db, station)
+    with transaction(db):
+        db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (REFIT_HOURS, station))
 
 
 def _hour_of(seconds: float) -> float:
@@ -127,15 +135,12 @@ def _refresh_hours(db: Database, station: int, first: float, last: float) -> Non
         plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
     hours |= {str(name): plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
-    _insert(db, "hours", HOURS, [station], hours)
+    _insert(db, "hours", HOURS, hours, station=station)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))
 
 
-def _insert(db: Database, name: str, layout: Layout, keys: list[int], table: Table) -> None:
-    times = table["time"]
-    values = np.array([table[column] for column in layout.scales]).T
-    rows = layout.pack([*(np.full_like(times, key) for key in keys), times], values)
-    db.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * (len(keys) + 1 + len(layout.scales)))})", rows)
+def _insert(db: Database, name: str, layout: Layout, table: Table, **keys: int) -> None:
+    layout.insert(db, name, np.array([table[column] for column in layout.scales]).T, **keys, time=table["time"])
 
 
 def as_times(seconds: Column) -> pd.DatetimeIndex:

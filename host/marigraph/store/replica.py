@@ -19,7 +19,6 @@ FUTURE_LIMIT = 86_400  # seconds; a clock set to the wrong zone is still within 
 OLDEST = -5_364_662_400  # the year 1800
 REASONS = {reason.label: int(reason) for reason in Reason}
 MEASURED = attrgetter(*(name for name in RECORDS.scales if name not in ("reason", "skew")))
-INSERT = f"INSERT OR IGNORE INTO records VALUES ({', '.join('?' * (4 + len(RECORDS.scales)))})"
 
 
 def is_far_future(seconds: float) -> bool:
@@ -139,8 +138,7 @@ class Replica:
             clock = widen_run(db, run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
             measured = np.array([(*MEASURED(each), REASONS.get(each.reason, 0), 0) for each in records], float)[dated]
             measured[:, -1] = (clocks - clock) * 1000
-            keys = [np.full_like(clocks, station), times[dated], np.full_like(clocks, run), seqs[dated]]
-            db.executemany(INSERT, RECORDS.pack(keys, measured))
+            RECORDS.insert(db, "records", measured, station=station, time=times[dated], run=run, seq=seqs[dated])
             for since, until in stretches(sorted(times[dated].tolist()), 3600):
                 mark_changed(db, station, since, until)
             self._counts["records"] += len(clocks)

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import pkgutil
 import shutil
 
 import pandas as pd
@@ -166,3 +167,38 @@ def test_a_change_of_datum_on_the_gauge_is_named_and_takes_over_from_the_hosts_s
     survey(130, "LAT")
     host.level(record(131, level=tide(EPOCH + 655) + 0.3))
     assert exported() == ("LAT", {0.3})
+
+
+@pytest.mark.parametrize("step", ["marigraph.store.history.mark_changed", "marigraph.store.means._insert"])
+def test_an_interrupted_import_leaves_nothing(host, marigraph, mocker, step):
+    def held():
+        tables = [host.sql(f"SELECT * FROM {name}") for name in ("records", "means", "hours", "stale")]
+        return tables, host.store.about("quay")
+
+    def interrupt_the_third(*arguments, **keys):
+        if patched.call_count == 3:
+            raise KeyboardInterrupt
+        real(*arguments, **keys)
+
+    write_history(range(int(EPOCH) - 86400, int(EPOCH) - 3600, 600), datum="Chart datum")
+    before, real = held(), pkgutil.resolve_name(step)
+    mocker.patch("marigraph.store.history.ROWS_AT_ONCE", 20)
+    patched = mocker.patch(step, side_effect=interrupt_the_third)
+    assert marigraph("import quay history.csv").exit_code != 0
+    assert held() == before
+
+
+def test_history_on_the_new_datum_is_not_shifted_onto_it_again(host, marigraph):
+    marigraph("correct quay --shift 0.3 --datum LAT")
+    write_history([EPOCH - 7200, EPOCH - 3600], datum="LAT")
+    marigraph("import quay history.csv")
+    marigraph("export quay -o out.csv")
+    assert pd.read_csv("out.csv").iloc[0][["level", "datum"]].tolist() == [tide(EPOCH - 7200), "LAT"]
+
+
+def test_an_export_of_means_catches_up_with_a_correction_that_was_interrupted(marigraph, mocker):
+    interrupted = mocker.patch("marigraph.store.means.refresh", side_effect=KeyboardInterrupt)
+    marigraph("correct quay --shift 0.3 --datum LAT")
+    mocker.stop(interrupted)
+    marigraph("export quay -o out.csv --every minute")
+    assert pd.read_csv("out.csv")["low"][0] == pytest.approx(tide(EPOCH + 5) + 0.3)
