@@ -1,13 +1,14 @@
 """Tsunami alerts: their history, and telling people of each one's start and end."""
 
 from marigraph.service.context import Context, Gauge
-from marigraph.service.notices import URGENT, Notices, stamp
+from marigraph.service.notices import UNSEEN, URGENT, Notices, stamp
 from marigraph.store.database import keep_message, value
 from marigraph_core import topics
 from marigraph_core.messages import Alert
 
 OLD_AFTER = 900  # seconds
 WORTH_TELLING_FOR = 86_400  # of an alert that came and went unseen
+MOST_AN_HOUR = 10  # notices of one kind, so that a faulty gauge cannot bury the others' alerts
 
 
 class Alerts:
@@ -29,18 +30,31 @@ class Alerts:
         open_events = [name for (name,) in db.execute(query, (gauge.id,))]
         if alert.raised and not event:
             event = open_events[0] if open_events else stamp(time)
+        # A gauge that has lost its memory, or a twin that sees no wave, says nothing of an alert that is open.
+        ending = set(open_events) if alert.raised or alert.armed or alert.held else set()
+        if gauge.has_twin(self._context.clock()):
+            ending &= {event}
         if event and (alert.raised or not self._has_ended(gauge, event)):
             self._record(gauge, event, alert, time)
-            open_events.append(event)
-        # A twin that sees no wave must not end the other's alert.
-        ending = {event} if gauge.has_twin(self._context.clock()) else open_events
-        for name in set(open_events) & set(ending) - ({event} if alert.raised else set()):
-            self._end(gauge, name, time, now)
+            if event not in open_events:
+                ending.add(event)
+        for name in ending - ({event} if alert.raised else set()):
+            self._end(gauge, name, alert, time, now)
+        if not (event and alert.raised):
+            return
+        body = f"{_describe(alert)} Alert {alert.alert} of 10."
         # The same alert comes again when a live record shows that it is going on.
-        is_new = (alert is known and live) or (now - time < OLD_AFTER and (live or alert.time is not None))
-        if event and alert.raised and is_new:
-            body = f"{_describe(alert)} Alert {alert.alert} of 10."
-            self._notices.tell(gauge.id, URGENT, f"TSUNAMI ALERT at {gauge.name}", body, event)
+        if (alert is known and live) or (now - time < OLD_AFTER and (live or alert.time is not None)):
+            self._tell(gauge, URGENT, f"TSUNAMI ALERT at {gauge.name}", body, event)
+        elif now - time < WORTH_TELLING_FOR and not self._notices.was_told(gauge.id, URGENT, event):
+            # A living gauge repeats its alert, so the wave may have taken this one.
+            body += f" Nothing has come{f' since {stamp(time)}' if alert.time else ' since'}: do not assume calm."
+            self._tell(gauge, UNSEEN, f"{gauge.name} had a TSUNAMI ALERT when it was last heard", body, event)
+
+    def _tell(self, gauge: Gauge, kind: str, title: str, body: str, event: str) -> None:
+        query = "SELECT count(*) FROM notices WHERE station = ?1 AND kind = ?2 AND time > ?3 - 3600 AND time <= ?3"
+        if value(self._context.db, query, gauge.id, kind, self._context.clock()) < MOST_AN_HOUR:
+            self._notices.tell(gauge.id, kind, title, body, event)
 
     def _has_ended(self, gauge: Gauge, event: str) -> bool:
         query = "SELECT ended IS NOT NULL FROM alerts WHERE station = ? AND event = ?"
@@ -55,16 +69,20 @@ class Alerts:
             (gauge.id, event, onset, time, alert.alert, alert.peak, alert.direction),
         )
 
-    def _end(self, gauge: Gauge, event: str, time: float, now: float) -> None:
+    def _end(self, gauge: Gauge, event: str, alert: Alert, time: float, now: float) -> None:
         update = "UPDATE alerts SET ended = ? WHERE station = ? AND event = ? RETURNING onset, peak"
         [(onset, peak)] = self._context.db.execute(update, (time, gauge.id, event))
+        if alert.raised:  # a new event has taken its place, so nothing is over
+            return
         body = f"It began at {stamp(onset)}." + (f" The largest departure was {peak:+.2f} m." if peak else "")
-        if self._notices.was_told(gauge.id, URGENT, event):
-            held = " A technician has put the alert on hold." if gauge.alert and gauge.alert.held else ""
-            self._notices.tell(gauge.id, "alert_end", f"The alert at {gauge.name} has ended", body + held, event)
+        if any(self._notices.was_told(gauge.id, kind, event) for kind in (URGENT, UNSEEN)):
+            title = f"The alert at {gauge.name} has {'been put on hold' if alert.held else 'ended'}"
+            held = " A technician is at work: this does not mean that the water is calm." if alert.held else ""
+            self._notices.tell(gauge.id, "alert_end", title, body + held, event)
         elif now - onset < WORTH_TELLING_FOR:
-            title = f"{gauge.name} had an alert while out of contact, which is over"
-            self._notices.tell(gauge.id, "alert_past", title, body, event)
+            self._tell(
+                gauge, "alert_past", f"{gauge.name} had an alert while out of contact, which is over", body, event
+            )
 
 
 def _describe(alert: Alert) -> str:

@@ -3,6 +3,7 @@
 import logging
 import secrets
 import signal
+import sqlite3
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -12,7 +13,7 @@ from marigraph.service.dashboard import start_dashboard
 from marigraph.service.inbox import Inbox
 from marigraph.service.intake import subscriptions
 from marigraph.service.messages import heartbeat_topic
-from marigraph.service.notices import read_targets
+from marigraph.service.notices import read_targets, tell_of_stop
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Writer
 from marigraph.store.database import opened
@@ -42,8 +43,17 @@ def serve(settings: Settings) -> None:
         on_message=inbox.put,
         on_connect=lambda: writer.reconnected(),
     )
+    running = False
+
+    def on_stop(_: object, error: BaseException | None, __: object) -> None:
+        # Other faults at the start are the settings', and whoever changed those is there to see them.
+        if error and (running or isinstance(error.__cause__, sqlite3.Error)):
+            cause = str(error) if isinstance(error, MarigraphError) else "It met an error: see its log."
+            tell_of_stop(targets, settings.data_dir, f"The host {settings.name or ''}".strip(), cause, running)
+
     with ExitStack() as stack:
         stack.enter_context(sole_use(settings.data_dir, "host"))
+        stack.push(on_stop)
         db = stack.enter_context(opened(settings.data_dir, "rwc"))
         writer = stack.enter_context(
             closing(Writer(Context(settings, db, link, name, counts, inbox.wake), inbox, targets))
@@ -57,7 +67,7 @@ def serve(settings: Settings) -> None:
         stack.enter_context(link)
         log.info("Storing in %s.", settings.data_dir)
         notify_systemd("READY=1")
-        reported = 0.0
+        running, reported = True, 0.0
         while not signals:
             inbox.wake.wait(ROUND)
             writer.round()

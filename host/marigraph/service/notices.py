@@ -4,7 +4,8 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,12 @@ from marigraph_core.errors import InputError
 log = logging.getLogger(__name__)
 
 HOST = 0  # in place of a station's number
-LONGEST_WAIT = 60.0  # seconds between tries
+LONGEST_WAIT, URGENT_WAIT = 60.0, 10.0  # seconds between tries
 GIVE_UP_AFTER = 3 * 86_400
 LATE_AFTER = 120  # from here on, a notice says when it was written
 LONGEST_DIGEST = 30  # notices in one message
 URGENT = "alert"  # kinds that start so go first, alone, and in their order
+UNSEEN = "alert_unseen"  # one that was raised when its gauge was last heard
 
 
 @dataclass
@@ -120,7 +122,7 @@ class Notices:
         rows = context.db.execute(query, (target.key, context.on_duty, HOST, URGENT, LONGEST_DIGEST)).fetchall()
         if not rows:
             return
-        urgent = rows[0][1] == URGENT
+        urgent = rows[0][1] in (URGENT, UNSEEN)
         # When a whole network falls silent, people get a list and not a message for each station.
         # A list may be too long for the service, so every fourth try is a single notice.
         rows = rows if len(rows) > 3 and not rows[0][1].startswith(URGENT) and target.failures % 4 != 3 else rows[:1]
@@ -140,10 +142,29 @@ class Notices:
         if not target.failures:
             log.warning("A notification to %s failed, and will be tried again.", target.label)
         context.counts["notifications_failed"] += 1
-        target.due = context.monotonic() + min(2.0 ** min(target.failures, 10), LONGEST_WAIT)
+        query = "SELECT 1 FROM outbox JOIN notices ON id = notice WHERE target = ? AND kind = ? AND time > ?"
+        urgent = context.db.execute(query, (target.key, URGENT, context.clock() - 3600)).fetchone()
+        target.due = context.monotonic() + min(2.0 ** min(target.failures, 10), URGENT_WAIT if urgent else LONGEST_WAIT)
         target.failures += 1
         old = "SELECT id FROM notices WHERE id = notice AND time < ?"
         context.db.execute(f"DELETE FROM outbox WHERE EXISTS ({old})", (context.clock() - GIVE_UP_AFTER,))
+
+
+def tell_of_stop(targets: list[Target], folder: Path, subject: str, cause: str, was_running: bool) -> None:
+    """Without the store, which may be what failed. systemd restarts the host again and again, so once an hour."""
+    marker = folder / "told-of-stop"  # an empty file needs no room on a full disk
+    try:
+        if not targets or (marker.exists() and abs(time.time() - marker.stat().st_mtime) < 3600):
+            return
+        marker.touch()
+    except OSError:
+        if not was_running:
+            return
+    body = f"{cause} It passes on no alert until it runs again. This is repeated each hour while it keeps failing."
+    sending = [in_thread(target.send, f"{subject} has stopped", body, True) for target in targets]
+    if not any(not each.exception() and each.result() for each in wait(sending, 20).done):
+        with suppress(OSError):
+            marker.unlink()
 
 
 def stamp(seconds: float) -> str:

@@ -23,6 +23,7 @@ TITLES = {
 LOW_DISK_BYTES, BYTES_A_STATION = 500_000_000, 5_000_000  # at least three days' warning
 FALLING_DAYS, FALLING_SHARE = 3, 0.025  # a lead battery loses this share of its voltage with a third of its charge
 RECOVERED_VOLTS = 0.3
+MOST_OPEN = 20  # troubles of one gauge, past which it is not heeded when it names yet another fault
 
 
 class Troubles:
@@ -52,10 +53,10 @@ class Troubles:
         free = shutil.disk_usage(context.settings.data_dir).free
         if free < LOW_DISK_BYTES + BYTES_A_STATION * len(context.gauges):
             found["disk"] = f"{free // 10**6} MB are left for {context.settings.data_dir}: free some space."
-        self._update(HOST, f"The host {context.settings.name or ''}".strip(), found, now)
+        self._update(HOST, f"The host {context.settings.name or ''}".strip(), found, now, now)
         if context.link.connected:  # or else every gauge would seem silent
             for gauge in filter(context.serves, context.gauges.values()):
-                self._update(gauge.id, gauge.name, dict(self._of_gauge(gauge, now)), now)
+                self._update(gauge.id, gauge.name, dict(self._of_gauge(gauge, now)), now, gauge.heard or now)
 
     def _of_gauge(self, gauge: Gauge, now: float) -> Iterator[tuple[str, str]]:
         known, heard = self._open[gauge.id], gauge.heard or 0
@@ -75,7 +76,8 @@ class Troubles:
         if gauge.forecast_fault:
             yield "forecast", gauge.forecast_fault
         if gauge.status and (health := gauge.status.health):
-            yield from ((f"fault:{part}", text) for part, text in health.faults.items())
+            faults = ((f"fault:{part}", text) for part, text in health.faults.items())
+            yield from (fault for fault in faults if fault[0] in known or len(known) < MOST_OPEN)
             if health.battery_volts is not None and (text := self._battery(gauge, health.battery_volts, now)):
                 yield "battery", text
 
@@ -102,7 +104,8 @@ class Troubles:
         self._batteries[gauge] = gauge.status, text
         return text
 
-    def _update(self, station: int, subject: str, found: dict[str, str], now: float) -> None:
+    def _update(self, station: int, subject: str, found: dict[str, str], now: float, heard: float) -> None:
+        """`heard` is the last news of the subject: a gauge that has died has not recovered."""
         db, known = self._context.db, self._open[station]
         for kind, text in found.items():
             if kind not in known:
@@ -111,7 +114,7 @@ class Troubles:
             known[kind] = now
         for kind in known.keys() - found.keys():
             # A trouble that comes and goes is one trouble, so most must stay away for a while.
-            if kind in ("silent", "broker", "duty") or now - known[kind] > 2 * self._patience:
+            if kind in ("silent", "broker", "duty") or heard - known[kind] > 2 * self._patience:
                 del known[kind]
                 [(since,)] = db.execute(
                     "DELETE FROM troubles WHERE station = ? AND kind = ? RETURNING since", (station, kind)

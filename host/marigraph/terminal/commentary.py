@@ -118,7 +118,8 @@ def _alert(station: Station, alert: Alert) -> Said:
         size = "" if alert.peak is None else f": a {alert.direction} of {abs(alert.peak):.2f} m so far"
         return [("alert", f"{clock(alert.onset)} TSUNAMI ALERT raised{size}")]
     if before and before.raised and not alert.raised:
-        return [("news", f"{clock(alert.time)} the alert is over")]
+        end = "on hold" if alert.held else "over" if alert.armed else "no longer known: do not assume calm"
+        return [("news" if alert.armed else "fault", f"{clock(alert.time)} the alert is {end}")]
     if not alert.raised and (not before or before.armed != alert.armed):
         return [("news", f"{clock(alert.time)} the alert is {'armed' if alert.armed else 'not armed'}")]
     return []

@@ -1,8 +1,10 @@
 """The service as a process, with real brokers."""
 
 import importlib
+import itertools
 import json
 import os
+import resource
 import signal
 import socket
 from contextlib import closing, contextmanager
@@ -19,7 +21,7 @@ from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
 from marigraph_core.messages import Level, Status
 from marigraph_core.mqtt import Broker, Connection
-from service_support import EPOCH, Served, at, query, record, tide, write_config
+from service_support import EPOCH, Served, Server, at, query, record, tide, write_config
 from support import run, wait_for
 
 
@@ -126,3 +128,17 @@ def test_a_worker_that_was_killed_is_replaced():
     with closing(Worker("os")) as worker:
         assert isinstance(worker.call(os._exit, 1).exception(60), EOFError | OSError)
         assert worker.call(abs, -3).result(60) == 3
+
+
+def test_a_host_that_cannot_write_its_store_tells_people_once_as_it_stops(tmp_path, broker):
+    told, numbers = [], itertools.count()
+    with Server(lambda _, __, body: (told.append(json.loads(body)), (200, b""))[1]) as phone:
+        (tmp_path / "urls").write_text(f"json://{phone.address}")
+        config = write_config(tmp_path, 'forecast.enabled = false\nnotify.urls_file = "urls"', broker.url)
+        for _ in range(2):  # as systemd would start it again
+            with Served(config) as host, client(Broker(url=broker.url)) as (link, _):
+                resource.prlimit(host.connected().process.pid, resource.RLIMIT_FSIZE, (4000, 4000))
+                wait_for(lambda: send(link, record(next(numbers))) or host.process.poll() is not None)
+                assert host.process.returncode == 1
+    assert [notice["title"] for notice in told] == ["The host has stopped"]
+    assert "check its folder's space" in told[0]["message"]

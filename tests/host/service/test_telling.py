@@ -233,3 +233,45 @@ def test_a_retired_station_is_neither_listed_nor_missed_and_keeps_its_history(tm
         assert host.work(3).work(400).told() == ["quay is silent"]
         assert [station.name for station in host.store.stations()] == ["quay"]
         assert len(next(host.store.export("pier"))) == 1
+
+
+def test_an_alert_whose_gauge_died_while_the_host_was_away_is_told_once_as_such(tmp_path):
+    with Host(tmp_path) as host:
+        for _ in range(2):
+            host.restart().hear("alert", alert(EPOCH - 1800, onset=EPOCH - 2000), retained=True)
+        assert host.told() == ["quay had a TSUNAMI ALERT when it was last heard"]
+        assert host.hear("alert", alert(EPOCH, raised=False, onset=EPOCH - 2000)).told()[1:] == [ENDED]
+
+
+def test_only_a_gauge_that_sees_calm_water_ends_an_alert(tmp_path):
+    def restarted(**state):
+        return Alert(station="quay", time=at(host.now), alert=0, raised=False, **state)
+
+    with Host(tmp_path) as host:
+        host.hear("alert", alert(EPOCH)).hear("alert", restarted(armed=False))
+        assert host.told() == [RAISED]
+        assert host.hear("alert", alert(EPOCH + 5, event="a2")).told() == [RAISED, RAISED]
+        assert host.hear("alert", restarted(armed=True)).told()[2:] == [ENDED]
+        host.hear("alert", alert(EPOCH + 9, event="a3")).hear("alert", restarted(armed=False, held=True))
+        assert host.told()[3:] == [RAISED, "The alert at quay has been put on hold"]
+
+
+def test_a_gauges_trouble_is_not_over_because_it_has_died(tmp_path):
+    with Host(tmp_path) as host:
+        for seq in range(10):
+            host.level(record(seq, level=None, flag=9, reason="no_echo")).work(60)
+        host.restart().work(3).work(400).work(400)
+        assert host.told() == ["quay reports no level", "quay is silent"]
+        for seq in range(400, 415):
+            host.level(record(seq)).work(60)
+        assert host.told()[2:] == ["Over: quay is silent", "Over: quay reports no level"]
+
+
+def test_a_gauge_that_babbles_cannot_bury_anothers_alert_in_notices(tmp_path):
+    with Host(tmp_path) as host:
+        for number in range(60):
+            host.hear("alert", alert(host.now, event=f"a{number}")).hear("alert", alert(host.now, False, f"a{number}"))
+            host.status(health=Health(faults={f"{number}.{part}": "Odd." for part in range(10)})).work(2)
+        assert len(host.told()) < 100
+        host.now += 3600
+        assert host.hear("alert", alert(host.now, event="real")).told().count(RAISED) == 11

@@ -70,6 +70,7 @@ export function alerts(episodes, show) {
 
 export function gauge({ health, setup, latitude, longitude, datum, bench_mark: benchMark, version, first, stale }) {
   const { echo_share: echoes, weather_age: weatherAge, under_voltage: low, faults = {} } = health ?? {};
+  const drift = health?.temperature_error;
   const reading = (name, decimals, unit) => health?.[name] != null && number(health[name], decimals, unit);
   const place = (degrees, sides) => `${Math.abs(degrees).toFixed(3)}° ${sides[Number(degrees < 0)]}`;
   return card(
@@ -78,6 +79,7 @@ export function gauge({ health, setup, latitude, longitude, datum, bench_mark: b
       ...Object.entries(faults).map(([part, text]) => [`Fault: ${words(part)}`, h("strong.raised", text)]),
       ["Echoes from the water", echoes != null && percent(echoes)],
       ["Age of the weather", weatherAge != null && duration(weatherAge)],
+      ["Follows the air by", drift != null && number(drift * 1000, 1, "mm/°C")],
       ["Battery", reading("battery_volts", 1, "V")],
       ["Solar panel", reading("panel_volts", 1, "V")],
       ["Power supply", low != null && (low ? "under voltage" : "good")],
