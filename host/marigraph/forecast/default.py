@@ -3,7 +3,6 @@
 Each later part corrects those before it, and counts only as far as it has helped on hours that it did not learn from.
 """
 
-from collections import deque
 from functools import reduce
 from operator import add
 
@@ -72,24 +71,25 @@ class DefaultForecaster(Forecaster):
 
     def _regress(self, record: Record, rows: Array, runs: list[slice]) -> tuple[Array, Array, Array]:
         """Fit the regression. Return its errors, its held-out forecasts, and the networks' inputs."""
-        features, sums = deque[Features](), []
+        sums = []
         errors, held_out = np.empty((2, len(rows), HORIZON), np.float32)
         for number, run in enumerate(runs):
-            features.append(describe(record, rows[run], self.surge, self.daily))
+            features = describe(record, rows[run], self.surge, self.daily)
             errors[run] = ahead(record.residual, rows[run]) - self.surge.points(record, rows[run])
-            part = Ridge.of(features[-1].linear, errors[run])
+            part = Ridge.of(features.linear, errors[run])
             if number < FOLDS:
                 sums.append(part)
             else:
                 sums[number % FOLDS] += part
         self.ridge = reduce(add, sums)
         others = [reduce(add, sums[:fold] + sums[fold + 1 :]) for fold in range(len(sums))]
-        inputs = np.empty((len(rows), features[0].recent.shape[1] + len(SHOWN)), np.float32)
+        inputs = np.empty((len(rows), features.recent.shape[1] + len(SHOWN)), np.float32)
         for number, run in enumerate(runs):
-            described = features.popleft()  # decades of them are most of the memory that a fit takes
-            held_out[run] = others[number % FOLDS](described, self.groups)
-            errors[run] -= self.ridge(described, self.groups)
-            inputs[run] = _shown(described.recent, ahead(record.residual, rows[run]) - errors[run], record, rows[run])
+            # Made again: kept for decades, they would be most of the memory that a fit takes.
+            features = describe(record, rows[run], self.surge, self.daily)
+            held_out[run] = others[number % FOLDS](features, self.groups)
+            errors[run] -= self.ridge(features, self.groups)
+            inputs[run] = _shown(features.recent, ahead(record.residual, rows[run]) - errors[run], record, rows[run])
         return errors, held_out, inputs
 
     def points(self, record: Record, rows: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from marigraph.forecast.features import chunks
 from marigraph.forecast.record import HORIZON, LEADS, YEAR, Array, Hours, Record, ahead, hours_of, trailing_means
 from marigraph.forecast.surge import ANCHOR
 from marigraph_core.errors import InputError
@@ -37,12 +38,15 @@ class Outlook:
     @classmethod
     def fit(cls, record: Record, rows: Array, errors: Array) -> Self:
         every = int(np.median(np.diff(rows))) if len(rows) > 1 else 1  # hours that each row stands for
-        inputs = _inputs(record, rows, came(record.source, rows)) if len(rows) else np.empty((0, _WIDTH))
+        inputs = np.empty((len(rows), _WIDTH))
+        for run in chunks(rows):
+            inputs[run] = _inputs(record, rows[run], came(record.source, rows[run]))
         known = np.isfinite(inputs)
         # An instrument that was mostly absent is left out; with the others, the hours that had them all are used.
         fitted = known.sum(axis=0) > 0.4 * known.sum(axis=0)[: CHANNELS * STEPS].max()
         complete = known[:, fitted].all(axis=1) & (np.isfinite(errors).mean(axis=1) > 0.8)
-        inputs, errors = np.where(fitted, inputs[complete], 0), np.nan_to_num(errors[complete])
+        inputs, errors = inputs[complete], np.nan_to_num(errors[complete], copy=False)
+        inputs[:, ~fitted] = 0
         count = max(len(inputs), 1)
         centre = inputs.sum(axis=0) / count
         centre[:STEPS] = 0  # pressure is a change
@@ -108,7 +112,7 @@ class Outlook:
 
 def came(hours: Hours, rows: Array) -> Array:
     """The weather that really followed each row, as a perfect forecast of it: rows by channels by leads."""
-    begin = max(rows[0] - PAST[-1], 0)
+    begin = max(rows[0] - PAST[-1] - LONGEST_STEP, 0)
     hours, rows = hours.cut(begin, rows[-1] + HORIZON + LONGEST_STEP), rows - begin
     channels = np.pad(_channels(hours), ((0, 0), (0, HORIZON)), constant_values=np.nan)
     channels = np.array([_bridged(np.arange(len(values)), np.arange(len(values)), values) for values in channels])
