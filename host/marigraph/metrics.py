@@ -7,6 +7,18 @@ from numpy.typing import ArrayLike
 
 from marigraph_core.errors import InputError
 
+# Each measure's heading in a table, its factor from metres, and its format.
+SHOWN = {
+    "rmse": ("RMSE (mm)", 1000, ".1f"),
+    "mae": ("MAE (mm)", 1000, ".1f"),
+    "r": ("r", 1, ".4f"),
+    "willmott": ("d", 1, ".4f"),
+    "nash_sutcliffe": ("NS", 1, ".4f"),
+    "legates_mccabe": ("LM", 1, ".4f"),
+    "rrmse": ("RRMSE (%)", 1, ".2f"),
+    "mape": ("MAPE (%)", 1, ".2f"),
+}
+
 
 class Scores(NamedTuple):
     """A measure that the values leave undefined, such as r for a constant, is NaN."""

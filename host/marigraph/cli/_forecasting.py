@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 model_option: Decorator = click.option(
     "--model",
     "name",
+    type=str.lower,
     metavar="NAME",
     default="default",
     help="default, or a paper's: svmd-cnn-bilstm, svmd-boruta-bilstm, mvmd-cnn-bilstm.",

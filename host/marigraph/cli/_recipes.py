@@ -17,7 +17,7 @@ DAY = click.DateTime(["%Y-%m-%d"])
 OPTIONS = (
     click.option("--train-end", type=DAY, metavar="DATE", help="The last day of training.  [default: at 60%]"),
     click.option("--validation-end", type=DAY, metavar="DATE", help="The last day before the test.  [default: at 80%]"),
-    click.option("--land-motion", type=float, metavar="MM/YR", help="Correct levels for this; uplift is positive."),
+    click.option("--land-rate", "land_motion", type=float, metavar="MM/YR", help="Correct levels for this uplift."),
     click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="A recipe's setting: network.units=64."),
 )
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,18 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PERFECT = "The weather that really came stands in for its forecast, so no live forecast will do as well."
-# Each measure's heading, and how it is shown.
-MEASURES = {
-    "rmse": ("RMSE mm", 1000, 1),
-    "mae": ("MAE mm", 1000, 1),
-    "r": ("r", 1, 4),
-    "willmott": ("d", 1, 4),
-    "nash_sutcliffe": ("NS", 1, 4),
-    "legates_mccabe": ("LM", 1, 4),
-    "rrmse": ("RRMSE %", 1, 2),
-    "mape": ("MAPE %", 1, 2),
-    "in_band": ("In band %", 100, 1),
-}
 
 
 @click.command(epilog="Example: marigraph backtest 20*.csv --latitude -34.47 --train-end 2011-12-31 --plot skill.png")
@@ -79,7 +68,13 @@ def command(
         forecaster(name, station_latitude(latitude, levels)),
         load_tide(constants) if constants else None,
     )
+    made_by = Counter[str]()  # a young gauge's forecasts come from a simpler method than the one named
     with progress("Forecasting") as advance:
+
+        def count(steps: int, total: int) -> None:
+            made_by[model.method] += steps
+            advance(steps, total)
+
         forecasts = backtest(
             model,
             history,
@@ -89,7 +84,7 @@ def command(
             perfect_weather=perfect_weather,
             issued=issued,
             delay=delay,
-            advance=advance,
+            advance=count,
         )
     measures = skill(forecasts)
 
@@ -107,10 +102,11 @@ def command(
 
         plot_backtest(forecasts, measures, title, plot)
     if as_json:
-        about = {"model": name, "train_end": end, "perfect_weather": perfect_weather}
+        about = {"model": name, "made_by": dict(made_by), "train_end": end, "perfect_weather": perfect_weather}
         print_json(about | {"scores": measures.to_dict("records")})
     else:
         _print(measures, title)
+        click.echo(f"Forecasts made by: {'; '.join(f'{method} ({hours:,})' for method, hours in made_by.items())}.")
     if perfect_weather:
         click.echo(PERFECT, err=True)
 
@@ -123,12 +119,13 @@ def _leads(text: str) -> list[int]:
 
 
 def _print(measures: pd.DataFrame, title: str) -> None:
-    def shown(value: float, factor: int, decimals: int) -> str:
-        return f"{value * factor:.{decimals}f}" if value == value else ""
+    from marigraph.metrics import SHOWN
 
+    columns = SHOWN | {"in_band": ("In band (%)", 100, ".1f")}
     rows = [
-        [row["lead_h"], row["method"], row["n"], *(shown(row[key], *how[1:]) for key, how in MEASURES.items())]
+        [row["lead_h"], row["method"], row["n"]]
+        + [f"{row[key] * factor:{form}}" if row[key] == row[key] else "" for key, (_, factor, form) in columns.items()]
         for row in measures.to_dict("records")
     ]
-    print_table(["Lead h", "Method", "Hours", *(how[0] for how in MEASURES.values())], rows, title=title)
+    print_table(["Lead (h)", "Method", "Hours", *(heading for heading, _, _ in columns.values())], rows, title=title)
     click.echo("\nPersistence is the tide plus the last residual. d: Willmott; NS: Nash-Sutcliffe; LM: Legates-McCabe.")

@@ -10,6 +10,7 @@ from marigraph.cli._series import evenly, inputs_option, step_option
 from marigraph_core.errors import InputError
 
 PLOTTED = 1000  # samples; more would be a smear
+WRITTEN = 20_000  # rows at a time: MVMD makes dozens of columns
 UNITS = {"years": 8766, "days": 24, "h": 1, "min": 1 / 60, "s": 1 / 3600}  # in hours
 
 
@@ -56,14 +57,18 @@ def command(
         raise InputError(f"{method.upper()} takes one column: name one, or use --method mvmd.")
     filled = table.apply(lambda column: bridge(column.to_numpy(float)))
     found = getattr(modes, method)(filled if method == "mvmd" else filled.iloc[:, 0], **settings)
-    count, parts = len(found.centres) + 1, found.to_frame()
-    parts = parts.mask(np.repeat(table.isna().to_numpy(), count, axis=1))
+    gaps = table.isna().to_numpy().reshape(found.remainder.shape)
+    found.modes[:, gaps] = found.remainder[gaps] = np.nan
+    centres, count, parts = found.centres, len(found.centres) + 1, found.to_frame()
+    del found, filled
+    parts.attrs = table.attrs  # or joining them would lose the datum
     first = parts.iloc[:, :count]
 
     if output:
         from marigraph.formats import write
 
-        write(table.join(parts).round(7), output)
+        runs = (slice(start, start + WRITTEN) for start in range(0, len(table), WRITTEN))
+        write((table.iloc[run].join(parts.iloc[run]).round(7) for run in runs), output)
     if plot:
         from marigraph.plotting import figure
         from marigraph.study import plots
@@ -73,7 +78,7 @@ def command(
             drawing.suptitle(method.upper() + f", the last {PLOTTED:,} samples" * (len(table) > PLOTTED))
 
     hours = (table.index[-1] - table.index[0]).total_seconds() / 3600 / (len(table) - 1)
-    periods = [hours / centre if centre > 0 else None for centre in [*found.centres, 0]]
+    periods = [hours / centre if centre > 0 else None for centre in [*centres, 0]]
     rows = list(zip(first.columns, periods, first.std(), strict=True))
     if as_json:
         listed = [dict(zip(("name", "period_h", "std"), row, strict=True)) for row in rows]

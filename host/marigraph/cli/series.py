@@ -37,16 +37,23 @@ def command() -> None:
 @output_option(required=True)
 @json_option
 def fill(source: Source, longest: int, month_limit: int | None, step: str | None, output: Path, as_json: bool) -> None:
-    """Fill gaps by the papers' rules. A filled level gets flag 3."""
+    """Fill gaps by the papers' rules. A filled level gets flag 3.
+
+    It is drawn from later ones, so give study and backtest the unfilled files: they bridge gaps from the past alone.
+    """
     import numpy as np
 
     from marigraph.formats import write
     from marigraph.study.gaps import fill_gaps
+    from marigraph.study.steps import stepped
+    from marigraph_core.quality import Flag
 
-    table = evenly(source.read(), step, None)
+    read = source.read()
+    table = evenly(read, step, None)
     filled = fill_gaps(table, longest, month_limit)
     made = table.isna() & filled.notna()
-    flag = np.select([filled.level.isna(), made.level], [9, 3], 1)
+    given = stepped(read, step).reindex(columns=["flag"]).flag.astype(float).fillna(Flag.NOT_EVALUATED)
+    flag = np.select([filled.level.isna(), made.level], [Flag.MISSING, Flag.SUSPECT], given).astype(int)
     write(filled.round(6).assign(flag=flag), output)
     counts = {name: {"filled": made[name].sum(), "missing": filled[name].isna().sum()} for name in table}
     if as_json:
@@ -180,7 +187,9 @@ def select(
 @click.argument("model", type=click.Choice(MODELS, False), metavar="MODEL")
 @reads_levels
 @click.option("--recipe", "base", metavar="RECIPE", help="Make the inputs as this recipe does.")
-@click.option("--step", type=click.Choice(["hour", "month"]), help="[default: hour, or the recipe's]")
+@click.option(
+    "--step", type=click.Choice(["hour", "month"]), help="[default: the recipe's, or hour unless the files are monthly]"
+)
 @recipe_options
 @click.option("--save", type=OUTPUT_FILE, help="Keep a network in this .npz file.")
 @output_option("Write the test's forecasts.")
@@ -210,14 +219,15 @@ def fit(
     from marigraph.study.recipe import NETWORKS, Recipe, load_recipe
     from marigraph.study.significance import compare
     from marigraph.study.station import Layout
-    from marigraph.study.steps import Weather
+    from marigraph.study.steps import Weather, is_monthly
 
     if save and model not in NETWORKS:
         raise InputError("Only the networks can be saved: leave out --save.")
-    recipe = load_recipe(base) if base else Recipe(inputs=list(get_args(Weather)))
+    table = source.read()
+    plain = Recipe(inputs=list(get_args(Weather)), step="month" if is_monthly(table) else "hour")
+    recipe = load_recipe(base) if base else plain
     changes = recipe_changes(settings, land_motion, train_end, validation_end)
     recipe = recipe.changed({"step": step or recipe.step} | changes | {"models": [model]})
-    table = source.read()
     with progress("Training"):
         trained, layout = Model.fit(recipe, table), Layout.of(table, recipe)
         forecasts = trained.predict(table, layout.times[layout.test_start - 1]).loc[: layout.times[-1]]

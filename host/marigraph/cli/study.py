@@ -55,25 +55,32 @@ def command(
     """
     from marigraph.study.recipe import load_recipe, recipe_path
 
-    recipe = load_recipe(name).changed(recipe_changes(settings, land_motion, train_end, validation_end))
+    changes = recipe_changes(settings, land_motion, train_end, validation_end)
+    recipe = load_recipe(name).changed(changes)
     if print_recipe:
-        click.echo(recipe_path(name).read_text("utf-8-sig"), nl=False)
+        as_run = recipe.quick() if quick else recipe
+        click.echo(as_run.as_toml() if changes or quick else recipe_path(name).read_text("utf-8-sig"), nl=False)
         return
     if bool(source) == bool(stations):
         raise InputError("Give either one station's files, or --stations with a list of stations.")
     output = output or Path("study.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, and {output} is not: end its name in .html.")
+    if forecasts and forecasts.suffix.lower() != ".csv":
+        raise InputError(f"The forecasts are written as CSV, and {forecasts} is not: end its name in .csv.")
 
     from marigraph.cli._show import print_json, progress
-    from marigraph.formats import write
+    from marigraph.formats import notes, write
     from marigraph.study.checkpoints import discard
     from marigraph.study.page import finding
     from marigraph.study.run import run_study
     from marigraph.study.station import Station, read_stations
 
     if stations:
-        studied = read_stations(stations, latitude, source.options)
+        studied = read_stations(stations, latitude, source.options, spare=forecasts)
+        for each in studied:
+            for note in notes(each.table):
+                click.echo(f"{each.name}: {note}", err=True)
     else:
         table = source.read()
         first = source.files[0].resolve()

@@ -27,11 +27,7 @@ def write(path: Path, parts: Mapping[str, Mapping[str, Any]]) -> None:
 
 def read(path: Path) -> Parts:
     try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > LARGEST:
-                raise damaged(path)
-        with np.load(path, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        arrays = unpacked(path)
         if arrays.pop("format").item() != FORMAT:
             raise damaged(path)
         version = int(arrays.pop("version"))
@@ -42,6 +38,15 @@ def read(path: Path) -> Parts:
     if version > VERSION:
         raise InputError(f"{path} was saved by a later Marigraph (format {version}): upgrade, or fit again.")
     return nested(arrays)
+
+
+def unpacked(path: Path) -> dict[str, Array]:
+    """Every array of an archive. One that is too large, or holds a pickle, is a ValueError."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > LARGEST:
+            raise ValueError("too large")
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
 
 
 def flat(parts: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

@@ -29,7 +29,9 @@ def fill_gaps(table: pd.DataFrame, longest: int | None = 72, month_limit: int | 
         column[short] = filled[short]
     if month_limit is not None:
         values[poor_months(table, month_limit)] = np.nan
-    return pd.DataFrame(values, table.index, table.columns)
+    whole = pd.DataFrame(values, table.index, table.columns)
+    whole.attrs = dict(table.attrs)
+    return whole
 
 
 def poor_months(table: pd.DataFrame, limit: int) -> Mask:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from marigraph.forecast.storage import unpacked
 from marigraph.study.arrays import Floats, Rows
 from marigraph.study.examples import Scaler, anchors, select, survivors
 from marigraph.study.features import Encoder
@@ -23,7 +24,6 @@ from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file
 
 FORMAT = 1
-MAX_BYTES = 500_000_000
 CHUNK = 20_000  # rows whose features are held at a time
 
 
@@ -83,7 +83,9 @@ class Model:
         times = stepped(later, recipe.step).index[rows]  # stamped as observations are, such as in mid-month
         observed = table.level.shift(-recipe.lead).to_numpy()[rows]
         columns = {"issued": table.index[rows], "level": self.ahead(table, rows)[:, 0], "observed": observed}
-        return pd.DataFrame(columns, times.rename("time"))
+        forecasts = pd.DataFrame(columns, times.rename("time"))
+        forecasts.attrs = dict(table.attrs)
+        return forecasts
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, from which `restore` builds the same model."""
@@ -133,11 +135,7 @@ class Model:
     def load(cls, path: str | Path) -> Self:
         """Nothing in the file is run: it holds arrays and JSON."""
         try:
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise ValueError("too large")
-            with np.load(path) as arrays:
-                return cls.restore(arrays)
+            return cls.restore(unpacked(Path(path)))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (zipfile.BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError):

@@ -35,10 +35,12 @@ class Modes:
         import pandas as pd
 
         names = [*(f"mode_{number + 1}" for number in range(len(self.modes))), "remainder"]
-        parts = np.concatenate([self.modes, self.remainder[None]])
-        if parts.ndim == 3:
-            names = [f"{channel}_{name}" for channel in pd.DataFrame(self.like).columns for name in names]
-        return pd.DataFrame(np.moveaxis(parts, 0, -1).reshape(parts.shape[1], -1), pd.DataFrame(self.like).index, names)
+        like = pd.DataFrame(self.like, copy=False)
+        columns = np.empty((*self.remainder.shape[1:], len(names), len(self.remainder)))  # as pandas keeps them
+        columns[..., :-1, :], columns[..., -1, :] = np.moveaxis(self.modes, (0, 1), (-2, -1)), self.remainder.T
+        if self.remainder.ndim == 2:
+            names = [f"{channel}_{name}" for channel in like.columns for name in names]
+        return pd.DataFrame(columns.reshape(len(names), -1).T, like.index, names, copy=False)
 
 
 @dataclass(frozen=True)

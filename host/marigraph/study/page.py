@@ -1,8 +1,6 @@
 """A study's HTML report."""
 
-import json
 from collections.abc import Callable
-from typing import Any
 
 import pandas as pd
 
@@ -16,6 +14,7 @@ from marigraph.study.learners import TITLES, row_limit
 from marigraph.study.results import NOT_LIVE, StationResult, Study
 from marigraph.study.significance import readable
 from marigraph.study.stationarity import adf
+from marigraph.trends import fit_trend
 from marigraph_core.errors import InputError
 
 SIGNIFICANT = 0.05
@@ -46,7 +45,7 @@ def study_report(study: Study) -> Report:
         _training(report, station)
     report.heading("Recipe")
     report.text("Every setting of this run. Saved as a .toml file, it is a recipe.")
-    report.code(_as_toml((study.stations[0].recipe if len(study.stations) == 1 else recipe).model_dump(mode="json")))
+    report.code((study.stations[0].recipe if len(study.stations) == 1 else recipe).as_toml())
     return report
 
 
@@ -54,9 +53,11 @@ def finding(station: StationResult) -> str:
     """Whether the paper's own model helps here, in a sentence."""
     scores, own = station.scores(), station.models[0]
     rival = scores.loc[station.default].to_dict()
+    verdict = _verdict(-rival["dm"], rival["p_value"])
+    verdict += " from" if verdict.endswith("different") else " than"
     return (
-        f"{station.name}: {own} has an RMSE of {1000 * scores.rmse[own]:.1f} mm, against {1000 * rival['rmse']:.1f} mm "
-        f"for “{station.default}”, which is {_verdict(rival['dm'], rival['p_value'])}."
+        f"{station.name}: {own} is {verdict} “{station.default}”, "
+        f"with an RMSE of {1000 * scores.rmse[own]:.1f} mm against {1000 * rival['rmse']:.1f} mm."
     )
 
 
@@ -103,9 +104,15 @@ def _forecasts(report: Report, station: StationResult) -> None:
     if observed.count() >= 2:
         caption = (
             "Annual means, and the model's track through the test. Any short forecast tracks them closely, which "
-            "says nothing of skill years ahead. For a rate with its uncertainty, use marigraph trend."
+            "says nothing of skill years ahead."
         )
-        _draw(report, 4, caption, plots.annual_means, observed, _annual(shown[["observed", own]], steps / 4))
+        try:
+            trend = fit_trend(station.layout.table.level)
+            caption += " ".join([" The rate and its 95% interval are found as by marigraph trend.", *trend.notes])
+            observed = trend.annual.reindex(observed.index)  # without the faults and steps that the line leaves out
+        except InputError as error:
+            trend, caption = None, f"{caption} {error}"
+        _draw(report, 4, caption, plots.annual_means, observed, _annual(shown[["observed", own]], steps / 4), trend)
 
 
 def _annual(levels: pd.DataFrame, least: float) -> pd.DataFrame:
@@ -156,7 +163,8 @@ def _inputs(report: Report, station: StationResult, as_published: bool) -> None:
         _draw(report, 0.6 + 0.65 * len(parts.columns), caption, plots.modes, parts)
     if station.boruta is not None:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in station.boruta.verdict.value_counts().items())
-        caption = f"Boruta: {counts}. Kept, with all their lags: {', '.join(station.features)}."
+        label = f" ({NOT_LIVE})" * as_published
+        caption = f"Boruta{label}: {counts}. Kept, with all their lags: {', '.join(station.features)}."
         _draw(report, 6, caption, plots.boruta, station.boruta)
 
 
@@ -195,14 +203,3 @@ def _draw(report: Report, height: float, caption: str, plot: Callable[..., None]
     with styled_figure((9.5, height)) as figure:
         plot(figure, *values)
         report.figure(figure, caption)
-
-
-def _as_toml(settings: dict[str, Any]) -> str:
-    """JSON's strings, numbers and lists are TOML's too."""
-
-    def lines(table: dict[str, Any]) -> list[str]:
-        plain = {key: value for key, value in table.items() if value is not None and not isinstance(value, dict)}
-        return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in plain.items()]
-
-    tables = [(name, table) for name, table in settings.items() if isinstance(table, dict)]
-    return "\n".join([*lines(settings), *(line for name, table in tables for line in [f"\n[{name}]", *lines(table)])])

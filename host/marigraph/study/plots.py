@@ -13,6 +13,8 @@ from marigraph.study.lags import chance_bound
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from marigraph.trends import Trend
+
 MOST_POINTS = 4000  # in a scatter plot
 MOST_FEATURES = 30
 VERDICT_COLOURS = {"confirmed": GREEN, "tentative": ORANGE, "rejected": RED}
@@ -96,14 +98,14 @@ def time_series(figure: "Figure", forecasts: pd.DataFrame) -> None:
     figure.legend(loc="outside upper left", ncols=3)
 
 
-def annual_means(figure: "Figure", observed: pd.Series, track: pd.DataFrame) -> None:
+def annual_means(figure: "Figure", observed: pd.Series, track: pd.DataFrame, trend: "Trend | None") -> None:
     """Both are indexed by year. `track` holds the means of `observed` and of a model, at the times tested."""
     axes = figure.subplots()
     axes.plot(observed.index, observed, "o-", color="k", markersize=4, label="Observed")
-    if len(known := observed.dropna()) >= 3:
-        line = np.polyfit(known.index, known, 1)
+    if trend:
         axes.plot(observed.index, observed.rolling(3, center=True).mean(), color=BLUE, label="3-year mean")
-        axes.plot(known.index, np.polyval(line, known.index), "--", color=RED, label=f"{1000 * line[0]:+.1f} mm a year")
+        rate = "{:+.1f} ± {:.1f} mm/yr".format(*trend.relative)
+        axes.plot(observed.index, trend.line(observed.index.to_numpy(float) + 0.5), "--", color=RED, label=rate)
     name = track.columns[1]
     axes.plot(track.index, track.observed, "+", color="k", label="Observed at the times tested")
     axes.plot(track.index, track[name], "s-", color=ORANGE, markersize=8, fillstyle="none", label=name)

@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from marigraph_core import config
 from marigraph_core.config import Section
 from marigraph_core.errors import InputError
 
+FORMAT = 1  # of recipes and lists of stations
 FOLDER = Path(__file__).with_name("recipes")
 RECIPES = ("svmd-cnn-bilstm", "svmd-boruta-bilstm", "mvmd-cnn-bilstm")
 NETWORKS = ("cnn-bilstm", "stacked-bilstm")
@@ -26,6 +28,21 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 Width = Annotated[int, Field(ge=1, le=1024)]
 Lags = Annotated[list[Annotated[int, Field(ge=1, le=1000)]], Field(min_length=1)]
 LandMotion = Annotated[float, Field(ge=-500, le=500)]  # mm a year, uplift positive
+
+
+class Versioned(Section):
+    """A file that users keep. One that states no format is of the first."""
+
+    format: int = Field(1, ge=1, strict=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_later(cls, given: Any) -> Any:
+        # Before the keys, or a later file would be told that its new settings are misspelt.
+        stated = given.get("format") if isinstance(given, dict) else None
+        if isinstance(stated, int) and stated > FORMAT:
+            raise ValueError(f"format {stated} is that of a later Marigraph; upgrade")
+        return given
 
 
 class Split(Section):
@@ -103,7 +120,7 @@ class Limits(Section):
     default_history: Count | None = None  # steps that the default forecaster is given before the test
 
 
-class Recipe(Section):
+class Recipe(Versioned):
     title: str = "Undecomposed"
     about: str = ""
     step: Literal["hour", "month"] = "hour"
@@ -141,6 +158,17 @@ class Recipe(Section):
             values[table] = {**(within if isinstance(within, dict) else {}), key: value} if key else value
         return config.validate(values, Recipe, "The recipe")
 
+    def as_toml(self) -> str:
+        """Every setting. JSON's strings, numbers and lists are TOML's too."""
+
+        def lines(table: dict[str, Any]) -> str:
+            plain = {key: value for key, value in table.items() if value is not None and not isinstance(value, dict)}
+            return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in plain.items())
+
+        settings = self.model_dump(mode="json")
+        tables = (f"\n[{name}]\n{lines(table)}" for name, table in settings.items() if isinstance(table, dict))
+        return lines(settings) + "".join(tables)
+
     def grid_points(self) -> list[dict[str, int | float]]:
         """Every combination of the grid's network settings, checked."""
         combinations = itertools.islice(itertools.product(*self.grid.values()), MAX_GRID_POINTS + 1)
@@ -170,8 +198,8 @@ class Recipe(Section):
 
 
 def recipe_path(name: str | Path) -> Path:
-    if str(name) in RECIPES:
-        return FOLDER / f"{name}.toml"
+    if (shipped := str(name).lower()) in RECIPES:
+        return FOLDER / f"{shipped}.toml"
     if Path(name).suffix.lower() != ".toml" or not Path(name).is_file():
         raise InputError(f"{name} is not a recipe: name a .toml file, or one of {', '.join(RECIPES)}.")
     return Path(name)

@@ -7,24 +7,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import stdtr
 
-from marigraph.metrics import Scores, scores
+from marigraph.metrics import SHOWN, Scores, scores
 from marigraph.study.arrays import numbers
 from marigraph.study.lags import acf
 from marigraph_core.errors import InputError
 
-# Each measure's heading, factor and form.
-SHOWN = {
-    "rmse": ("RMSE (mm)", 1000, ".1f"),
-    "mae": ("MAE (mm)", 1000, ".1f"),
-    "r": ("r", 1, ".4f"),
-    "willmott": ("d", 1, ".4f"),
-    "nash_sutcliffe": ("NS", 1, ".4f"),
-    "legates_mccabe": ("LM", 1, ".4f"),
-    "rrmse": ("RRMSE (%)", 1, ".2f"),
-    "mape": ("MAPE (%)", 1, ".2f"),
-    "dm": ("DM", 1, ".2f"),
-    "p_value": ("p", 1, ".3f"),
-}
+COMPARED = SHOWN | {"dm": ("DM", 1, ".2f"), "p_value": ("p", 1, ".3f")}
 
 
 class Difference(NamedTuple):
@@ -56,6 +44,8 @@ def diebold_mariano(observed: ArrayLike, first: ArrayLike, second: ArrayLike, le
 def compare(forecasts: pd.DataFrame, against: str, lead: int = 1, observed: str = "observed") -> pd.DataFrame:
     """Score every other column on the rows that all have. `dm` is negative where one beats the column `against`."""
     shared = forecasts.dropna()
+    if len(shared) < (least := max(8, 4 * lead)):
+        raise InputError(f"The levels and their forecasts share only {len(shared)} times, and scoring needs {least}.")
     rows = {}
     for name in shared.columns.drop(observed):
         test = diebold_mariano(shared[observed], shared[name], shared[against], lead)
@@ -68,5 +58,5 @@ def compare(forecasts: pd.DataFrame, against: str, lead: int = 1, observed: str 
 
 def readable(compared: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
     """`compare`'s table as it is shown to people, and the format of each column."""
-    table = pd.DataFrame({heading: compared[name] * factor for name, (heading, factor, _) in SHOWN.items()})
-    return table.rename_axis("Model"), {heading: form for heading, _, form in SHOWN.values()}
+    table = pd.DataFrame({heading: compared[name] * factor for name, (heading, factor, _) in COMPARED.items()})
+    return table.rename_axis("Model"), {heading: form for heading, _, form in COMPARED.values()}

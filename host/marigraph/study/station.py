@@ -14,7 +14,7 @@ from marigraph import formats
 from marigraph.study.arrays import Floats, Rows
 from marigraph.study.examples import draw, sound_rows
 from marigraph.study.features import channels
-from marigraph.study.recipe import LandMotion, Recipe, Split
+from marigraph.study.recipe import LandMotion, Recipe, Split, Versioned
 from marigraph.study.steps import stepped
 from marigraph_core import config
 from marigraph_core.errors import InputError
@@ -40,6 +40,7 @@ class Station:
 class _Listed(config.Section):
     name: str
     files: list[str] = Field(min_length=1)
+    weather: list[str] = Field([])
     latitude: float | None = Field(None, ge=-90, le=90)
     land_motion: LandMotion | None = None
     split: Split | None = None
@@ -49,30 +50,41 @@ class _Listed(config.Section):
     column: str | None = None
 
 
-class _List(config.Section):
+class _List(Versioned):
     station: list[_Listed] = Field(min_length=1)
 
 
 def read_stations(
-    path: str | Path, latitude: float | None = None, reading: dict[str, Any] | None = None
+    path: str | Path, latitude: float | None = None, reading: dict[str, Any] | None = None, spare: Path | None = None
 ) -> list[Station]:
-    """The [[station]] tables of a TOML file. Their `files` are relative to it, and may hold wildcards.
+    """The [[station]] tables of a TOML file. Their `files` and `weather` are relative to it, and may hold wildcards.
 
-    `latitude` and the reader's options in `reading` serve where a station states none.
+    `latitude` and the reader's options in `reading` serve where a station states none. `spare` is a file that the
+    caller means to write, which must not be a station's.
     """
-    stations, folder = [], Path(path).parent
-    for listed in config.load(Path(path), _List).station:
-        files: list[Path] = []
-        for pattern in listed.files:
-            # Path.glob refuses absolute patterns.
-            if not (found := glob.glob(str(Path(pattern).expanduser()), root_dir=folder)):  # noqa: PTH207
-                raise InputError(f"{path}: no file of {listed.name} matches {pattern}; correct it.")
-            files += [folder / name for name in sorted(found)]
+    stations, path, reading = [], Path(path), reading or {}
+    if reading.get("weather"):
+        raise InputError(f"Each station has its own weather: leave out --weather, and name it in {path}.")
+    for listed in config.load(path, _List).station:
+        files, weather = (_matching(patterns, path, listed.name) for patterns in (listed.files, listed.weather))
+        if spare and spare.exists() and any(map(spare.samefile, files + weather)):
+            raise InputError(f"{spare} is one of the files of {listed.name}: write to another name.")
         own = listed.model_dump(include={"unit", "timezone", "date_order", "column"}, exclude_none=True)
-        table = formats.read(files, **(reading or {}) | own)
+        own["weather"] = weather
+        table = formats.read(files, **reading | own)
         place = latitude if listed.latitude is None else listed.latitude
         stations.append(Station(listed.name, table, place, listed.land_motion, listed.split))
     return stations
+
+
+def _matching(patterns: list[str], path: Path, name: str) -> list[Path]:
+    files = []
+    for pattern in patterns:
+        # Path.glob refuses absolute patterns.
+        if not (found := glob.glob(str(Path(pattern).expanduser()), root_dir=path.parent)):  # noqa: PTH207
+            raise InputError(f"{path}: no file of {name} matches {pattern}; correct it.")
+        files += [path.parent / each for each in sorted(found)]
+    return files
 
 
 def corrected(table: pd.DataFrame, land_motion: float, origin: pd.Timestamp) -> pd.DataFrame:

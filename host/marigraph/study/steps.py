@@ -7,6 +7,7 @@ import pandas as pd
 
 from marigraph import means
 from marigraph_core.errors import InputError
+from marigraph_core.quality import Flag
 
 Weather = Literal[
     "water_temperature", "air_temperature", "pressure", "wind_speed", "wind_gust", "wind_direction", "humidity"
@@ -22,13 +23,9 @@ def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
         return means.hourly_means(table, keep_tide=True)
     if step == "day":
         return means.daily_means(table)
-    times = pd.DatetimeIndex(table.index)
-    if len(times) < 2:
-        raise InputError("There is only one level: give a longer record.")
-    own = pd.Series(times).diff().median()
-    assert isinstance(own, pd.Timedelta)
-    if step == "month" or MONTH[0] < own < MONTH[1]:
+    if step == "month" or is_monthly(table):
         return means.monthly_means(table)
+    times, own = pd.DatetimeIndex(table.index), _own_step(table)
     places = np.asarray((times - times[0]) / own)
     rows = np.round(places)
     if np.abs(places - rows).max() > 0.25 or not np.diff(rows).all():
@@ -37,8 +34,20 @@ def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
         raise InputError(f"With its gaps this record has over {MAX_ROWS:,} steps: take means, with --step hour.")
     grid = pd.date_range(times[0], periods=int(rows[-1]) + 1, freq=own, name=times.name)
     if "flag" in table:
-        table = table.assign(level=table.level.mask(table.flag.isin([4, 9])))
+        table = table.assign(level=table.level.mask(table.flag.isin([Flag.REJECTED, Flag.MISSING])))
     return table.set_axis(grid[rows.astype(int)]).reindex(grid)
+
+
+def is_monthly(table: pd.DataFrame) -> bool:
+    return MONTH[0] < _own_step(table) < MONTH[1]
+
+
+def _own_step(table: pd.DataFrame) -> pd.Timedelta:
+    if len(table) < 2:
+        raise InputError("There is only one level: give a longer record.")
+    own = pd.Series(pd.DatetimeIndex(table.index)).diff().median()
+    assert isinstance(own, pd.Timedelta)
+    return own
 
 
 def without_angles(table: pd.DataFrame) -> pd.DataFrame:

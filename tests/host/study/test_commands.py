@@ -1,5 +1,6 @@
 import importlib
 import json
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from marigraph.formats import write
+from marigraph.study import read_stations
 from marigraph_core.errors import InputError
 from study_support import hourly_station, monthly_station
 
@@ -17,6 +19,8 @@ def files(tmp_path, monkeypatch):
     table = hourly_station(601).round(3)
     write(table.drop(table.index[100:103]), tmp_path / "hours.csv")
     write(monthly_station().round(3), tmp_path / "months.csv")
+    (tmp_path / "list.toml").write_text('[[station]]\nname = "Quay"\nfiles = ["month*.csv"]\n')
+    (tmp_path / "later.toml").write_text("format = 2\nnew_setting = 1\n")
 
 
 def marigraph(line):
@@ -40,6 +44,26 @@ def test_decompose_finds_the_tide_and_keeps_every_sample_and_gap(method):
 def test_fill_flags_the_levels_that_it_made():
     assert marigraph("series fill hours.csv -o filled.csv --json")["level"] == {"filled": 3, "missing": 0}
     assert np.flatnonzero(pd.read_csv("filled.csv").flag == 3).tolist() == [100, 101, 102]
+    assert set(pd.read_csv("filled.csv").flag) == {2, 3}  # filling judges no level
+
+
+def test_outputs_keep_the_datum_and_filling_keeps_the_flags():
+    table = hourly_station(601).assign(flag=[1] * 600 + [3])
+    table.attrs["datum"] = "chart"
+    write(table, "flagged.csv")
+    for line in ("decompose", "series fit mlr", "series fill"):
+        marigraph(f"{line} flagged.csv -o out.csv")
+        assert set(pd.read_csv("out.csv").datum) == {"chart"}
+    assert pd.read_csv("out.csv").flag.tolist() == table.flag.tolist()
+
+
+def test_a_model_is_fitted_to_monthly_files_by_the_month():
+    assert marigraph("series fit mlr months.csv --json") == marigraph("series fit mlr months.csv --step month --json")
+
+
+def test_a_printed_recipe_holds_the_changes_that_were_given():
+    printed = tomllib.loads(marigraph("study SVMD-CNN-BiLSTM --print-recipe --set lead=2 --land-rate -1.5"))
+    assert (printed["format"], printed["lead"], printed["land_motion"]) == (1, 2, -1.5)
 
 
 def test_the_statistics_of_a_series():
@@ -63,7 +87,6 @@ def test_models_are_fitted_saved_used_and_scored():
 def test_a_copied_recipe_runs_on_a_list_of_stations(tmp_path):
     recipe = marigraph("study svmd-cnn-bilstm --print-recipe")
     (tmp_path / "mine.toml").write_text(recipe.replace('"cnn-bilstm", "mlp", "svr", "gradient-boosting"', '"mlr"'))
-    (tmp_path / "list.toml").write_text('[[station]]\nname = "Quay"\nfiles = ["month*.csv"]\n')
     result = marigraph("study mine.toml --stations list.toml --forecasts all.csv -j 1 --json")
     assert result["achievable_live"] and result["scores"][0]["model"] == "SVMD-MLR"
     table = pd.read_csv("all.csv")
@@ -72,12 +95,32 @@ def test_a_copied_recipe_runs_on_a_list_of_stations(tmp_path):
     assert [path.name for path in tmp_path.glob("study*")] == ["study.html"]
 
 
+def test_a_backtest_says_what_stood_in_for_a_hybrid():
+    pytest.importorskip("torch")
+    result = marigraph("backtest hours.csv --latitude 45 --model MVMD-CNN-BiLSTM --leads 1 --json")
+    assert result["made_by"] == {"autoregression, until there is enough for MVMD-CNN-BiLSTM": 179}
+
+
+def test_a_listed_station_has_weather_of_its_own(tmp_path):
+    table = hourly_station(100).round(3)
+    write(table[["level"]], "sea.csv")
+    write(table[["pressure"]], "air.csv")
+    (tmp_path / "list.toml").write_text('[[station]]\nname = "Quay"\nfiles = ["sea.csv"]\nweather = ["air.csv"]\n')
+    np.testing.assert_allclose(read_stations("list.toml")[0].table.pressure, table.pressure)
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("study hours.csv months.csv", "not a recipe"),
         ("study mvmd-cnn-bilstm", "either one station's files"),
         ("study mvmd-cnn-bilstm hours.csv -o report.csv", "end its name in .html"),
+        ("study mvmd-cnn-bilstm hours.csv --forecasts all.xlsx", "end its name in .csv"),
+        ("study later.toml months.csv", "format 2 is that of a later Marigraph"),
+        ("study svmd-cnn-bilstm --stations later.toml", "format 2 is that of a later Marigraph"),
+        ("study svmd-cnn-bilstm --stations list.toml --forecasts months.csv", "one of the files of Quay"),
+        ("study svmd-cnn-bilstm --stations list.toml --weather hours.csv", "its own weather"),
+        ("series score hours.csv months.csv", "share only"),
         ("decompose hours.csv --inputs humidity", "choose from level, pressure"),
         ("series fit svr hours.csv --save svr.npz", "Only the networks"),
     ],

@@ -119,6 +119,18 @@ def test_the_report_stands_alone_escapes_names_and_owns_up_to_caps(tmp_path):
     assert Recipe.model_validate(tomllib.loads(unescape(page.split("<pre>")[1].split("</pre>")[0]))) == recipe
 
 
+def test_the_report_says_which_model_is_better_and_gives_no_rate_for_a_few_years(tmp_path):
+    def page(months):
+        recipe = LINEAR.changed({"decomposition.window": 25, "split.train": 0.65, "split.validation": 0.15})
+        study = run_study(recipe, Station("Quay", monthly_station().iloc[:months]), as_published=True, jobs=1)
+        study.write_report(tmp_path / "report.html")
+        return (tmp_path / "report.html").read_text()
+
+    long, short = page(None), page(54)
+    assert "SVMD-MLR (as published: not achievable live) is significantly better than “Seasons" in long
+    assert "95% interval" in long and "95% interval" not in short and "too short for a trend" in short
+
+
 @pytest.mark.parametrize(
     ("station", "cause"),
     [
