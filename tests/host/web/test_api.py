@@ -155,8 +155,8 @@ def test_the_trend_comes_with_five_years_and_follows_corrections(site):
     noise = np.random.default_rng(2)
     site.history("old", 2200, DAY, lambda time: 0.01 * (time - EPOCH) / 31_557_600 + noise.normal(0, 0.005))
     assert site.get("stations/old/trend")["relative"]["rate"] == pytest.approx(10, abs=0.3)
-    corrections.add(site.db, find_station(site.db, "old"), "shift", EPOCH - 1100 * DAY, FOREVER, 0.2)
-    assert site.work().get("stations/old/trend")["relative"]["rate"] > 30
+    corrections.add(site.db, find_station(site.db, "old"), "shift", EPOCH - 1100 * DAY, FOREVER, 0.05)
+    assert site.work().get("stations/old/trend")["relative"]["rate"] > 18
     assert [(each["kind"], each["until"]) for each in site.get("stations/old/corrections")] == [("shift", None)]
 
 
