@@ -54,10 +54,14 @@ class ThresholdWatch:
             self._publish(gauge, changed)
 
     def foresee(self, gauge: Gauge, outlooks: dict[str, Outlook]) -> None:
-        changed = []
+        changed, now = [], self._context.clock()
+        # With no levels a forecast sinks back to the tide, which is no reason to call off a warning.
+        unseen = now - (gauge.blind_since or gauge.heard or now) > OLD_AFTER
         for name, outlook in outlooks.items():
             threshold, state = self._context.settings.station(gauge.name).thresholds[name], self._state(gauge)[name]
             state.outlook = outlook
+            if state.expected and unseen:
+                continue
             if _is_past(threshold, outlook.extreme, state.expected) != state.expected:
                 state.expected = not state.expected
                 changed.append(name)

@@ -112,3 +112,15 @@ def test_a_long_history_gives_a_forecast_from_its_last_weeks_first(tmp_path, moc
         import_days(host, 20)
         forecast(host, 0, lambda found: found["history_days"] == 20)
         assert host.counts["fits"] == 2
+
+
+def test_a_forecast_flood_is_not_called_off_because_the_gauge_has_died(tmp_path):
+    with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 0.6") as host:
+        import_days(host, 30)
+        live_through(host, 0, 6, rise=0.6)
+        forecast(host, 6)
+        host.now += 20 * 86400
+        host.until(lambda: host.store.forecast("quay")["thresholds"]["flood"]["time"] is None)
+        assert [title for title in host.told() if "flood" in title and "forecast" in title] == [
+            "The water at quay is forecast above flood"
+        ]
