@@ -45,7 +45,8 @@ def records(seed):
     yield time, large + rising * wave(time, EVENT, 0.15, period), good, True, {}
     yield time, sea(22, seiche=0.04, seed=seed)[1] + rising * wave(time, EVENT, 0.2, period), good, True, {}
     yield time, np.clip(level + wave(time, EVENT, 6, period), 3, 13), good, True, {"lowest": 3, "highest": 13}
-    yield time, np.clip(level + wave(time, EVENT, 6, period), *(level[time >= EVENT][0] + [-3, 3])), good, True, {}
+    _, small = sea(22, seed=seed)
+    yield time, np.clip(small + wave(time, EVENT, 6, period), 5, 11), good, True, {}
 
 
 def score():
