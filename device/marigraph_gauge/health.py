@@ -30,7 +30,7 @@ class Monitor:
         self._free_mb = round(log.free_bytes() / 1e6)
         settled, share, age = now - self._started > GRACE, _echo_share(recorder), recorder.compensation.age(now)
         found: Mapping[str, str | bool | None] = {
-            "echoes": len(recorder.recent) == 12
+            "echoes": sum(interval.readings > 0 for interval in recorder.recent) == 12  # a whole minute heard
             and share is not None
             and share < FEWEST_ECHOES
             and not recorder.dry

@@ -1,5 +1,7 @@
 """What both command lines share: commands that load on demand, and errors as one sentence."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -59,6 +61,7 @@ class Commands(click.Group):
 
     def run(self) -> NoReturn:
         """Run the command line. What a user can cure is told in one sentence, with no traceback."""
+        atexit.register(gc.freeze)  # or the last collection walks every object that the libraries made
         try:
             sys.exit(self.main(standalone_mode=False))
         except click.exceptions.NoArgsIsHelpError as error:

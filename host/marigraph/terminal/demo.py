@@ -59,7 +59,7 @@ def run_demo(stay: bool) -> None:
             children = _start_station(Path(name), stack, broker, web_port)
             if stay and (sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ):
                 webbrowser.open(page)  # with no display it would start a text browser over our screen
-            caption = f"{page}   Ctrl-C ends the demo\n{watch_with}"
+            caption = f"{watch_with}\n{page}   Ctrl-C ends the demo"
             for lines in stack.enter_context(closing(follow(broker, commentary, "demo", caption, PATIENCE))):
                 _check(children)
                 for line in lines:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 
-from rich.console import Console
+from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
@@ -32,7 +32,7 @@ def follow(
         with suppress(queue.Full):
             inbox.put_nowait((topic, payload, retained))
 
-    console = Console(highlight=False, soft_wrap=True)
+    console = Console(highlight=False)
     link = Connection(broker, subscriptions=[topics.topic(station, kind) for kind in WATCHED], on_message=put)
     started = drawn = time.monotonic()
     ever_connected = False
@@ -43,7 +43,7 @@ def follow(
                 lines = commentary.take(*inbox.get(timeout=REDRAW), time.monotonic())
             for line in lines:
                 if line.kind != "level" or len(commentary.stations) <= MOST_FOR_LEVELS:
-                    console.print(_plain(f"{line.station} {line.text}", STYLES.get(line.kind, "")))
+                    console.print(_plain(f"{line.station} {line.text}", STYLES.get(line.kind, "")), soft_wrap=True)
                 if line.kind == "alert":
                     console.bell()
             now = time.monotonic()
@@ -52,12 +52,13 @@ def follow(
                 raise MarigraphError(str(link.fault))
             if console.is_terminal and now - drawn >= REDRAW:
                 drawn = now
-                live.update(_table(commentary, now, link.fault or caption), refresh=True)
+                footer = map(_plain, [link.fault] if link.fault else caption.splitlines())
+                live.update(Group(_table(commentary, now), *footer), refresh=True)
             yield lines
 
 
-def _table(commentary: Commentary, now: float, caption: str) -> Table:
-    table = Table("station", "state", "level", "at", "next high water", caption=_plain(caption), min_width=76)
+def _table(commentary: Commentary, now: float) -> Table:
+    table = Table("station", "state", "level", "at", "next high water", min_width=76)
     worst_first = sorted(commentary.stations.items(), key=lambda item: (-item[1].state(now)[0], item[0]))
     for name, station in worst_first[:TABLE_ROWS]:
         (urgency, state), record = station.state(now), station.level
