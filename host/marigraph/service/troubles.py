@@ -112,7 +112,7 @@ class Troubles:
                 db.execute("INSERT INTO troubles VALUES (?, ?, ?, ?)", (station, kind, now, text))
                 self._notices.tell(station, kind, _title(subject, kind), text)
             known[kind] = now
-        for kind in known.keys() - found.keys():
+        for kind in [kind for kind in reversed(known) if kind not in found]:
             # A trouble that comes and goes is one trouble, so most must stay away for a while.
             if kind in ("silent", "broker", "duty") or heard - known[kind] > 2 * self._patience:
                 del known[kind]
