@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from marigraph.text import printable
+
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
     """Print aligned columns, never cut or wrapped. Numbers go to the right; floats get three decimals."""
@@ -71,8 +73,7 @@ def _cell(value: object) -> str:
         value = value.astimezone(UTC)
     value = _plain(value)
     text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
-    # Names come from users' files, and a control character would be an order to the terminal.
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+    return printable(text)
 
 
 def _is_number(text: str) -> bool:

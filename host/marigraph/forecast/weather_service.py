@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.forecast.record import times_of
+from marigraph.text import printable
 from marigraph_core.errors import InputError, MarigraphError
 
 URL = "https://api.open-meteo.com/v1/forecast"
@@ -71,4 +72,4 @@ def _reason(error: HTTPError) -> str:
             reason = str(json.loads(error.read(LARGEST))["reason"])[:200]
     except (OSError, HTTPException, ValueError, TypeError, KeyError, RecursionError):
         return f"status {error.code}"
-    return "".join(letter if letter.isprintable() else " " for letter in reason)
+    return printable(reason)

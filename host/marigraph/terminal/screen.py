@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from marigraph.terminal.commentary import WATCHED, Commentary, Line, clock
+from marigraph.text import printable
 from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
 from marigraph_core.mqtt import Broker, Connection
@@ -78,4 +79,4 @@ def _table(commentary: Commentary, now: float) -> Table:
 
 def _plain(text: str, style: str = "") -> Text:
     """A gauge's words must not steer the terminal."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in text), style)
+    return Text(printable(text), style)
