@@ -1,5 +1,8 @@
 """Floods as the mean level rises: today's tides and storms, carried up with the trend's line."""
 
+from collections.abc import Iterable
+from typing import TypeVar
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +11,8 @@ from marigraph.trends.red_noise import Floats
 from marigraph.trends.screening import CLOSE, LEAST_WILD, by_sampling, screened_hours
 from marigraph.trends.trend import Trend, decimal_years
 from marigraph_core.errors import InputError
+
+Year = TypeVar("Year", bound=float)
 
 PERIODS = (1, 2, 10, 50, 100)  # years
 FEWEST_YEARS = 5
@@ -25,7 +30,7 @@ def return_levels(levels: Levels, trend: Trend, year: float) -> pd.DataFrame:
 
     A generalised Pareto distribution is fitted to the highest three events a year.
     """
-    return levels_of_highs(daily_highs(levels, trend), trend, year)
+    return levels_of_highs(daily_highs(levels, trend), trend, [year])[year]
 
 
 def flood_days(levels: Levels, trend: Trend, year: float, flood_level: float) -> tuple[float, float, float]:
@@ -33,7 +38,8 @@ def flood_days(levels: Levels, trend: Trend, year: float, flood_level: float) ->
     return days_of_highs(daily_highs(levels, trend), trend, year, flood_level)
 
 
-def levels_of_highs(highs: "pd.Series[float]", trend: Trend, year: float) -> pd.DataFrame:
+def levels_of_highs(highs: "pd.Series[float]", trend: Trend, at: Iterable[Year]) -> dict[Year, pd.DataFrame]:
+    """A table for each year of `at`. They differ only in the mean level, so one fit serves all."""
     years = len(highs) / DAYS
     days = highs.asfreq("D")
     # Of two equal highs within one event, the tiny tilt keeps the first.
@@ -51,13 +57,17 @@ def levels_of_highs(highs: "pd.Series[float]", trend: Trend, year: float) -> pd.
     draws = chance.multinomial(len(calendar), np.full(len(calendar), 1 / len(calendar)), RESAMPLES)
     repeats, values = draws[:, np.searchsorted(calendar, year_of)], np.asarray(excess, np.float64)
     again = np.array([_pareto(np.repeat(values, times), years, periods) for times in repeats if times.sum() > 4])
-
-    mean = trend.project(year)
     best = _pareto(values, years, periods)
-    below, above = np.hypot(np.percentile(again, [2.5, 97.5], axis=0) - best, mean.ci95)
-    level = mean.level + threshold + best
-    columns = {"level": level, "lower": level - below, "upper": level + above}
-    return pd.DataFrame(columns, pd.Index(periods.astype(int), name="period"))
+    errors = np.percentile(again, [2.5, 97.5], axis=0) - best
+
+    tables = {}
+    for year in at:
+        mean = trend.project(year)
+        below, above = np.hypot(errors, mean.ci95)
+        level = mean.level + threshold + best
+        columns = {"level": level, "lower": level - below, "upper": level + above}
+        tables[year] = pd.DataFrame(columns, pd.Index(periods.astype(int), name="period"))
+    return tables
 
 
 def days_of_highs(

@@ -25,7 +25,7 @@ def summarise(
     returns = {}
     try:
         highs = daily_highs(levels, trend)
-        returns = {when: levels_of_highs(highs, trend, when) for when in outlooks}
+        returns = levels_of_highs(highs, trend, outlooks)
     except InputError as lack:
         if flood_level is not None:
             raise
