@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from marigraph_core.commands import config_option
+from marigraph_core.commands import MOMENT, Moment, config_option
 from marigraph_core.errors import InputError, MarigraphError
 
 if TYPE_CHECKING:
@@ -28,10 +28,10 @@ Examples:
 @click.option("--staff", multiple=True, metavar="METRES[@TIME]", help="A staff reading above datum, now or at a time.")
 @click.option("--height", type=float, metavar="METRES", help="The sensor's height above datum, as levelled.")
 @click.option("--moved", is_flag=True, help="The sensor is new or has moved: the height holds from now on.")
-@click.option("--mistyped-since", metavar="DATE", help="The old height was wrong: correct records from this date too.")
+@click.option("--mistyped-since", type=MOMENT, help="The old height was wrong: correct records from this date too.")
 @click.option("--yes", is_flag=True, help="Make a large change without asking.")
 def command(
-    config: Path, staff: tuple[str, ...], height: float | None, moved: bool, mistyped_since: str | None, yes: bool
+    config: Path, staff: tuple[str, ...], height: float | None, moved: bool, mistyped_since: Moment | None, yes: bool
 ) -> None:
     """Set sensor_height from staff readings, while the gauge runs."""
     from marigraph_gauge.calibration import NOT_RUNNING, StaffReading, Survey, set_height
@@ -47,7 +47,7 @@ def command(
     survey, running = Survey(settings), gauge_is_running(settings)
     gauge_time = survey.gauge_time()
     now = max(filter(None, [datetime.now(UTC), gauge_time]))
-    since = _time(mistyped_since, "--mistyped-since", now, zone_needed=False) if mistyped_since else None
+    since = _past("--mistyped-since", mistyped_since, now) if mistyped_since else None
     if since and (start := survey.one_height_since()) and since < start:
         raise InputError(
             f"Records before {start:%Y-%m-%dT%H:%M:%SZ} have another height: make --mistyped-since no earlier."
@@ -57,7 +57,7 @@ def command(
         if not running and not (staff and all("@" in text for text in staff)):
             raise MarigraphError(NOT_RUNNING)
         readings = [
-            StaffReading(_metres(level), _time(when, "--staff", now, zone_needed=True) if when else survey.now())
+            StaffReading(_metres(level), _staff_time(when, now) if when else survey.now())
             for level, _, when in (text.partition("@") for text in staff)
         ]
         height = _height_from(readings or _ask_for_readings(survey), survey)
@@ -129,13 +129,13 @@ def _metres(text: str) -> float:
     raise InputError(f"{text!r} is not a staff reading: give metres, such as 1.24.")
 
 
-def _time(text: str, option: str, now: datetime, zone_needed: bool) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{option}: write {text!r} as 2027-03-01 or 2027-03-01T10:40Z.") from None
-    if zone_needed and not time.tzinfo:
-        raise InputError(f"{option}: end {text} with Z for UTC, or with your offset, such as +02:00.")
-    if not 1970 <= time.year < 2200 or (time := time.replace(tzinfo=time.tzinfo or UTC)) > now:
-        raise InputError(f"{option}: {text} is not in the gauge's past; check the date, and this Pi's clock.")
-    return time.astimezone(UTC)
+def _staff_time(text: str, now: datetime) -> datetime:
+    if not (moment := MOMENT.read("The time of --staff", text)).first.tzinfo:
+        raise InputError(f"--staff: give the time of day, and end {text} with Z for UTC or an offset such as +02:00.")
+    return _past("--staff", moment, now)
+
+
+def _past(option: str, moment: Moment, now: datetime) -> datetime:
+    if (time := moment.start()) > max(now, datetime.now(UTC)):
+        raise InputError(f"{option}: {time:%Y-%m-%dT%H:%MZ} is still to come; check the date, and this Pi's clock.")
+    return time

@@ -28,8 +28,6 @@ def command(
         raise InputError("--sensor-height is out of range: give it in metres above the datum.")
     if bed_level is not None and not -10_000 < bed_level < sensor_height:
         raise InputError("--bed-level must be below --sensor-height: give both in metres above the same datum.")
-    if output.exists() and output.samefile(file):
-        raise InputError(f"The records would replace the readings in {file}: give -o another name.")
     readings = ReadingsFile(file, timezone, date_order)
     summary = replay(readings, Setup(sensor_height=sensor_height, bed_level=bed_level), output)
     click.echo(

@@ -3,13 +3,12 @@ import re
 import signal
 import sys
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
 import click
 
-from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.commands import INPUT_FILE, MOMENT, OUTPUT_FILE
 from marigraph_core.errors import InputError
 from marigraph_core.topics import NAME_PATTERN
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 LONGEST = 100 * 365 * UNITS["d"]
+Number = click.FloatRange
 
 
 class Length(click.ParamType[float]):
@@ -29,20 +29,11 @@ class Length(click.ParamType[float]):
         return seconds
 
 
-class Number(click.FloatRange):
-    name = "number"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if math.isnan(number := super().convert(value, param, ctx)):
-            self.fail("give a number.")
-        return float(number)
-
-
 @click.command(epilog="Example: marigraph-gauge simulate sim --history 3h --tsunami 3h2m")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--fast", is_flag=True, help="Run as fast as the gauge can read, and supply its clock.")
 @click.option("--history", type=Length(), help="Begin this long ago, run fast until now, then go on in real time.")
-@click.option("--start", metavar="TIME", help="With --fast, when to begin.  [default: now, or the start of --sea]")
+@click.option("--start", type=MOMENT, help="With --fast, when to begin.  [default: now, or the start of --sea]")
 @click.option("--duration", type=Length(), help="When to end.  [default: never, or the end of --sea]")
 @click.option("--hold", is_flag=True, help="With --fast or --history, stay after the end with time standing still.")
 @click.option("--sea", type=INPUT_FILE, help="A CSV of time and level, in place of the made-up tide.")
@@ -121,7 +112,7 @@ def _scenario(options: dict[str, Any]) -> tuple["Scenario", int, float]:
     sea = read_sea(options["sea"], options["date_order"]) if options["sea"] else None
     start, end, middle = int(time.time() - (options["history"] or 0)), math.inf, 0.0
     if options["start"]:
-        start = int(_when("--start", options["start"]))
+        start = int(options["start"].start().timestamp())
     elif sea and options["fast"]:
         start = int(sea.times[0])
     if sea:
@@ -168,12 +159,9 @@ def _length(text: str) -> float | None:
     return seconds if re.fullmatch(f"(?:{part})+", text) and seconds <= LONGEST else None
 
 
-def _when(option: str, text: str, start: float | None = None) -> float:
-    if start is not None and (seconds := _length(text)) is not None:
+def _when(option: str, text: str, start: float) -> float:
+    if (seconds := _length(text)) is not None:
         return start + seconds
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        other = "" if start is None else ", or a length after the start such as 10m"
-        raise InputError(f"{option} needs a time such as 2025-03-01T12:00Z{other}.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if not re.match(r"\d{4}[-/]|\d{8}", text):
+        raise InputError(f"{option} needs a length after the start such as 10m, or a time such as 2027-06-01T12:00Z.")
+    return MOMENT.read(option, text).start().timestamp()
