@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 from statsmodels.regression.linear_model import GLSAR
 from statsmodels.tsa.arima.model import ARIMA
 
@@ -45,7 +45,7 @@ def speed():
         ours = time_call(lambda: red_noise.fit(months, columns, values).ci95(np.eye(13)[1]))
         row(f"Rate and interval, {years} years", ours, "GLSAR", time_call(GLSAR(values, columns).iterative_fit))
         whole = time_call(lambda: fit_trend(levels))
-        row(f"`fit_trend`, {years} years", whole, "ARIMA", time_call(ARIMA(values, columns[:, 1:], (1, 0, 0)).fit))
+        row(f"`fit_trend`, {years} years", whole, "ARIMA", time_call(ARIMA(values, columns[:, 1:], (1, 0, 1)).fit))
     for years in (10, 100):
         days = 1920 + np.arange(365 * years) / 365.25
         row(f"MIDAS, {years} years", time_call(lambda: midas(days, chance.normal(size=(len(days), 3)))))
@@ -57,14 +57,26 @@ def speed():
         )
 
 
+def power_law(count, index):
+    """Noise whose spectrum falls as frequency to the power of `index`, by fractional summing."""
+    lags = np.arange(1, 4 * count)
+    return fftconvolve(chance.normal(size=4 * count), np.cumprod([1, *(1 + (index / 2 - 1) / lags)]))[3 * count :][
+        :count
+    ]
+
+
 def coverage():
-    for count, link, white in [(60, 0.6, 0), (120, 0.8, 0), (240, 0.5, 0), (360, 0.9, 0), (600, 0.6, 0), (360, 0.8, 1)]:
-        fits = (
-            red_noise.fit(np.arange(count), design(count), red(count, link) + white * chance.normal(size=count))
-            for _ in range(2000)
-        )
-        held = np.mean([abs(fit.solution[1]) < fit.ci95(np.eye(13)[1]) for fit in fits])
-        print(f"{count} months, AR(1) {link}, white noise {white}: {held:.1%} held")
+    def held(label, count, noise):
+        fits = (red_noise.fit(np.arange(count), design(count), noise()) for _ in range(2000))
+        share = np.mean([abs(fit.solution[1]) < fit.ci95(np.eye(13)[1]) for fit in fits])
+        print(f"{count} months, {label}: {share:.1%} held", flush=True)
+
+    for count, link in [(60, 0.6), (120, 0.8), (240, 0.5), (360, 0.9), (600, 0.6)]:
+        held(f"AR(1) {link}", count, lambda: red(count, link))
+    for count, link, white in [(60, 0.8, 1), (120, 0.8, 1), (240, 0.9, 2), (360, 0.8, 1), (600, 0.8, 2)]:
+        held(f"AR(1) {link}, white noise {white}", count, lambda: red(count, link) + chance.normal(0, white, count))
+    for index in (0.4, 1):
+        held(f"power law {index}", 360, lambda: power_law(360, index))
 
 
 def stations(data):

@@ -11,7 +11,7 @@ from marigraph.trends import red_noise
 from marigraph.trends.red_noise import Floats
 from marigraph.trends.screening import CLOSE, by_sampling, screened_hours
 
-SURE = 4  # 95% half-widths. The step is looked for everywhere, and El Niño alone can reach 3.6
+SURE = 4  # 95% half-widths in plain AR(1) noise. The step is looked for everywhere, and El Niño alone can reach 3.6
 MOST_STEPS = 5
 LEAST_IN_MONTHS, LEAST_IN_DAYS = 0.1, 0.2  # metres; the sea itself makes smaller ones
 FEWEST_ROWS = 6  # on each side
@@ -42,7 +42,7 @@ def find_steps(counts: NDArray[np.int64], design: Floats, levels: Floats, least:
         whole = np.column_stack([design, columns])[kept]
         sureness = np.zeros(len(rows))
         if np.linalg.matrix_rank(whole) == whole.shape[1]:
-            fit = red_noise.fit(counts[kept], whole, levels[kept])
+            fit = red_noise.fit(counts[kept], whole, levels[kept], red_noise.RED)
             sizes = np.abs(fit.solution[-len(rows) :])
             sureness = sizes * (sizes >= least) / [fit.ci95(each) for each in np.eye(whole.shape[1])[-len(rows) :]]
         if sureness.min() >= SURE:
@@ -67,8 +67,8 @@ def without_steps(levels: pd.DataFrame) -> pd.DataFrame:
     steps = {}
     if found.rows:
         whole = np.column_stack([design, found.columns])[found.kept]
-        sizes = red_noise.fit(days[found.kept], whole, means.to_numpy()[found.kept]).solution[design.shape[1] :]
-        for row, size in zip(found.rows, sizes, strict=True):
+        fit = red_noise.fit(days[found.kept], whole, means.to_numpy()[found.kept], red_noise.RED)
+        for row, size in zip(found.rows, fit.solution[design.shape[1] :], strict=True):
             before, after = times < means.index[row - SMEAR], times > means.index[row + SMEAR - 1]
             levels = levels.assign(level=(levels["level"] + size * before).where(before | after))
             steps[means.index[row]] = float(size)

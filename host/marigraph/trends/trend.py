@@ -132,7 +132,7 @@ def fit_trend(levels: Levels) -> Trend:
     annual = by_year.mean()[by_year.count() >= min(len(seen), FEWEST_MONTHS)].rename("level")
     relative = _in_millimetres(fit, 1)
     if not is_annual and len(annual) >= 2 * FEWEST_YEARS:
-        # A sea that wanders over years has more memory than monthly AR(1) errors can hold.
+        # A sea that also wanders over decades has more memory than one AR(1) coefficient can hold.
         calendar = annual.index.to_numpy(np.int64)
         slow = red_noise.fit(calendar, np.column_stack([np.ones(len(annual)), calendar - origin]), annual.to_numpy())
         if (wider := _in_millimetres(slow, 1).ci95) > 1.5 * relative.ci95:

@@ -31,12 +31,13 @@ def test_noaas_published_trends_are_matched(data, name, rate, ci95):
     )
 
 
-@pytest.mark.parametrize(("count", "link"), [(96, 0.6), (480, 0.8)])
-def test_the_interval_holds_the_truth_in_red_noise_with_gaps(count, link):
+@pytest.mark.parametrize(("count", "link", "white"), [(96, 0.6, 0), (240, 0.8, 1)])
+def test_the_interval_holds_the_truth_in_red_and_white_noise_with_gaps(count, link, white):
     chance, held = np.random.default_rng(1), []
     for _ in range(800):
         kept = np.flatnonzero(chance.random(count) > 0.05)
-        fit = red_noise.fit(kept, np.column_stack([np.ones(len(kept)), kept]), red(chance, count, link, 1)[kept])
+        noise = red(chance, count, link, 1) + chance.normal(0, white, count)
+        fit = red_noise.fit(kept, np.column_stack([np.ones(len(kept)), kept]), noise[kept])
         held.append(abs(fit.solution[1]) < fit.ci95(np.array([0, 1])))
     assert 0.93 <= np.mean(held) <= 0.97
 
