@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -71,7 +70,6 @@ def reads_levels(command: Command | None = None, /, *, required: bool = True) ->
 
 
 def _with_source(command: Command, required: bool) -> Command:
-    @_checked
     @functools.wraps(command)
     def run(*context: Any, files: tuple[Path, ...], **given: Any) -> Any:
         options = {name: given.pop(name) for name in READER_OPTIONS}
@@ -86,49 +84,10 @@ def _with_source(command: Command, required: bool) -> Command:
     return click.argument("files", metavar=metavar, nargs=-1, required=required, type=INPUT_FILE)(run)
 
 
-def _checked(command: Command) -> Command:
-    """Refuse, before any work, numbers that are not finite and outputs that would cost the user a file."""
-
-    @functools.wraps(command)
-    def run(*context: Any, **given: Any) -> Any:
-        current = click.get_current_context()
-        values = [
-            (option, value)
-            for option in current.command.params
-            for one_or_more in [current.params.get(option.name or "")]
-            for value in (one_or_more if isinstance(one_or_more, tuple) else [one_or_more])
-            if value is not None
-        ]
-        for option, value in values:
-            name = option.opts[-1]
-            if isinstance(value, float) and not math.isfinite(value) and name != "--missing":
-                raise InputError(f"{name} cannot be {value}: give a number.")
-            if option.type is not OUTPUT_FILE:
-                continue
-            _writable(current, option, value)
-            for other, path in values:
-                if other.type is OUTPUT_FILE and other is not option and path.resolve() == value.resolve():
-                    raise InputError(f"{name} and {other.opts[-1]} would both write {value}: give each its own name.")
-                is_update = (name, other.opts[-1]) == ("--save", "--load")
-                if other.type is INPUT_FILE and value.is_file() and value.samefile(path) and not is_update:
-                    raise InputError(f"{value} is one of the files to read: give {name} another name.")
-        return command(*context, **given)
-
-    return run
-
-
-def _writable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-    if path and not path.parent.is_dir():
-        raise InputError(f"Cannot write {path} (its folder does not exist): choose another place.")
-    if path and not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(f"Cannot write {path} (it is read-only): choose another place.")
-    return path
-
-
-def _drawable(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+def _drawable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
     if path:
         check_suffix(path)
-    return _writable(context, option, path)
+    return path
 
 
 def _zone(_: click.Context, __: click.Parameter, name: str) -> tzinfo:
@@ -152,9 +111,7 @@ latitude_option: Decorator = click.option(
 
 
 def output_option(text: str = "The file to write: .csv or .nc.", *, required: bool = False) -> Decorator:
-    """`-o/--output`. A place that cannot be written is refused before the work starts."""
-    option = click.option("-o", "--output", type=OUTPUT_FILE, required=required, help=text)
-    return lambda command: option(_checked(command))
+    return click.option("-o", "--output", type=OUTPUT_FILE, required=required, help=text)
 
 
 def station_latitude(latitude: float | None, table: pd.DataFrame) -> float:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ import click
 from marigraph.cli._options import READER_OPTIONS, json_option, local_option, output_option, plot_option
 from marigraph.cli._show import print_json, print_table
 from marigraph.cli.tides import print_datums
-from marigraph_core.commands import INPUT_FILE
+from marigraph_core.commands import INPUT_FILE, MOMENT, Moment
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ ROWS_AT_ONCE = 500_000
 
 @click.command(epilog="Example: marigraph predict tide.json --start 2027-06-01 --days 30 --local Europe/Bucharest")
 @click.argument("file", type=INPUT_FILE)
-@click.option("--start", metavar="DATE", help="Such as 2027-06-01T12:00, in the --local zone.  [default: today]")
-@click.option("--end", metavar="DATE", help="A date is included whole.")
+@click.option("--start", type=MOMENT, help="Such as 2027-06-01T12:00, in the --local zone.  [default: today]")
+@click.option("--end", type=MOMENT, help="A date is included whole.")
 @click.option("--days", type=click.IntRange(1, 365 * MOST_YEARS), help="In place of --end.  [default: 7]")
 @click.option("--every", metavar="STEP", help="Give levels at this step, such as 6min or 1h, not high and low waters.")
 @local_option
@@ -39,8 +39,8 @@ ROWS_AT_ONCE = 500_000
 @plot_option
 def command(
     file: Path,
-    start: str | None,
-    end: str | None,
+    start: Moment | None,
+    end: Moment | None,
     days: int | None,
     every: str | None,
     zone: tzinfo,
@@ -94,35 +94,21 @@ def command(
         _print(table, tide, zone)
 
 
-def _period(start: str | None, end: str | None, days: int | None, zone: tzinfo) -> tuple[pd.Timestamp, pd.Timestamp]:
+def _period(
+    start: Moment | None, end: Moment | None, days: int | None, zone: tzinfo
+) -> tuple[pd.Timestamp, pd.Timestamp]:
     import pandas as pd
-
-    def clock_time(option: str, text: str) -> pd.Timestamp:
-        try:
-            time = pd.to_datetime(text, format="ISO8601")
-        except ValueError:
-            time = None
-        if time is None or not 1700 <= time.year < 2250:
-            raise InputError(f"{option} cannot be {text!r}: write it like 2027-06-01, in the years 1700 to 2249.")
-        return time
-
-    def placed(time: pd.Timestamp) -> pd.Timestamp:
-        # Some zones change their clocks at midnight.
-        time = time if time.tz else time.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-        return time.tz_convert("UTC")
 
     if end and days:
         raise InputError("--end and --days both say when to stop: give one of them.")
-    first = clock_time("--start", start) if start else pd.Timestamp.now(zone).tz_localize(None).normalize()
-    last = clock_time("--end", end) if end else first + pd.DateOffset(days=days or 7)
-    if end and len(end) <= len("2027-06-01"):
-        last = (pd.Period(end) + 1).start_time
-    first, last = placed(first), placed(last)
+    begins = start.first if start else datetime.combine(datetime.now(zone), time())
+    period = Moment(begins, end.after if end else begins + timedelta(days or 7))
+    first, last = period.start(zone), period.end(zone)
     if last <= first or last.year - first.year > MOST_YEARS or last.year > 2250:
         raise InputError(
             f"The end must follow --start (today, by default) by at most {MOST_YEARS} years, and be before 2251."
         )
-    return first, last
+    return pd.Timestamp(first), pd.Timestamp(last)
 
 
 def _step(text: str, span: pd.Timedelta, most_rows: int) -> pd.Timedelta:
