@@ -1,4 +1,4 @@
-"""A mean is no better than the worst that went into it: take the highest of its rows' `doubts`, and then its `marks`."""
+"""A mean is no better than the worst that went into it: the highest of its rows' `doubts` gives its `marks`."""
 
 import numpy as np
 from numpy.typing import NDArray

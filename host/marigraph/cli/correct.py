@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -45,7 +44,7 @@ def command(station: str, config: Path, as_json: bool, undo: int | None, **asked
     from marigraph.cli._show import print_json, print_table, progress
     from marigraph.service.settings import Settings
     from marigraph.store import corrections
-    from marigraph.store.database import find_station, opened, transaction
+    from marigraph.store.database import find_station, lasting_transaction, opened
 
     new = _correction(undo, **asked)
     with opened(Settings.load(config).data_dir, "rw" if new or undo else "ro") as db:
@@ -53,7 +52,7 @@ def command(station: str, config: Path, as_json: bool, undo: int | None, **asked
         if new or undo:
             from marigraph.store.means import settle
 
-            with transaction(db):
+            with lasting_transaction(db):
                 corrections.add(db, number, *new) if new else corrections.undo(db, number, undo or 0)
             with progress("Working out the means again"):
                 settle(db, number)
@@ -94,8 +93,6 @@ def _correction(
         if since is not None or until is not None or note:
             raise InputError("Say what to do with the period: --reject, --restore, --shift or --compensation.")
         return None
-    if math.isnan(amount or 0):
-        raise InputError("A correction's size must be a number.")
     # With no end it would go on changing new records, and an open rejection would hide a flood.
     if until is None and datum is None:
         raise InputError("Give --until, the end of the period; or for a lasting change of datum, --shift and --datum.")

@@ -54,6 +54,8 @@ def command(
         with progress("Exporting"):
             if catching_up:
                 means.catch_up(db, number)
+            elif every != "record":
+                means.check_settled(db, number, *period)
             tables = exports.tables(db, number, *period, every)
             rows = write(chain(tables, exports.undated(db, number) if undated else ()), output)
         click.echo(f"Wrote {rows:,} rows to {output}.", err=True)

@@ -1,8 +1,5 @@
 """marigraph import"""  # noqa: N999
 
-import math
-import signal
-from functools import partial
 from pathlib import Path
 
 import click
@@ -28,8 +25,6 @@ def command(
 
     if remove == bool(source):
         raise InputError("Name the station and then its files, or give --remove and no files.")
-    if not math.isfinite(offset or 0):
-        raise InputError("--offset must be a number of metres.")
     folder = Settings.load(config).data_dir
     from marigraph.store import history
     from marigraph.store.database import opened, value
@@ -39,10 +34,6 @@ def command(
             click.echo(f"Removed {history.remove(db, station):,} imported rows from {station}.")
         return
     table = source.read()
-    for number in (signal.SIGTERM, signal.SIGHUP):  # like Ctrl-C, so that what was added is taken out
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
-            click.get_current_context().call_on_close(partial(signal.signal, number, signal.SIG_DFL))
     if latitude is not None:
         table.attrs["latitude"] = latitude
     with opened(folder, "rwc") as db, progress("Importing", len(table)) as advance:

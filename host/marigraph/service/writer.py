@@ -14,7 +14,7 @@ from marigraph.service.notices import Notices, Target
 from marigraph.service.resend import Resender
 from marigraph.service.thresholds import ThresholdWatch
 from marigraph.service.troubles import Troubles
-from marigraph.store import means
+from marigraph.store import hidden, means
 from marigraph.store.database import transaction, value
 from marigraph.store.ranges import STALE
 from marigraph.store.replica import Replica
@@ -81,6 +81,7 @@ class Writer:
         self._resender.ask()
         with transaction(context.db):
             self._refresh_means()
+            hidden.tidy(context.db)
             if context.settings.forecast.enabled:
                 self._forecasts.tend()
             if self._forwarder:

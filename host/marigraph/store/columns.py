@@ -12,6 +12,8 @@ from pydantic_core import from_json
 Column = NDArray[np.float64]
 Table = dict[str, Column]  # columns of one length; missing is NaN
 
+ROWS_A_STATEMENT = 25  # a third faster than one, and within the 999 values that any SQLite takes
+
 
 class Scale(NamedTuple):
     """A value is kept as round((value − zero) × per_unit)."""
@@ -50,17 +52,30 @@ class Layout:
             for name, scale in self.scales.items()
         )
 
+    def rounded(self, table: Table) -> Table:
+        """As it would come back from the store."""
+        return table | {
+            name: (np.rint((table[name] - zero) * per_unit) + zero * per_unit) / per_unit
+            for name, (per_unit, zero) in self.scales.items()
+        }
+
     def insert(self, db: sqlite3.Connection, table: str, values: Column, **keys: float | Column) -> None:
-        """Add a row for each row of `values`, unless its keys are taken. NaN becomes NULL."""
-        whole = np.rint((values - self._zero) * self._per_unit)
-        filled = ~np.isnan(whole).all(axis=0)  # binding a value is most of the cost, and history has few columns
-        names = [*keys, *compress(self.scales, filled)]
-        columns = [*(np.broadcast_to(key, len(whole)).astype(float) for key in keys.values()), *whole.T[filled]]
-        # SQLite turns whole floats into integers.
-        db.executemany(
-            f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})",
-            zip(*(column.tolist() for column in columns), strict=True),
-        )
+        """Add a row for each row of `values`, unless its keys are taken. NaN becomes NULL, and 1.0 becomes 1."""
+        rows = np.empty((len(values), len(keys) + len(self.scales)), order="F")
+        for column, key in zip(rows.T, keys.values(), strict=False):
+            column[:] = key
+        rows[:, len(keys) :] = np.rint((values - self._zero) * self._per_unit)
+        # Binding a value is most of the cost. History has few columns, and a long insert repeats itself in some.
+        filled = np.asarray(~np.isnan(rows).all(axis=0))
+        steady = (rows == rows[:1]).all(axis=0) & (len(rows) >= ROWS_A_STATEMENT)
+        names = ", ".join(compress([*keys, *self.scales], filled))
+        cells = [str(rows[0, index]) if same else "?" for index, same in enumerate(steady.tolist())]
+        row, rows = f"({', '.join(compress(cells, filled))})", rows[:, filled & ~steady]
+        split = len(rows) - len(rows) % ROWS_A_STATEMENT
+        for part, size in ((rows[:split], ROWS_A_STATEMENT), (rows[split:], 1)):
+            if len(part):
+                statement = f"INSERT OR IGNORE INTO {table} ({names}) VALUES {', '.join([row] * size)}"
+                db.executemany(statement, part.reshape(len(part) // size, -1).tolist())
 
     def read(self, db: sqlite3.Connection, source: str, parameters: Sequence[Any], **keys: str) -> Table:
         """The rows of `source`, which is a query from FROM on, in time order. `keys` are more columns, as SQL."""
@@ -108,7 +123,8 @@ MEANS = Layout(
         "alert": WHOLE,
         "seconds": WHOLE,  # that have a level
         "rejected": WHOLE,
-        "dry": WHOLE,
+        "flag": WHOLE,
+        "reason": WHOLE,
     }
 )
 HOURS = Layout({name: scale for name, scale in MEANS.scales.items() if name != "centre"} | {"level_at_hour": LEVEL})

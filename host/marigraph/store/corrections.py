@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from marigraph.store import datums
 from marigraph.store.columns import RECORDS, Column, Table
 from marigraph.store.database import FOREVER, Database, value
-from marigraph.store.ranges import mark_changed
+from marigraph.store.ranges import mark_rewritten
 from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
 from marigraph_core.entries import Compensation
 from marigraph_core.errors import InputError
@@ -46,7 +46,7 @@ def add(
     """Return its number."""
     row = (station, kind, since, until, amount, datum, note, time.time())
     [(number,)] = db.execute("INSERT INTO corrections VALUES (NULL,?,?,?,?,?,?,?,?,NULL) RETURNING id", row)
-    mark_changed(db, station, since, until)
+    mark_rewritten(db, station, since, until)
     return int(number)
 
 
@@ -54,7 +54,7 @@ def undo(db: Database, station: int, number: int) -> None:
     update = "UPDATE corrections SET undone = ? WHERE station = ? AND id = ? AND undone IS NULL RETURNING since, until"
     if not (periods := db.execute(update, (time.time(), station, number)).fetchall()):
         raise InputError(f"This station has no correction {number} in force: leave out --undo to list them.")
-    mark_changed(db, station, *periods[0])
+    mark_rewritten(db, station, *periods[0])
 
 
 def hand_over_datum(db: Database, station: int, datum: str, since: float) -> None:
@@ -64,7 +64,7 @@ def hand_over_datum(db: Database, station: int, datum: str, since: float) -> Non
         earlier = [setup.datum or "" for start, setup in datums.setups(db, station) if start <= since]
         if earlier and earlier[-1].casefold() != datum.casefold():
             db.execute(f"UPDATE corrections SET until = ? WHERE {lasting}", (since, station, FOREVER, datum))
-            mark_changed(db, station, since, FOREVER)
+            mark_rewritten(db, station, since, FOREVER)
 
 
 def datum_shift(db: Database, station: int, times: Column) -> Column:
@@ -94,7 +94,7 @@ def apply(db: Database, station: int, records: Table) -> None:
     if not found:
         return
     shift, verdict = np.zeros_like(times), np.zeros_like(times)
-    factor = records["sound_factor"].copy()
+    factor, uncorrected = records["sound_factor"].copy(), np.zeros(len(times), bool)
     for kind, since, until, amount in found:
         period = (since <= times) & (times < until)
         if kind == "shift":
@@ -102,12 +102,16 @@ def apply(db: Database, station: int, records: Table) -> None:
         elif kind in ("reject", "restore"):
             verdict[period] = Flag.REJECTED if kind == "reject" else Flag.GOOD
         else:
-            factor[period] = _recomputed_factors(db, station, records, kind, amount)[period]
+            recomputed = _recomputed_factors(db, station, records, kind, amount)
+            factor[period] = np.where(np.isnan(recomputed), records["sound_factor"], recomputed)[period]
+            uncorrected[period] = np.isnan(recomputed[period]) & (kind == "fixed")
     shift -= np.nan_to_num(records["range_mm"] / 1000 * (factor - records["sound_factor"]))
     records["sound_factor"] = factor
     for name in LEVELS:
         records[name] = (records[name] + shift).round(4)
     _restore(records, (verdict == Flag.GOOD) & (records["flag"] == Flag.REJECTED) & ~np.isnan(records["level_raw"]))
+    uncorrected &= records["flag"] < Flag.SUSPECT
+    records["flag"][uncorrected], records["reason"][uncorrected] = Flag.SUSPECT, Reason.UNCORRECTED
     _reject(records, (verdict == Flag.REJECTED) & ~np.isnan(records["level"]))
 
 
@@ -123,21 +127,21 @@ def _reject(records: Table, chosen: NDArray[np.bool_]) -> None:
 
 
 def _recomputed_factors(db: Database, station: int, records: Table, mode: Compensation, fixed: float | None) -> Column:
-    """As the gauge does, hold the last weather through a gap in it. With no weather at all the factor stays."""
+    """As the gauge does, hold the last weather through a gap in it. NaN with no weather at all, or no range."""
     known = ~np.isnan(records["air_temperature"])
     last_known = np.maximum.accumulate(np.where(known, np.arange(len(known)), -1))
     factors = np.append(_factors(records, mode, fixed), np.nan)
     if last_known[0] < 0 and records["weather_stale"].any():
         # Look back no further than a month, so that a station that never had weather is not searched in full.
         query = (
-            "SELECT max(time) FROM records WHERE station = ?1 AND time BETWEEN ?2 - 2592000 AND ?2"
+            "SELECT max(time) FROM shown WHERE station = ?1 AND time BETWEEN ?2 - 2592000 AND ?2"
             " AND air_temperature IS NOT NULL"
         )
         last = value(db, query, station, records["time"][0])
-        earlier = RECORDS.read(db, "FROM records WHERE station = ? AND time = ?", (station, last))
+        earlier = RECORDS.read(db, "FROM shown WHERE station = ? AND time = ?", (station, last))
         factors[-1] = np.fmax.reduce(_factors(earlier, mode, fixed), initial=np.nan)
     held = np.where(known | (records["weather_stale"] == 1), factors[last_known], np.nan)
-    return np.where(np.isnan(held) | np.isnan(records["range_mm"]), records["sound_factor"], held)
+    return np.where(np.isnan(records["range_mm"]), np.nan, held)
 
 
 def _factors(records: Table, mode: Compensation, fixed: float | None) -> Column:

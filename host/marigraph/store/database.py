@@ -24,6 +24,7 @@ Mode = Literal["ro", "rw", "rwc"]
 
 
 class Database(sqlite3.Connection):
+    folder: Path
     turnstile: int  # a lock file, open while writing is allowed
 
 
@@ -42,6 +43,7 @@ def opened(folder: Path, mode: Mode = "ro") -> Iterator[Database]:
                 address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=Database, uri=True
             )
             stack.callback(db.close)
+            db.folder = folder
             if _version(db) > VERSION:
                 raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
             if mode != "ro":
@@ -72,6 +74,18 @@ def transaction(db: Database) -> Iterator[None]:
         fcntl.flock(db.turnstile, fcntl.LOCK_UN)
     with db:
         yield
+
+
+@contextmanager
+def lasting_transaction(db: Database) -> Iterator[None]:
+    """One that is on the disk when it ends, with all before it: for what no gauge could send again."""
+    db.execute("PRAGMA synchronous = FULL")
+    try:
+        with transaction(db):
+            yield
+    finally:
+        db.rollback()
+        db.execute("PRAGMA synchronous = NORMAL")
 
 
 @contextmanager

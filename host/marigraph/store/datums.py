@@ -51,7 +51,7 @@ def history(db: Database, station: int) -> list[Datum]:
 
 def describe(db: Database, station: int, since: float, until: float) -> dict[str, str]:
     """The period's `datum` and `bench_mark`, where they are known."""
-    first = value(db, "SELECT min(time) FROM records WHERE station = ? AND time >= ?", station, since) or since
+    first = value(db, "SELECT min(time) FROM shown WHERE station = ? AND time >= ?", station, since) or since
     datums, about = history(db, station), {}
     for index, datum in enumerate(datums):
         if index == 0 or datum.since <= first + 60:

@@ -13,7 +13,7 @@ from marigraph.store.columns import RECORDS, WEATHER, Table
 from marigraph.store.database import FOREVER, Database, value
 from marigraph_core.entries import Record
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason
+from marigraph_core.quality import Reason
 
 Every = Literal["record", "minute", "hour"]
 
@@ -45,7 +45,7 @@ def tables(
         pieces = (
             _minutes(db, station, since, until) if every == "minute" else [means.read_hours(db, station, since, until)]
         )
-        frames = (as_frame(with_flags(piece), MEAN_COLUMNS) for piece in pieces)
+        frames = (as_frame(piece, MEAN_COLUMNS) for piece in pieces)
     for frame in frames:
         frame.attrs = about
         yield frame
@@ -62,12 +62,12 @@ def hourly_history(db: Database, station: int, since: float, until: float) -> pd
 def monthly_history(db: Database, station: int) -> pd.DataFrame:
     hours = next(tables(db, station, every="hour"))
     months = monthly_means(hours[["level", "flag", "reason"]])
-    query = "SELECT step, earliest, latest FROM runs WHERE station = ? AND step > 0.9 * 86400 ORDER BY step"
-    for step, earliest, latest in db.execute(query, (station,)).fetchall():
+    query = "SELECT step, min(earliest), max(latest) FROM runs WHERE station = ? AND step > 0.9 * 86400 GROUP BY step"
+    for step, earliest, latest in sorted(db.execute(query, (station,))):
         pieces = records.in_pieces(db, station, earliest, latest + 1)
-        coarse = pd.concat(as_frame(piece, ("level",))[piece["step"] == step] for piece in pieces)
+        coarse = pd.concat(as_frame(piece, ("level", "flag", "reason"))[piece["step"] == step] for piece in pieces)
         with suppress(InputError):  # yearly history has no months
-            added = monthly_means(coarse).dropna(subset="level").assign(flag=Flag.NOT_EVALUATED)
+            added = monthly_means(coarse).dropna(subset="level")
             months = pd.concat([months.dropna(subset="level"), added])
             months = months[~months.index.duplicated()].sort_index()
     months.attrs = hours.attrs
@@ -83,12 +83,6 @@ def as_frame(table: Table, names: tuple[str, ...]) -> pd.DataFrame:
         whole = np.nan_to_num(table[name]).astype(WHOLE_NUMBERS[name])
         columns[name] = whole if name == "flag" else pd.arrays.IntegerArray(whole, np.isnan(table[name]))
     return pd.DataFrame(columns, means.as_times(table["time"]), copy=False)
-
-
-def with_flags(table: Table) -> Table:
-    """A mean is suspect where the harbour dried, since its low waters are unknown."""
-    flag = np.where(np.isnan(table["level"]), Flag.MISSING, np.where(table["dry"], Flag.SUSPECT, Flag.GOOD))
-    return table | {"flag": flag.astype(float), "reason": np.where(table["dry"], float(Reason.DRY), Reason.NONE)}
 
 
 def attributes(db: Database, station: int, since: float = -FOREVER, until: float = FOREVER) -> dict[Any, Any]:

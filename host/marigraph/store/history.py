@@ -8,16 +8,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from marigraph.store import corrections, datums, means, records
+from marigraph.store import corrections, datums, means
 from marigraph.store.columns import RECORDS, Column
-from marigraph.store.database import FOREVER, FORWARDING, Database, add_station, find_station, transaction, value
-from marigraph.store.ranges import mark_changed
+from marigraph.store.database import Database, add_station, find_station, lasting_transaction, transaction, value
+from marigraph.store.hidden import ROWS_AT_ONCE, sole_importer
+from marigraph.store.ranges import Range, mark_rewritten
 from marigraph.store.records import IMPORTED
-from marigraph.store.replica import OLDEST, REASONS, is_far_future, widen_run
+from marigraph.store.replica import OLDEST, REASONS, is_far_future
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag
-
-ROWS_AT_ONCE = 10_000
 
 
 class Loaded(NamedTuple):
@@ -35,7 +34,7 @@ def load(
     """Add what the store lacks of `table`, as `formats.read` gives it. Loading it again changes nothing.
 
     `offset` moves its levels onto the station's datum. Where the gauge has a level, that stays.
-    One transaction would keep a serving host from its alerts, so rows go in pieces, and come out again on a failure.
+    Readers see all of it or none, however this ends.
     """
     times = pd.DatetimeIndex(table.index).as_unit("ms").to_numpy("M8[ms]").astype(np.int64) / 1000
     if not len(times) or "level" not in table:
@@ -47,69 +46,60 @@ def load(
     if any((column.abs() >= 1e6).any() for _, column in numbers.items()) or abs(offset or 0) >= 1e6:
         raise InputError("These files hold a value of a million or more: give its code with --missing.")
     step = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
-    with transaction(db):
-        station = add_station(db, name)
-        stated = table.attrs.get("datum") if offset is None else None
-        own = next((datum.name for datum in datums.history(db, station)), None)
-        if stated and own and stated.casefold() != own.casefold():
-            raise InputError(
-                f"These levels are above {stated}, but {name}'s are above {own}: "
-                f"give --offset, the metres to add to them (0 if the two are the same)."
-            )
-        [before] = db.execute("SELECT latitude, longitude, datum, id FROM stations WHERE id = ?", (station,))
-        db.execute(
-            "UPDATE stations SET latitude = coalesce(latitude, ?), longitude = coalesce(longitude, ?),"
-            " datum = coalesce(datum, ?) WHERE id = ?",
-            (table.attrs.get("latitude"), table.attrs.get("longitude"), stated, station),
-        )
-        run = value(db, "SELECT id FROM runs WHERE station = ? AND run IS NULL AND step = ?", station, step)
-        run = run or value(db, "INSERT INTO runs (station, step) VALUES (?, ?) RETURNING id", station, step)
-        widen_run(db, run, times[0], times[-1])
-    pieces: list[Column] = []
-    try:
-        for start in range(0, len(times), ROWS_AT_ONCE):
-            part = times[start : start + ROWS_AT_ONCE]
+    stated = table.attrs.get("datum") if offset is None else None
+    with sole_importer(db):
+        with transaction(db):
+            station = add_station(db, name)
+            _check_datum(db, station, name, stated)
+            start = "INSERT INTO runs (station, step, earliest, latest) VALUES (?, ?, ?, ?) RETURNING id"
+            run, added = value(db, start, station, step, times[0], times[-1]), 0
+            db.execute("INSERT INTO hidden VALUES (?, FALSE)", (run,))
+        changed: list[Range] = []
+        for rows in (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(times), ROWS_AT_ONCE)):
             # Reading applies each change of datum, which these levels have had already.
-            shift = (offset or 0) - corrections.datum_shift(db, station, part)
-            measured = _measured(table.iloc[start : start + ROWS_AT_ONCE], shift)
-            with transaction(db):
-                if (new := ~_held(db, station, part)).any():
-                    pieces.append(part[new])
-                    RECORDS.insert(db, "records", measured[new], station=station, time=part[new], run=run, seq=IMPORTED)
-                    mark_changed(db, station, pieces[-1][0], pieces[-1][-1])
-            advance(len(part))
+            measured = _measured(table.iloc[rows], (offset or 0) - corrections.datum_shift(db, station, times[rows]))
+            if (new := ~_held(db, station, times[rows])).any():
+                part = times[rows][new]
+                with transaction(db):
+                    RECORDS.insert(db, "records", measured[new], station=station, time=part, run=run, seq=IMPORTED)
+                changed.append((part[0], part[-1]))
+                added += len(part)
+            advance(len(new))
+        with lasting_transaction(db):
+            db.execute(
+                "UPDATE stations SET latitude = coalesce(latitude, ?), longitude = coalesce(longitude, ?),"
+                " datum = coalesce(datum, ?) WHERE id = ?",
+                (table.attrs.get("latitude"), table.attrs.get("longitude"), stated, station),
+            )
+            db.execute("DELETE FROM hidden WHERE run = ? AND ?", (run, added))
+            for period in changed:
+                mark_rewritten(db, station, *period)
         means.settle(db, station)
-    except BaseException:
-        db.rollback()
-        for piece in pieces:
-            _take_out(db, station, "time IN (SELECT value FROM json_each(?))", to_json(piece.tolist()).decode())
-        db.execute("UPDATE stations SET latitude = ?, longitude = ?, datum = ? WHERE id = ?", before)
-        means.settle(db, station)
-        raise
-    added = sum(map(len, pieces))
     return Loaded(added, len(times) - added)
 
 
 def remove(db: Database, name: str) -> int:
     """Take out all that was imported for the station, and return the number of rows."""
-    station, removed, since = find_station(db, name), 0, -FOREVER
-    query = "SELECT time FROM records WHERE station = ? AND time > ? ORDER BY time LIMIT 1 OFFSET ?"
-    while since < FOREVER:
-        until = value(db, query, station, since, ROWS_AT_ONCE) or FOREVER
-        removed, since = removed + _take_out(db, station, "time >= ? AND time < ?", since, until), until
-    with transaction(db):
-        db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
-    means.settle(db, station)
+    station = find_station(db, name)
+    with sole_importer(db):
+        removed = int(value(db, "SELECT count(*) FROM records WHERE station = ? AND seq = ?", station, IMPORTED))
+        with lasting_transaction(db):
+            query = "SELECT id, earliest, latest FROM runs WHERE station = ? AND run IS NULL"
+            for run, *period in db.execute(query, (station,)).fetchall():
+                db.execute("INSERT INTO hidden VALUES (?, TRUE)", (run,))
+                mark_rewritten(db, station, *period)
+            db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
+        means.settle(db, station)
     return removed
 
 
-def _take_out(db: Database, station: int, which: str, *parameters: float | str) -> int:
-    delete = f"DELETE FROM records WHERE station = ? AND seq = ? AND {which} RETURNING station, time"
-    with transaction(db):
-        if rows := sorted(db.execute(delete, (station, IMPORTED, *parameters))):
-            db.executemany(f"INSERT OR IGNORE INTO vacated SELECT ?, ? WHERE {FORWARDING}", rows)
-            mark_changed(db, station, rows[0][1], rows[-1][1])
-    return len(rows)
+def _check_datum(db: Database, station: int, name: str, stated: str | None) -> None:
+    own = next((datum.name for datum in datums.history(db, station)), None)
+    if stated and own and stated.casefold() != own.casefold():
+        raise InputError(
+            f"These levels are above {stated}, but {name}'s are above {own}: "
+            f"give --offset, the metres to add to them (0 if the two are the same)."
+        )
 
 
 def _measured(table: pd.DataFrame, shift: Column) -> Column:
@@ -132,12 +122,12 @@ def _held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:
     """Which were imported before, or come within half a minute of a level from the gauge."""
     query = """
         SELECT json_group_array(key) FROM json_each(?2) WHERE EXISTS (
-            SELECT 1 FROM records WHERE station = ?1 AND time BETWEEN value - 30 AND value + 30
+            SELECT 1 FROM shown WHERE station = ?1 AND time BETWEEN value - 30 AND value + 30
                 AND iif(seq = ?3, time = value, level IS NOT NULL)
         )
     """
-    held = np.zeros(len(times), bool)
-    newest = records.newest_time(db, station, times[-1] + 31)
+    held, reach = np.zeros(len(times), bool), (times[0] - 30, times[-1] + 30)
+    newest = value(db, "SELECT max(time) FROM shown WHERE station = ? AND time BETWEEN ? AND ?", station, *reach)
     if newest is not None and len(near := times[times <= newest + 30]):
         held[from_json(value(db, query, station, to_json(near.tolist()).decode(), IMPORTED))] = True
     return held

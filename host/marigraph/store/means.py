@@ -1,16 +1,19 @@
 """Means with minima and maxima at several steps, worked out again wherever the records have changed."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from marigraph.doubts import doubts, marks
 from marigraph.means import hourly_means
 from marigraph.store import records
 from marigraph.store.columns import HOURS, MEANS, Column, Layout, Table
 from marigraph.store.database import FOREVER, Database, transaction, value
 from marigraph.store.ranges import STALE, take_period
 from marigraph_core.entries import INTERVAL
-from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason
+from marigraph_core.errors import InputError, MarigraphError
+from marigraph_core.quality import Flag
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 STEPS = (MINUTE, 600, HOUR, DAY)  # each is made from the one before
@@ -20,6 +23,15 @@ REFIT_HOURS = 24  # this many hours rewritten call for a new fit
 
 BY_LEVEL = ("level", "level_filtered", "centre")
 BY_ROW = ("air_temperature", "humidity", "pressure", "wind_speed")
+
+
+class Made(NamedTuple):
+    """All the means of one step that start from `since` until before `until`."""
+
+    step: int
+    since: int
+    until: int
+    table: Table
 
 
 def read(db: Database, station: int, step: int, since: float, until: float) -> Table:
@@ -43,7 +55,6 @@ def as_means(table: Table) -> Table:
         "high": level,
         "seconds": np.where(np.isnan(level), 0, np.maximum(table["step"], 1)),
         "rejected": (table["flag"] == Flag.REJECTED).astype(float),
-        "dry": (table["reason"] == Reason.DRY).astype(float),
     }
 
 
@@ -61,42 +72,59 @@ def combine(parts: Table, step: float, phase: float = 0) -> Table:
     with np.errstate(invalid="ignore"):
         sums = np.add.reduceat(np.where(weights, values, 0) * weights, starts, axis=1)
         *means, east, north = sums / np.add.reduceat(weights, starts, axis=1)
+    doubt = np.maximum.reduceat(doubts(parts["level"], parts["flag"], parts["reason"]), starts)
     return {
         "time": slots[starts],
+        **dict(zip(("flag", "reason"), marks(means[0], doubt), strict=True)),
         **dict(zip(BY_LEVEL + BY_ROW, means, strict=True)),
         "wind_direction": np.degrees(np.arctan2(east, north)) % 360,
         "low": np.fmin.reduceat(parts["low"], starts),
         **{name: np.fmax.reduceat(parts[name], starts) for name in ("high", "alert", "wind_gust")},
-        **{name: np.add.reduceat(parts[name], starts) for name in ("seconds", "rejected", "dry")},
+        **{name: np.add.reduceat(parts[name], starts) for name in ("seconds", "rejected")},
     }
 
 
 def refresh(db: Database, station: int, at_once: int = RECORDS_AT_ONCE) -> None:
     """Bring a piece of the station's stale time up to date, the newest first."""
     since, until = take_period(db, STALE, station, at_once)
-    finer = None
-    for step in STEPS:
+    made: dict[int, Made] = {}
+    for finer, step in zip((None, *STEPS), STEPS, strict=False):
         start, end = since // step * step, -(-until // step) * step
-        parts = read(db, station, finer, start, end) if finer else as_means(records.read(db, station, start, end))
+        if finer:
+            parts = _with_neighbours(db, station, made[finer], start, end)
+        else:
+            parts = as_means(records.read(db, station, start, end))
+        made[step] = Made(step, start, end, MEANS.rounded(combine(parts, step)))
         db.execute(
             "DELETE FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?", (station, step, start, end)
         )
-        _insert(db, "means", MEANS, combine(parts, step), station=station, step=step)
-        finer = step
-    _refresh_finished_hours(db, station, _hour_of(since), _hour_of(until - 1))
+        _insert(db, "means", MEANS, made[step].table, station=station, step=step)
+    _refresh_finished_hours(db, station, made[MINUTE], _hour_of(since), _hour_of(until - 1))
+    if STALE.next_owner(db, station - 1) != station:
+        refit = "UPDATE stations SET revision = revision + ?, rewritten = NULL WHERE id = ? AND rewritten"
+        db.execute(refit, (REFIT_HOURS, station))
 
 
-def _refresh_finished_hours(db: Database, station: int, first: float, last: float) -> None:
+def _with_neighbours(db: Database, station: int, made: Made, since: float, until: float) -> Table:
+    """As `read`, but what has just been made is not read back."""
+    side = "SELECT * FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
+    sides = (station, made.step, since, min(made.since, until), station, made.step, max(made.until, since), until)
+    stored = MEANS.read(db, f"FROM ({side} UNION ALL {side})", sides)
+    cut, inside = stored["time"].searchsorted(made.since), slice(*made.table["time"].searchsorted([since, until]))
+    return {name: np.concatenate([each[:cut], made.table[name][inside], each[cut:]]) for name, each in stored.items()}
+
+
+def _refresh_finished_hours(db: Database, station: int, made: Made, first: float, last: float) -> None:
     """A live gauge's hour waits for its end, which may come with a record from long after it."""
-    query = "SELECT time, seq FROM records WHERE station = ? ORDER BY time DESC LIMIT 1"
+    query = "SELECT time, seq FROM shown WHERE station = ? ORDER BY time DESC LIMIT 1"
     newest, seq = db.execute(query, (station,)).fetchone() or (None, records.IMPORTED)
     waiting = FOREVER if newest is None or seq == records.IMPORTED else _hour_of(newest + INTERVAL)
     before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
     moved_on = before is not None and before != newest and _hour_of(before + INTERVAL) < waiting
     if moved_on and not first <= _hour_of(before) <= last:
-        _refresh_hours(db, station, _hour_of(before), _hour_of(before))
+        _refresh_hours(db, station, made, _hour_of(before), _hour_of(before))
     if first < waiting:
-        _refresh_hours(db, station, first, min(last, waiting - HOUR))
+        _refresh_hours(db, station, made, first, min(last, waiting - HOUR))
     if last >= waiting:
         db.execute("DELETE FROM hours WHERE station = ? AND time >= ?", (station, waiting))
     db.execute("UPDATE stations SET latest = ? WHERE id = ?", (newest, station))
@@ -112,18 +140,28 @@ def catch_up(db: Database, station: int) -> None:
 
 
 def settle(db: Database, station: int) -> None:
-    """After an import or a correction: catch up, and call for a new fit."""
-    catch_up(db, station)
-    with transaction(db):
-        db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (REFIT_HOURS, station))
+    """The same after an import or a correction, which stands even if this is cut short."""
+    try:
+        catch_up(db, station)
+    except KeyboardInterrupt:
+        raise MarigraphError("Interrupted, but the change is stored whole: the host will finish its means.") from None
+
+
+def check_settled(db: Database, station: int, since: float, until: float) -> None:
+    """Refuse a period whose means are part old and part new."""
+    changing = value(db, "SELECT rewritten FROM stations WHERE id = ?", station)
+    if changing and STALE.within(db, station, since - HOUR, until + HOUR):
+        raise InputError(
+            "An import or a correction has yet to reach these means: try again when the host has caught up."
+        )
 
 
 def _hour_of(seconds: float) -> float:
     return (seconds + HOUR / 2) // HOUR * HOUR
 
 
-def _refresh_hours(db: Database, station: int, first: float, last: float) -> None:
-    minutes = read(db, station, MINUTE, first - HOUR / 2, last + HOUR / 2)
+def _refresh_hours(db: Database, station: int, made: Made, first: float, last: float) -> None:
+    minutes = _with_neighbours(db, station, made, first - HOUR / 2, last + HOUR / 2)
     hours = combine(minutes, HOUR, HOUR / 2)
     hours["time"] = hours["time"] + HOUR / 2
     centres = as_times(minutes["time"] + np.nan_to_num(minutes["centre"], nan=MINUTE / 2))
@@ -134,6 +172,8 @@ def _refresh_hours(db: Database, station: int, first: float, last: float) -> Non
     except InputError:  # daily or monthly history has no hours
         plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
     hours |= {str(name): plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}
+    doubt = doubts(hours["low"], hours["flag"], hours["reason"])
+    hours["flag"], hours["reason"] = marks(hours["level"], doubt)  # the rules for gaps may have taken its level
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
     _insert(db, "hours", HOURS, hours, station=station)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))

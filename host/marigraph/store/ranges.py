@@ -79,6 +79,12 @@ def mark_changed(db: Database, station: int, since: float, until: float) -> None
         ranges.add(db, station, since // 1, until // 1)
 
 
+def mark_rewritten(db: Database, station: int, since: float, until: float) -> None:
+    """The same for an import or a correction, which calls for a new fit once the means have caught up."""
+    mark_changed(db, station, since, until)
+    db.execute("UPDATE stations SET rewritten = 1 WHERE id = ?", (station,))
+
+
 def take_period(db: Database, ranges: Ranges, station: int, records: int) -> tuple[int, int]:
     """Remove the newest of a station's waiting time, about `records` long. Return it as since and until, excluded."""
     query = f"SELECT first, last FROM {ranges.table} WHERE owner = ? ORDER BY first DESC LIMIT 1"

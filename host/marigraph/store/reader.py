@@ -28,9 +28,9 @@ ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows
 
 # A record from a clock that ran ahead must not stay the latest once that clock is put right.
 LATEST = f"""
-    FROM stations CROSS JOIN records
-    WHERE records.station = id AND id BETWEEN ? AND ?
-        AND time = (SELECT max(time) FROM records WHERE station = id AND time <= ? + coalesce(ahead, {FOREVER}) + 90)
+    FROM stations CROSS JOIN shown
+    WHERE shown.station = id AND id BETWEEN ? AND ?
+        AND time = (SELECT max(time) FROM shown WHERE station = id AND time <= ? + coalesce(ahead, {FOREVER}) + 90)
 """
 # The last five minutes' mean against that of the five minutes a quarter of an hour before.
 TRENDS = """
@@ -96,12 +96,13 @@ class Store:
         self.folder = folder
 
     def stations(self) -> list[Station]:
-        """All but those that are retired, or are now another host's."""
+        """All but those that are retired, are now another host's, or hold nothing since an import came to nothing."""
         with snapshot(self.folder) as db:
             query = "SELECT name FROM stations WHERE id IN (SELECT value FROM json_each(?))"
             numbers = value(db, "SELECT value FROM state WHERE name = 'unlisted'")
             unlisted = {name for (name,) in db.execute(query, (numbers,))}
-            return [station for station in _stations(db, 1, 2**31) if station.name not in unlisted]
+            found = (each for each in _stations(db, 1, 2**31) if each.name not in unlisted)
+            return [each for each in found if each.latest or each.heard or each.status or each.alert]
 
     def station(self, name: str) -> Station:
         with self._reading(name) as (db, station):
@@ -110,7 +111,7 @@ class Store:
     def about(self, name: str) -> dict[str, Any]:
         """Its position, datum and bench mark where known, and the times of its `first` and `last` records."""
         with self._reading(name) as (db, station):
-            first = value(db, "SELECT min(time) FROM records WHERE station = ?", station)
+            first = value(db, "SELECT min(time) FROM shown WHERE station = ?", station)
             return exports.attributes(db, station) | {"first": first, "last": records.newest_time(db, station)}
 
     def series(self, name: str, since: float, until: float, points: int = 1000) -> Series:
@@ -119,7 +120,7 @@ class Store:
             most = ROWS_A_POINT * points
             query = "SELECT count(*) FROM (SELECT 1 FROM {} station = ? AND time >= ? AND time < ? LIMIT ?)"
             finest, parts = INTERVAL, None
-            if (count := value(db, query.format("records WHERE"), station, since, until, most + 1)) <= most:
+            if (count := value(db, query.format("shown WHERE"), station, since, until, most + 1)) <= most:
                 parts = means.as_means(records.read(db, station, since, until))
                 if count <= points:
                     return Series(0, parts)
@@ -147,12 +148,20 @@ class Store:
         with self._reading(name) as (db, station):
             return exports.monthly_history(db, station)
 
+    def edition(self, name: str) -> int:
+        """Grows once an import, a correction or a day of levels has reached the means."""
+        with self._reading(name) as (db, station):
+            return int(value(db, "SELECT revision FROM stations WHERE id = ?", station)) // means.REFIT_HOURS
+
     def export(
         self, name: str, since: float = -FOREVER, until: float = FOREVER, every: exports.Every = "record"
     ) -> Iterator[pd.DataFrame]:
         """For `marigraph.formats.write`."""
         with opened(self.folder) as db:  # no snapshot, since a download may stall
-            yield from exports.tables(db, find_station(db, name), since, until, every)
+            station = find_station(db, name)
+            if every != "record":
+                means.check_settled(db, station, since, until)
+            yield from exports.tables(db, station, since, until, every)
 
     def alerts(self, name: str) -> list[Episode]:
         """Newest first."""

@@ -8,7 +8,7 @@ from marigraph.store.database import FOREVER, Database, value
 
 RECORDS_AT_ONCE = 20_000
 IMPORTED = -1  # in place of a seq number
-SOURCE = "FROM records CROSS JOIN runs ON runs.id = records.run WHERE records.station = ? AND time >= ? AND time < ?"
+SOURCE = "FROM shown CROSS JOIN runs ON runs.id = shown.run WHERE shown.station = ? AND time >= ? AND time < ?"
 
 
 def read(db: Database, station: int, since: float, until: float) -> Table:
@@ -29,5 +29,5 @@ def in_pieces(db: Database, station: int, since: float, until: float) -> Iterato
 
 
 def newest_time(db: Database, station: int, until: float = FOREVER) -> float | None:
-    newest: float | None = value(db, "SELECT max(time) FROM records WHERE station = ? AND time < ?", station, until)
+    newest: float | None = value(db, "SELECT max(time) FROM shown WHERE station = ? AND time < ?", station, until)
     return newest

@@ -135,7 +135,7 @@ class Replica:
                 refused.append(records[index].seq)
         if dated.any():
             clocks = (times - monotonic)[dated]
-            clock = widen_run(db, run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
+            clock = _widen_run(db, run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
             measured = np.array([(*MEASURED(each), REASONS.get(each.reason, 0), 0) for each in records], float)[dated]
             measured[:, -1] = (clocks - clock) * 1000
             RECORDS.insert(db, "records", measured, station=station, time=times[dated], run=run, seq=seqs[dated])
@@ -177,12 +177,12 @@ class Replica:
             vacated = f"SELECT station, time FROM records WHERE {FORWARDING} AND {wrong}"
             db.execute(f"INSERT OR IGNORE INTO vacated {vacated}")
             db.execute(f"UPDATE records SET time = {moved}, skew = {skew} WHERE {wrong}")
-            widen_run(db, run, ends[2], ends[3], clock)
+            _widen_run(db, run, ends[2], ends[3], clock)
             mark_changed(db, station, ends[0], ends[1])
             mark_changed(db, station, ends[2], ends[3])
 
 
-def widen_run(db: Database, run: int, earliest: float, latest: float, clock: float = math.nan) -> float:
+def _widen_run(db: Database, run: int, earliest: float, latest: float, clock: float) -> float:
     """Widen the run's bounds in time. Return its clock, which is the first that was seen."""
     update = (
         "UPDATE runs SET earliest = min(coalesce(earliest, ?2), ?2), latest = max(coalesce(latest, ?3), ?3),"

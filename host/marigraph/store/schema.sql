@@ -10,6 +10,7 @@ CREATE TABLE stations (
     heard REAL,                          -- when the gauge last spoke, by the host's clock
     ahead REAL,                          -- the gauge's clock less the host's; far from 0 in a simulation
     latest NUMERIC,                      -- the newest record that has reached the means
+    rewritten INTEGER,                   -- an import or a correction is still on its way into the means
     revision INTEGER NOT NULL DEFAULT 0  -- counts the hours written, so that a forecast can tell when history changes
 );
 
@@ -18,7 +19,7 @@ CREATE TABLE messages (
     station INTEGER, topic TEXT, json TEXT NOT NULL, PRIMARY KEY (station, topic)
 );
 
--- A start of a gauge, or (with no `run`) imported history of one sampling interval.
+-- A start of a gauge, or (with no `run`) an import.
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY,
     station INTEGER NOT NULL,
@@ -34,6 +35,10 @@ CREATE TABLE records (
     station INTEGER, time NUMERIC, run INTEGER, seq INTEGER, {record_columns},
     PRIMARY KEY (station, time, run, seq)
 ) WITHOUT ROWID;
+
+-- Imports that are still loading, were cut short, or have been removed. Readers see only what is `shown`.
+CREATE TABLE hidden (run INTEGER PRIMARY KEY, was_shown INTEGER NOT NULL);
+CREATE VIEW shown AS SELECT * FROM records WHERE run NOT IN (SELECT run FROM hidden);
 
 -- The log's other entries, and records that are still undated.
 CREATE TABLE entries (
@@ -109,7 +114,7 @@ CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 CREATE VIEW levels AS
 SELECT stations.name AS station, time, runs.run, nullif(seq, -1) AS seq, {record_values}
-FROM records JOIN stations ON stations.id = records.station JOIN runs ON runs.id = records.run;
+FROM shown JOIN stations ON stations.id = shown.station JOIN runs ON runs.id = shown.run;
 
 CREATE VIEW level_means AS
 SELECT stations.name AS station, step, time, {mean_values}

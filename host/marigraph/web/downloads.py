@@ -21,7 +21,7 @@ from marigraph.web.periods import Since, Until, period
 from marigraph_core.errors import InputError, MarigraphError
 
 MOST_ROWS = 600_000  # a month of records, a year of minutes, or 68 years of hours
-ROWS: dict[Every, str] = {"record": "records WHERE", "minute": "means WHERE step = 60 AND", "hour": "hours WHERE"}
+ROWS: dict[Every, str] = {"record": "shown WHERE", "minute": "means WHERE step = 60 AND", "hour": "hours WHERE"}
 MEDIA = {"csv": "text/csv", "nc": "application/x-netcdf"}
 PATIENCE = 1  # seconds to wait for another download to be written
 

@@ -1,7 +1,6 @@
 """A station's long-term trend. It takes every hour of the record, so it is worked out once and kept."""
 
 import threading
-import time
 from functools import lru_cache
 
 import numpy as np
@@ -10,20 +9,16 @@ from marigraph.store.reader import Store
 from marigraph.web import answers
 from marigraph_core.errors import InputError
 
-KEPT_FOR = 6 * 3600  # seconds
-
 _fitting = threading.Lock()  # so that several pages which open together wait for one fit
 
 
 def trend(store: Store, name: str) -> answers.LongTerm:
-    # An import of earlier history or a correction shows at once.
-    version = (store.about(name)["first"], *store.corrections(name), time.time() // KEPT_FOR)
     with _fitting:
-        return _fitted(store, name, version)
+        return _fitted(store, name, store.edition(name))
 
 
 @lru_cache(256)
-def _fitted(store: Store, name: str, version: tuple[object, ...]) -> answers.LongTerm:
+def _fitted(store: Store, name: str, edition: int) -> answers.LongTerm:
     from marigraph.trends import fit_trend
 
     try:

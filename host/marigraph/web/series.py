@@ -13,13 +13,11 @@ LABELS = {float(reason): reason.label for reason in Reason}
 # Each column with its decimals. Means lack those from `level_raw` on.
 COLUMNS = {
     **dict.fromkeys(("level", "low", "high", "level_filtered"), 4),
-    **dict.fromkeys(("alert", "rejected", "seconds"), 0),
+    **dict.fromkeys(("flag", "reason", "alert", "rejected", "seconds"), 0),
     **dict.fromkeys((*WEATHER, "centre"), 2),
     "level_raw": 4,
     "departure": 3,
     "range_mm": 1,
-    "flag": 0,
-    "reason": 0,
 }
 
 

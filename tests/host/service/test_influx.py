@@ -1,8 +1,9 @@
+import pandas as pd
 import pytest
 
-from marigraph.store import corrections
+from marigraph.store import corrections, history
 from marigraph_core.entries import Clock, Span
-from service_support import EPOCH, INFLUXD, Host, InfluxDB, Server, forwarded, record, stored
+from service_support import EPOCH, INFLUXD, Host, InfluxDB, Server, at, forwarded, record, stored
 
 
 @pytest.fixture
@@ -38,6 +39,34 @@ def test_influxdb_gets_earlier_records_those_of_an_outage_and_corrections(tmp_pa
     assert [(each["time"] / 1000 - EPOCH, each["level"]) for each in usable] == [(-100, 2), (-95, 2)] + [
         (t, 2.5) for t in range(10, 50, 5)
     ]
+
+
+def test_influxdb_gets_nothing_of_a_failed_import_and_hears_of_a_removed_one(tmp_path, influx):
+    def fail(rows):
+        caught_up(host)
+        raise KeyboardInterrupt
+
+    table = pd.DataFrame({"level": [1.0, 2.0]}, [at(EPOCH - 120), at(EPOCH - 60)])
+    with Host(tmp_path, influx.settings) as host:
+        with pytest.raises(KeyboardInterrupt):
+            history.load(host.batch([record(1)]).db, "quay", table, advance=fail)
+        caught_up(host)
+        assert forwarded(influx) == stored(host.config)
+        history.load(host.db, "quay", table)
+        caught_up(host)
+        history.remove(host.db, "quay")
+        caught_up(host)
+    assert [flag for *_, flag in forwarded(influx)] == [9, 9, 1]
+
+
+def test_a_period_deleted_in_influxdb_and_then_rejected_comes_back_without_its_levels(tmp_path, influx):
+    with Host(tmp_path, influx.settings) as host:
+        caught_up(host.batch(record(seq, level=9 if seq < 12 else 1, pressure=1000) for seq in range(24)))
+        period = "time >= '2026-03-01T00:00:00Z' AND time < '2026-03-01T00:01:00Z'"
+        influx.query(f"DELETE FROM sea_level WHERE station = 'quay' AND {period}")
+        corrections.add(host.db, 1, "reject", EPOCH, EPOCH + 60)
+        caught_up(host)
+    assert influx.query("SELECT mean(level), count(pressure) FROM sea_level") == [{"time": 0, "mean": 1, "count": 24}]
 
 
 def test_points_that_influxdb_refuses_block_no_others_and_are_sent_once_it_will_have_them(tmp_path, influx):

@@ -1,18 +1,20 @@
 """export, import, correct and backup."""
 
-import importlib
 import json
-import pkgutil
 import shutil
+import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
 import xarray
 from click.testing import CliRunner
 
-from marigraph.store import records
+from marigraph.store import history, records
+from marigraph_core.commands import Commands
 from marigraph_core.entries import Settings, Setup
-from marigraph_core.errors import InputError
+from marigraph_core.errors import InputError, MarigraphError
 from service_support import EPOCH, Host, at, record, stored, tide
 
 
@@ -28,9 +30,8 @@ def marigraph(host, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(line):
-        name, *words = line.split()
-        command = importlib.import_module(f"marigraph.cli.{name}").command
-        return CliRunner().invoke(command, [*words, "-c", str(host.config)], catch_exceptions=False)
+        words = [*line.split(), "-c", str(host.config)]
+        return CliRunner().invoke(Commands("marigraph.cli", "", ""), words, catch_exceptions=False)
 
     return run
 
@@ -115,11 +116,12 @@ def test_a_change_of_datum_is_listed_named_in_exports_and_undone(marigraph):
     ("line", "message"),
     [
         ("export pier -o out.csv", "no station 'pier': it holds quay"),
-        ("export quay -o out.csv --since 01/03/2026", "write it as 2026-03-01"),
+        ("export quay -o out.csv --since 01/03/2026", "write it like 2027-06-01"),
         ("export quay -o out.csv --since 2026-03-02 --until 2026-03-01", "--since must be before --until"),
         ("correct quay --reject --since 2026-03-01", "Give --until"),
         ("correct quay --reject --shift 1", "one change at a time"),
         ("correct quay --compensation fixed --until 2026-03-01", "go together"),
+        ("correct quay --shift nan --until 2026-03-01", "give a number"),
         ("correct quay --undo 5", "no correction 5 in force"),
         ("import ../quay history.csv", "cannot name a station"),
         ("import quay future.csv", "between 1800 and now"),
@@ -169,23 +171,81 @@ def test_a_change_of_datum_on_the_gauge_is_named_and_takes_over_from_the_hosts_s
     assert exported() == ("LAT", {0.3})
 
 
-@pytest.mark.parametrize("step", ["marigraph.store.history.mark_changed", "marigraph.store.means._insert"])
-def test_an_interrupted_import_leaves_nothing(host, marigraph, mocker, step):
-    def held():
-        tables = [host.sql(f"SELECT * FROM {name}") for name in ("records", "means", "hours", "stale")]
-        return tables, host.store.about("quay")
+def kill_during(host, line, step, call):
+    """Run the command in a process of its own, which gets SIGKILL at that call of `step`."""
+    script = f"""
+import itertools, os, pkgutil, unittest.mock
+from marigraph.cli import main
+from marigraph.store import hidden, history, means
+hidden.ROWS_AT_ONCE = history.ROWS_AT_ONCE = means.RECORDS_FOR_A_COMMAND = 20
+real, calls = pkgutil.resolve_name({step!r}), itertools.count(1)
+with unittest.mock.patch({step!r}, lambda *given: os.kill(os.getpid(), 9) if next(calls) == {call} else real(*given)):
+    main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, *line.split(), "-c", host.config], capture_output=True)
+    assert done.returncode == -signal.SIGKILL, done.stderr
 
-    def interrupt_the_third(*arguments, **keys):
-        if patched.call_count == 3:
-            raise KeyboardInterrupt
-        real(*arguments, **keys)
 
+def seen(host):
+    views = [host.sql(f"SELECT * FROM {name}") for name in ("levels", "level_means", "level_hours")]
+    exported = pd.concat(host.store.export("quay")).to_csv()
+    return views, exported, host.store.about("quay"), [each.name for each in host.store.stations()]
+
+
+@pytest.fixture
+def a_day(marigraph):
     write_history(range(int(EPOCH) - 86400, int(EPOCH) - 3600, 600), datum="Chart datum")
-    before, real = held(), pkgutil.resolve_name(step)
-    mocker.patch("marigraph.store.history.ROWS_AT_ONCE", 20)
-    patched = mocker.patch(step, side_effect=interrupt_the_third)
+
+
+@pytest.mark.parametrize("station", ["quay", "pier"])
+def test_a_killed_import_is_never_seen_and_the_host_clears_it_away(host, a_day, station):
+    before, rows = seen(host), host.sql("SELECT * FROM records")
+    kill_during(host, f"import {station} history.csv", "marigraph.store.history._held", 4)
+    assert len(host.sql("SELECT * FROM records")) == len(rows) + 60
+    assert seen(host) == before
+    assert (seen(host.work()), host.sql("SELECT * FROM records")) == (before, rows)
+
+
+def test_a_host_at_work_neither_shows_an_import_under_way_nor_clears_it_away(host, marigraph, a_day, mocker):
+    def store_a_live_record(*given):
+        assert stored(host.level(record(100 + checks.call_count)).config)[0][0] > EPOCH
+        return held(*given)
+
+    held = history._held
+    checks = mocker.patch.object(history, "_held", side_effect=store_a_live_record)
+    mocker.patch.object(history, "ROWS_AT_ONCE", 20)
+    marigraph("import quay history.csv")
+    assert len(stored(host.config)) == 100 + 7 + 138
+
+
+def test_an_interrupted_import_leaves_nothing(host, marigraph, a_day, mocker):
+    before = list(host.db.iterdump())
+    mocker.patch.object(history, "mark_rewritten", side_effect=KeyboardInterrupt)
     assert marigraph("import quay history.csv").exit_code != 0
-    assert held() == before
+    assert list(host.db.iterdump()) == before
+
+
+@pytest.mark.parametrize(
+    ("line", "undo"),
+    [
+        ("import quay history.csv", "import quay --remove"),
+        ("import quay --remove", "import quay history.csv"),
+        ("correct quay --reject --since 2026-02-28T03:00 --until 2026-02-28T15:00", "correct quay --undo 1"),
+    ],
+)
+def test_a_change_killed_among_its_means_stands_whole_and_the_host_finishes_it(host, marigraph, a_day, line, undo):
+    if "history.csv" not in line:
+        marigraph("import quay history.csv")
+    marigraph(line)
+    whole = seen(host)
+    marigraph(undo)
+    edition = host.store.edition("quay")
+    kill_during(host, line, "marigraph.store.means.refresh", 2)
+    assert seen(host)[1:] == whole[1:]
+    with pytest.raises(InputError, match="yet to reach these means"):
+        next(host.store.export("quay", every="hour"))
+    assert seen(host.work()) == whole
+    assert host.store.edition("quay") > edition  # which calls for a new fit
 
 
 def test_history_on_the_new_datum_is_not_shifted_onto_it_again(host, marigraph):
@@ -198,7 +258,8 @@ def test_history_on_the_new_datum_is_not_shifted_onto_it_again(host, marigraph):
 
 def test_an_export_of_means_catches_up_with_a_correction_that_was_interrupted(marigraph, mocker):
     interrupted = mocker.patch("marigraph.store.means.refresh", side_effect=KeyboardInterrupt)
-    marigraph("correct quay --shift 0.3 --datum LAT")
+    with pytest.raises(MarigraphError, match="stored whole"):
+        marigraph("correct quay --shift 0.3 --datum LAT")
     mocker.stop(interrupted)
     marigraph("export quay -o out.csv --every minute")
     assert pd.read_csv("out.csv")["low"][0] == pytest.approx(tide(EPOCH + 5) + 0.3)

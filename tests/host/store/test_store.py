@@ -89,6 +89,31 @@ def test_an_hour_cut_short_by_an_outage_is_finished_when_the_gauge_returns(host)
     assert export(host, "hour")["level"].notna().tolist() == [True]
 
 
+@pytest.mark.parametrize(
+    ("odd", "marks"),
+    [
+        ([{"flag": 2}], (2, None)),
+        ([{"flag": 3, "reason": "uncorrected"}, {"flag": 3, "reason": "few_echoes"}], (3, "uncorrected")),
+        ([{"flag": 3, "reason": "uncorrected"}, {"flag": 9, "reason": "dry", "level": None}], (3, "dry")),
+        ([{"flag": 4, "reason": "spike", "level": None}], (1, None)),  # it is not in the mean
+    ],
+)
+def test_a_mean_looks_no_better_than_the_levels_in_it(host, odd, marks):
+    changes = dict(enumerate(odd, 720))
+    host.batch(record(seq, **changes.get(seq, {})) for seq in range(360, 1900))
+    for every in ("minute", "hour"):
+        table = export(host, every).astype({"reason": object}).replace({np.nan: None})
+        assert tuple(table.loc[at(EPOCH + 3600), ["flag", "reason"]]) == marks
+        assert set(table["flag"].drop(at(EPOCH + 3600))) == {1}
+    assert host.store.series("quay", EPOCH, EPOCH + 86400, 2).columns["flag"].max() == marks[0]
+
+
+def test_levels_that_turn_out_to_be_from_a_fixed_sensor_with_no_air_temperature_are_suspect(host):
+    host.batch(record(seq, range_mm=5000, air_temperature=0 if seq < 12 else None) for seq in range(24))
+    corrections.add(host.db, 1, "fixed", -FOREVER, FOREVER, 20)
+    assert export(host, "minute")["flag"].tolist() == [1, 3]
+
+
 def test_mean_wind_is_taken_round_the_compass(host):
     host.batch(record(seq, wind_speed=5, wind_direction=[350, 20][seq % 2]) for seq in range(12))
     assert export(host, "minute")["wind_direction"].tolist() == [5]

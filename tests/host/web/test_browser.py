@@ -241,7 +241,7 @@ def test_it_fits_a_phone_in_the_dark_and_a_gauges_words_stay_text(site, visit):
 
 
 def test_a_long_list_is_paged_and_searched_and_an_old_station_shows_its_trend(site, visit):
-    site.db.executemany("INSERT INTO stations (name) VALUES (?)", [(f"g{n:04}",) for n in range(1999)])
+    site.db.executemany("INSERT INTO stations (name, heard) VALUES (?, ?)", [(f"g{n:04}", EPOCH) for n in range(1999)])
     site.history("old", 2200, 86_400, lambda time: 0.004 * (time - EPOCH) / 31_557_600 + 1e-3 * (time // 86_400 % 7))
     page = visit(site.work(6))
     expect(page.locator("tbody tr")).to_have_count(50)

@@ -10,7 +10,7 @@ import { weatherCharts } from "./weather.js";
 import { PRESETS, Zoom } from "./zoom.js";
 
 const COLUMNS =
-  "level,low,high,level_filtered,level_raw,rejected,reason,seconds,centre,pressure,wind_speed,wind_gust,air_temperature";
+  "level,low,high,level_filtered,level_raw,rejected,flag,reason,seconds,centre,pressure,wind_speed,wind_gust,air_temperature";
 const TIDE_UP_TO = 40 * DAY; // over longer, it would be a solid block
 const SETTLE = 120; // milliseconds after the last move of a gesture
 

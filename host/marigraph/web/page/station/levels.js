@@ -18,9 +18,10 @@ export function levelChart(box, zoom, known) {
       (rows[low][i] < rows[high][i] ? ` (${number(rows[low][i], 2)} to ${number(rows[high][i], 2)})` : "");
   const rejection = (i) =>
     rows.rejected[i] > 0 &&
-    (rows.reason[i]
+    (rows.flag[i] === 4 && rows.reason[i]
       ? [words(rows.reason[i]), exact("level_raw")(i)].filter(Boolean).join(", ")
       : count(rows.rejected[i], "reading"));
+  const doubt = (i) => (rows.flag[i] === 3 ? `, suspect: ${words(rows.reason[i] ?? "reading")}` : "");
   const lines = {
     upper: { colour: "forecast", width: 0 },
     lower: { colour: "forecast", width: 0 },
@@ -40,7 +41,7 @@ export function levelChart(box, zoom, known) {
       colour: "level",
       width: 2,
       with: [3, 4],
-      text: between("level", "low", "high"),
+      text: (i) => exact("level")(i) && between("level", "low", "high")(i) + doubt(i),
       points: dots(),
     },
   };
