@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import utide
 
 from marigraph.formats import read
 from marigraph.tides import fit_tide, load_tide
@@ -24,15 +25,25 @@ def apart(ours, theirs):
     return (ours.amplitude - theirs.amplitude).abs(), ((ours.phase - theirs.phase + 180) % 360 - 180).abs()
 
 
+def held(found, whole):
+    """The percentage of intervals that hold the long fit's amplitude and phase."""
+    found = found.reindex(MAIN)
+    amplitude, phase = apart(found, whole.constituents)
+    return 100 * pd.concat([amplitude <= found.amplitude_ci, phase <= found.phase_ci]).mean()
+
+
+def by_utide(levels, tide, intervals="linear"):
+    times = levels.index.tz_localize(None)
+    fit = utide.solve(times, levels.to_numpy(), lat=tide.latitude, conf_int=intervals, verbose=False)
+    columns = {"amplitude": "A", "phase": "g", "amplitude_ci": "A_ci", "phase_ci": "g_ci"}
+    return pd.DataFrame({ours: fit[theirs] for ours, theirs in columns.items() if theirs in fit}, fit.name)
+
+
 def beside_peers(site, levels, tide):
     ticon = load_tide(next((DATA / "harmonics").glob(f"{site}*")))
     print(f"{site}: TICON-4 {1000 * max(abs(tide.constants[name] - ticon.constants[name]) for name in MAIN):.1f} mm")
     if "--full" in sys.argv:
-        import utide
-
-        times = levels.index.tz_localize(None)
-        fit = utide.solve(times, levels.to_numpy(), lat=tide.latitude, conf_int="none", verbose=False)
-        amplitude, phase = apart(tide.constituents, pd.DataFrame({"amplitude": fit.A, "phase": fit.g}, fit.name))
+        amplitude, phase = apart(tide.constituents, by_utide(levels, tide, "none"))
         print(f"{site}: UTide {1000 * amplitude.max():.3f} mm, {phase.max():.3f}°")
 
 
@@ -41,10 +52,8 @@ def short_record(levels, whole, start, days):
     piece = levels.iloc[start : start + 24 * days]
     after = pd.date_range(piece.index[-1], periods=24 * 90, freq="h")
     fits = [fit_tide(piece, whole.latitude, infer=infer) for infer in (True, False)]
-    found = fits[0].constituents.reindex(MAIN)
-    amplitude, phase = apart(found, whole.constituents)
-    held = pd.concat([amplitude <= found.amplitude_ci, phase <= found.phase_ci]).mean()
-    return *(1000 * (fit.predict(after) - whole.predict(after)).std() for fit in fits), 100 * held
+    errors = (1000 * (fit.predict(after) - whole.predict(after)).std() for fit in fits)
+    return *errors, held(fits[0].constituents, whole), held(by_utide(piece, whole), whole) if days == 365 else np.nan
 
 
 def honolulu():
@@ -58,7 +67,7 @@ def honolulu():
 
 if __name__ == "__main__":
     honolulu()
-    results = {days: [] for days in (2, 7, 30, 90, 365)}
+    results = {days: [] for days in (2, 7, 30, 90, 365, 1826)}
     for site, latitude in SITES.items():
         levels = read(sorted((DATA / "hourly" / site).iterdir()))["level"].dropna()
         whole = fit_tide(levels, latitude)
@@ -67,4 +76,4 @@ if __name__ == "__main__":
             starts = np.linspace(0, len(levels) - 24 * days, 20).astype(int)
             rows += [short_record(levels, whole, start, days) for start in starts]
     for days, rows in results.items():
-        print("| {} days | {:.0f} mm | {:.0f} mm | {:.0f}% |".format(days, *np.mean(rows, axis=0)))
+        print("| {} days | {:.0f} mm | {:.0f} mm | {:.0f}% | UTide {:.0f}% |".format(days, *np.mean(rows, axis=0)))

@@ -1,14 +1,26 @@
-"""How well the constants are known, from the noise that the residuals show beside each line."""
+"""How well the long-term constants are known: the noise beside each line, and what a record is too short to show."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from marigraph.tides.astronomy import DAY, HOUR, Floats, Integers
+from marigraph.tides.astronomy import DAY, HOUR, Floats, Integers, Waves
 from marigraph.tides.least_squares import Solution
 from marigraph.tides.selection import Choice
 
 _FREE_BINS = 12  # of the periodogram, beside each line. More would average away the cusp round a strong one.
+
+# Standard deviations, sized on 70 real years at four stations. One year's line strays by a share of its amplitude, and
+# by so many metres for a unit of forcing: internal tides are raised by currents, even where the surface hardly moves.
+_WANDER, _WANDER_FORCED = 0.006, 0.0035
+_STEADY_YEARS = 0.25  # within which wandering does not average out
+# Third-degree lines, on Doodson's scale, beat with these once in the 8.85 years of the Moon's perigee. The ocean
+# answers them in its own way, which no nodal factor knows.
+_THIRD_DEGREE = {
+    "NO1": 0.0066, "N2": 0.0057, "L2": 0.0053, "J1": 0.0024, "Q1": 0.0021, "2N2": 0.0016, "O1": 0.0011, "M2": 0.0008,
+}  # fmt: skip
+_ANSWER, _PERIGEE_DAYS = 0.45, 3232.6  # metres for a unit of that forcing
+_OPEN_SEA = 0.2  # m; a sea whose largest line is smaller answers all forcing less
 
 
 @dataclass(frozen=True)
@@ -62,6 +74,19 @@ def covariances(solution: Solution, choice: Choice, noise: Noise) -> Floats:
     inverse = choice.inverse(solution.sums)
     blocks = np.array([inverse[np.ix_(own, own)] for own in map(choice.columns, choice.names)])
     return np.asarray(blocks * noise.variance[:, None, None])
+
+
+def unsteadiness(waves: Waves, amplitudes: Floats, ticks: Integers) -> Floats:
+    """The variance, in each part of each line, by which these days' tide differs from the long-term one.
+
+    A change that is slower than the record goes into the constants and leaves no residual, so it cannot be measured.
+    """
+    days = np.flatnonzero(np.bincount((ticks - ticks[0]) // DAY))
+    sea = min(amplitudes[waves.species > 0].max(initial=0) / _OPEN_SEA, 1)
+    wander = np.hypot(_WANDER * amplitudes, _WANDER_FORCED * sea * waves.equilibrium)
+    beat_left = abs(np.exp(2j * np.pi * days / _PERIGEE_DAYS).mean())
+    third = _ANSWER * sea * beat_left * np.array([_THIRD_DEGREE.get(name, 0) for name in waves.names])
+    return np.asarray(wander**2 / (len(days) / 365.25 + _STEADY_YEARS) + third**2)
 
 
 def intervals(parts: Floats, covariance: Floats, freedom: Floats) -> tuple[Floats, Floats]:

@@ -19,7 +19,6 @@ _LEAST_HOURS, _LEAST_READINGS = 23, 12
 _MOST_YEARS = 300
 _MOST_UNSEEN = 6.5  # hours of the day; readings by daylight alone make minor lines pass for each other
 _YEAR = 8766  # hours
-_SEASONAL = 0.01  # of its amplitude, by which a real constituent wanders through the year
 _LEAST_SNR = 2  # below this, a constituent adds more noise to predictions than tide
 _LEAST_AMPLITUDE, _LOUD = 1e-5, 0.005  # m
 
@@ -60,15 +59,14 @@ def fit_tide(
             "give levels by day and night, or name the constituents to fit and distrust the diurnal ones."
         )
 
-    waves = design.waves
-    noise = spectrum.noise_beside(waves.frequencies)
-    table = _table(solution, choice, noise, waves)
+    noise = spectrum.noise_beside(design.waves.frequencies)
+    table = _table(solution, choice, noise, design)
     if not named:
         heard = (table.snr >= _LEAST_SNR) & (table.amplitude >= _LEAST_AMPLITUDE) | table.index.isin(selection.MAIN)
         inferred = {name: tie for name, tie in choice.inferred.items() if heard[tie[0]]}
         choice = replace(choice, free=[name for name in choice.free if heard[name]], inferred=inferred)
         # Leaving the weak ones out does not make the rest better known.
-        table.update(_table(solution, choice, noise, waves)[["amplitude", "phase"]])
+        table.update(_table(solution, choice, noise, design)[["amplitude", "phase"]])
     table = table.loc[[*choice.free, *choice.inferred]].sort_values("amplitude", ascending=False)
 
     mean = design.offset + float(choice.estimate(solution.sums)[0])
@@ -148,15 +146,13 @@ def _with_inference(choice: Choice, design: Design, nearby: dict[str, complex]) 
     return choice if refuted else tied
 
 
-def _table(solution: Solution, choice: Choice, noise: confidence.Noise, waves: Waves) -> pd.DataFrame:
+def _table(solution: Solution, choice: Choice, noise: confidence.Noise, design: Design) -> pd.DataFrame:
     parts = choice.estimate(solution.sums)[2:].reshape(-1, 2)
-    covariance = confidence.covariances(solution, choice, noise)
-    if choice.inferred:  # so the record is short, and saw the tide of one season only
-        covariance += _SEASONAL**2 * np.sum(parts**2, axis=1)[:, None, None] * np.eye(2)
-    amplitude_ci, phase_ci = confidence.intervals(parts, covariance, noise.freedom)
-    amplitude = np.hypot(*parts.T)
+    amplitude, covariance = np.hypot(*parts.T), confidence.covariances(solution, choice, noise)
+    unsteady = confidence.unsteadiness(design.waves, amplitude, design.record.ticks)[:, None, None] * np.eye(2)
+    amplitude_ci, phase_ci = confidence.intervals(parts, covariance + unsteady, noise.freedom)
     columns = {
-        "frequency": waves.frequencies,
+        "frequency": design.waves.frequencies,
         "amplitude": amplitude,
         "phase": np.degrees(np.arctan2(parts[:, 1], parts[:, 0])) % 360,
         "amplitude_ci": amplitude_ci,

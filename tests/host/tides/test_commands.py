@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from marigraph.cli import predict, tides
 from marigraph.formats import read, write
 from marigraph.tides import load_tide
+from marigraph_core.commands import Commands
 from marigraph_core.errors import InputError
 from support import run
 from tides_support import LATITUDE, sea, times, weather
@@ -43,7 +44,8 @@ def test_tides_gives_constants_datums_surges_and_a_plot(folder):
 
 def test_tides_will_not_write_over_its_input(folder):
     with pytest.raises(InputError, match="another name"):
-        call(tides, folder / "levels.csv", "--latitude", LATITUDE, "-o", folder / "levels.csv")
+        line = ["tides", str(folder / "levels.csv"), "--latitude=44", "--surge", str(folder / "levels.csv")]
+        CliRunner().invoke(Commands("marigraph.cli", "", ""), line, catch_exceptions=False)
 
 
 def test_a_tide_table_follows_the_local_clock_through_its_change(folder, tmp_path):

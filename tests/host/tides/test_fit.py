@@ -132,12 +132,13 @@ def test_a_nearby_station_lends_its_ratios_to_a_few_days():
 
 @pytest.mark.parametrize(("days", "kept"), [(30, 1), (200, 0.7)])
 def test_intervals_hold_the_truth_nineteen_times_in_twenty(days, kept):
+    """In weather so loud that the allowance for an unsteady tide, which this one is not, hardly counts."""
     levels, truth = sea(times(days)), pd.DataFrame(CONSTANTS, ["amplitude", "phase"]).T
     held = []
     for seed in range(80):
         present = np.random.default_rng([seed, 1]).random(days * 2).repeat(12) < kept
-        found = fit_tide((levels + weather(len(levels), seed))[present], LATITUDE, constituents=CONSTANTS).constituents
-        found = found.loc[truth.index]
+        noisy = levels + 10 * weather(len(levels), seed)
+        found = fit_tide(noisy[present], LATITUDE, constituents=CONSTANTS).constituents.loc[truth.index]
         held += [(found[part] - truth[part]).abs() <= found[f"{part}_ci"] for part in truth]
     assert 0.925 < np.mean(held) < 0.975
 

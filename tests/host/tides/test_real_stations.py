@@ -35,6 +35,16 @@ def test_constants_and_predictions_are_ticons(site):
     assert (ours.predict(levels.index) - theirs.predict(levels.index)).std() < 0.012
 
 
+def test_one_years_intervals_hold_the_long_term_constants(site):
+    levels, latitude, _ = site
+    truth, held = fit_tide(levels, latitude).constituents.loc[MAIN], []
+    for year in range(2002, 2020):
+        found = fit_tide(levels.loc[str(year)], latitude).constituents.loc[MAIN]
+        held.append((found.amplitude - truth.amplitude).abs() <= found.amplitude_ci)
+        held.append(((found.phase - truth.phase + 180) % 360 - 180).abs() <= found.phase_ci)
+    assert 0.88 < pd.concat(held).mean() < 0.99
+
+
 def test_honolulus_constants_give_noaas_predictions_and_datums(data):
     folder = data / "harmonics/noaa_honolulu"
     theirs = pd.read_csv(folder / "predictions.csv", index_col=0, parse_dates=True).iloc[:, 0]
