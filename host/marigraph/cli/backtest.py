@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from marigraph.cli._forecasting import constants_option, model_option, moment
+from marigraph.cli._forecasting import constants_option, model_option
 from marigraph.cli._options import (
     Source,
     json_option,
@@ -17,6 +17,7 @@ from marigraph.cli._options import (
     station_latitude,
 )
 from marigraph.cli._show import print_json, print_table, progress
+from marigraph_core.commands import MOMENT, Moment
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ PERFECT = "The weather that really came stands in for its forecast, so no live f
 @click.command(epilog="Example: marigraph backtest 20*.csv --latitude -34.47 --train-end 2011-12-31 --plot skill.png")
 @reads_levels
 @latitude_option
-@click.option("--train-end", metavar="DATE", help="The last day of the first fit.  [default: 70% of the way through]")
+@click.option(
+    "--train-end", type=MOMENT, metavar="DATE", help="The last day of the first fit.  [default: 70% of the way through]"
+)
 @click.option("--leads", default="1,6,24,72", show_default=True, metavar="HOURS", help="From 1 to 72.")
 @click.option("--perfect-weather", is_flag=True, help="Let the weather that really came stand in for its forecast.")
 @constants_option
@@ -39,7 +42,7 @@ PERFECT = "The weather that really came stands in for its forecast, so no live f
 def command(
     source: Source,
     latitude: float | None,
-    train_end: str | None,
+    train_end: Moment | None,
     leads: str,
     perfect_weather: bool,
     constants: Path | None,
@@ -49,8 +52,9 @@ def command(
     plot: Path | None,
 ) -> None:
     """Score the forecasts that would have been issued, hour by hour, from what was known then."""
+    import pandas as pd
+
     from marigraph.forecast import backtest, forecaster, hourly_history, skill
-    from marigraph.forecast.backtesting import end_of
     from marigraph.forecast.history import issue_times
     from marigraph.formats import write
     from marigraph.tides import load_tide
@@ -58,12 +62,12 @@ def command(
     if output and output.suffix.lower() == ".nc":
         raise InputError(f"Cannot write {output}: a backtest has several rows for each time, so name a .csv file.")
     hours = _leads(leads)
-    if train_end:
-        moment("--train-end", train_end)
     levels = source.read()
     history = hourly_history(levels)
     issued, delay = issue_times(levels, history)
-    end = end_of(train_end or issued[len(issued) * 7 // 10])
+    end = issued[len(issued) * 7 // 10]
+    if train_end:  # a day ends a second before the next begins
+        end = pd.Timestamp(train_end.end()) - pd.Timedelta(seconds=int(train_end.after > train_end.first))
     model, head_start = (
         forecaster(name, station_latitude(latitude, levels)),
         load_tide(constants) if constants else None,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from marigraph.cli._forecasting import constants_option, model_option, moment
+from marigraph.cli._forecasting import constants_option, model_option
 from marigraph.cli._options import (
     Source,
     json_option,
@@ -18,7 +18,7 @@ from marigraph.cli._options import (
     station_latitude,
 )
 from marigraph.cli._show import print_json, print_table, progress
-from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.commands import INPUT_FILE, MOMENT, OUTPUT_FILE, Moment
 from marigraph_core.errors import InputError, MarigraphError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 @click.command(epilog="Example: marigraph forecast 2025.csv 2026.csv --latitude 44.15 --above 0.8 --plot forecast.png")
 @reads_levels
 @latitude_option
-@click.option("--issued", metavar="TIME", help="Forecast from this UTC time, or now.  [default: the files' end]")
+@click.option("--issued", type=MOMENT, help="Forecast from this UTC time, or now.  [default: the files' end]")
 @click.option("--above", type=float, multiple=True, metavar="METRES", help="Give the chance of rising above this.")
 @click.option("--below", type=float, multiple=True, metavar="METRES", help="Give the chance of falling below this.")
 @click.option("--weather-forecast", type=INPUT_FILE, help="The coming pressure, wind_speed and wind_direction.")
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 def command(
     source: Source,
     latitude: float | None,
-    issued: str | None,
+    issued: Moment | None,
     above: tuple[float, ...],
     below: tuple[float, ...],
     weather_forecast: Path | None,
@@ -75,7 +75,7 @@ def command(
         raise InputError("--weather-forecast and --open-meteo both give the weather: choose one.")
     if saved and (constants or name != "default"):
         raise InputError("A saved model keeps its own kind and constants: leave out --load, or those options.")
-    time = pd.Timestamp.now("UTC") if issued == "now" else moment("--issued", issued) if issued else None
+    time = pd.Timestamp(issued.start()) if issued else None
     levels = source.read()
     time = time or levels.index[-1]
     if time < levels.index[0]:

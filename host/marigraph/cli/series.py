@@ -37,12 +37,10 @@ def command() -> None:
 @output_option(required=True)
 @json_option
 def fill(source: Source, longest: int, month_limit: int | None, step: str | None, output: Path, as_json: bool) -> None:
-    """Fill gaps by the papers' rules. A filled level gets flag 3.
+    """Fill gaps by the papers' rules, into the columns level_filled, pressure_filled and so on.
 
-    It is drawn from later ones, so give study and backtest the unfilled files: they bridge gaps from the past alone.
+    A filled value is drawn from later ones. So the measured columns keep their gaps, and other commands read those.
     """
-    import numpy as np
-
     from marigraph.formats import write
     from marigraph.study.gaps import fill_gaps
     from marigraph.study.steps import stepped
@@ -53,8 +51,8 @@ def fill(source: Source, longest: int, month_limit: int | None, step: str | None
     filled = fill_gaps(table, longest, month_limit)
     made = table.isna() & filled.notna()
     given = stepped(read, step).reindex(columns=["flag"]).flag.astype(float).fillna(Flag.NOT_EVALUATED)
-    flag = np.select([filled.level.isna(), made.level], [Flag.MISSING, Flag.SUSPECT], given).astype(int)
-    write(filled.round(6).assign(flag=flag), output)
+    flag = given.mask(table.level.isna(), Flag.MISSING).astype(int)
+    write(table.assign(flag=flag, **filled.add_suffix("_filled")).round(6), output)
     counts = {name: {"filled": made[name].sum(), "missing": filled[name].isna().sum()} for name in table}
     if as_json:
         print_json(counts)

@@ -38,8 +38,9 @@ def backtest(
     """
     if not len(leads) or not all(lead == int(lead) and 1 <= lead <= HORIZON for lead in leads):
         raise InputError(f"Leads must be whole hours from 1 to {HORIZON}, such as 1,6,24,72.")
+    refuse_filled(history)
     wanted = np.unique(leads).astype(int)
-    hours, end = Hours.of(history), hour_of(end_of(train_end))
+    hours, end = Hours.of(history), hour_of(_end_of(train_end))
     known = np.isfinite(hours.level)
     if not known[: max(int(end - hours.start + 1), 0)].any():
         raise InputError(f"There are no levels up to {utc(train_end):%Y-%m-%d}: end the training later.")
@@ -71,7 +72,12 @@ def backtest(
     )
 
 
-def end_of(train_end: pd.Timestamp | str) -> pd.Timestamp:
+def refuse_filled(table: pd.DataFrame) -> None:
+    if table.attrs.get("filled"):
+        raise InputError("Gaps that fill_gaps has bridged hold later values: give the levels as measured.")
+
+
+def _end_of(train_end: pd.Timestamp | str) -> pd.Timestamp:
     whole_day = isinstance(train_end, str) and len(train_end.strip()) <= len("2020-12-31")
     return utc(train_end) + pd.Timedelta(seconds=86399 if whole_day else 0)
 

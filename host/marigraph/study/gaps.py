@@ -13,7 +13,8 @@ def fill_gaps(table: pd.DataFrame, longest: int | None = 72, month_limit: int | 
     """Bridge gaps of up to `longest` rows in an evenly spaced table with straight lines; longer ones stay empty.
 
     A month with more than `month_limit` missing values, counted over all columns, is emptied: one paper sets 1000.
-    Wind direction takes the short way round. A bridge uses the value after it, so this is not for forecasting.
+    Wind direction takes the short way round. A bridge uses the value after it, so backtests and causal studies refuse
+    the result, which they know by `.attrs["filled"]`.
     """
     values = table.to_numpy(float, copy=True)
     for name, column in zip(table.columns, values.T, strict=True):
@@ -30,7 +31,7 @@ def fill_gaps(table: pd.DataFrame, longest: int | None = 72, month_limit: int | 
     if month_limit is not None:
         values[poor_months(table, month_limit)] = np.nan
     whole = pd.DataFrame(values, table.index, table.columns)
-    whole.attrs = dict(table.attrs)
+    whole.attrs = table.attrs | {"filled": True}
     return whole
 
 

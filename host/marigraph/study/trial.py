@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from marigraph.forecast.backtesting import refuse_filled
 from marigraph.study import baselines
 from marigraph.study.arrays import Floats, Rows, Singles
 from marigraph.study.checkpoints import Arrays, Job, fingerprint
@@ -27,6 +28,8 @@ class Trial:
         self.name, self.recipe, self.as_published = station.name, station.own(recipe), as_published
         self.latitude = station.table.attrs.get("latitude") if station.latitude is None else station.latitude
         try:
+            if not as_published:
+                refuse_filled(station.table)
             self.layout = Layout.of(station.table, self.recipe)
             self.rows = np.concatenate([period.rows for period in self.layout.periods.values()])
             Encoder.fit(self.layout.table.iloc[: self.layout.train_end], self.recipe).check_size(len(self.rows))

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from forecast_support import open_meteo_answer, station, true_tide, weather_server
 from marigraph.cli import backtest, forecast
 from marigraph.formats import write
+from marigraph_core.commands import Commands
 from marigraph_core.errors import InputError
 
 LONG = station(45).round(3)
@@ -24,7 +25,8 @@ def files(tmp_path, monkeypatch):
 
 
 def call(module, words):
-    return CliRunner().invoke(module.command, [*words.split(), "--latitude=40"], catch_exceptions=False)
+    line = [module.__name__.rpartition(".")[2], *words.split(), "--latitude=40"]
+    return CliRunner().invoke(Commands("marigraph.cli", "", ""), line, catch_exceptions=False)
 
 
 def test_forecast_prints_waters_and_chances_and_writes_its_files(tmp_path):

@@ -1,4 +1,3 @@
-import importlib
 import json
 import tomllib
 
@@ -7,8 +6,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from marigraph.formats import write
-from marigraph.study import read_stations
+from marigraph.forecast import backtest, forecaster, hourly_history
+from marigraph.formats import read, write
+from marigraph.study import Station, fill_gaps, load_recipe, read_stations, run_study
+from marigraph_core.commands import Commands
 from marigraph_core.errors import InputError
 from study_support import hourly_station, monthly_station
 
@@ -24,9 +25,8 @@ def files(tmp_path, monkeypatch):
 
 
 def marigraph(line):
-    name, *words = line.split()
-    command = importlib.import_module(f"marigraph.cli.{name}").command
-    result = CliRunner().invoke(command, words, catch_exceptions=False)
+    words = line.split()
+    result = CliRunner().invoke(Commands("marigraph.cli", "", ""), words, catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return json.loads(result.stdout) if "--json" in words else result.stdout
 
@@ -41,10 +41,21 @@ def test_decompose_finds_the_tide_and_keeps_every_sample_and_gap(method):
     np.testing.assert_allclose(total, table.level, atol=1e-5)
 
 
-def test_fill_flags_the_levels_that_it_made():
-    assert marigraph("series fill hours.csv -o filled.csv --json")["level"] == {"filled": 3, "missing": 0}
-    assert np.flatnonzero(pd.read_csv("filled.csv").flag == 3).tolist() == [100, 101, 102]
-    assert set(pd.read_csv("filled.csv").flag) == {2, 3}  # filling judges no level
+@pytest.mark.parametrize("name", ["filled.csv", "filled.nc"])
+def test_filled_values_stand_beside_the_measured_ones_and_are_never_read_as_them(name):
+    assert marigraph(f"series fill hours.csv -o {name} --json")["level"] == {"filled": 3, "missing": 0}
+    again, measured = read(name), read("hours.csv")
+    pd.testing.assert_frame_equal(again[measured.columns].dropna(how="all"), measured)
+    if name.endswith(".csv"):
+        assert pd.read_csv(name).filter(like="_filled").notna().sum().tolist() == [601] * measured.shape[1]
+
+
+def test_a_filled_table_is_refused_where_forecasts_are_scored_as_live():
+    filled = fill_gaps(read("hours.csv").asfreq("h"))
+    with pytest.raises(InputError, match="as measured"):
+        backtest(forecaster("default", 40), hourly_history(filled), filled.index[300])
+    with pytest.raises(InputError, match="as measured"):
+        run_study(load_recipe("mvmd-cnn-bilstm"), [Station("Quay", filled, 40)])
 
 
 def test_outputs_keep_the_datum_and_filling_keeps_the_flags():
