@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from marigraph.doubts import doubts, marks
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Flag, Reason
 
@@ -24,6 +25,8 @@ LONGEST_GAP = 25 * 60  # seconds with no level that an hourly mean allows
 ON_THE_HOUR = 30  # seconds from the hour within which a lone level stands for it
 FROZEN = np.timedelta64(48, "h")  # no sea stands still for so long
 MOST_MISSING_DAYS = 15  # the PSMSL's rule for a monthly mean
+
+_LABELS = np.array([reason.label for reason in Reason])
 
 # Doodson's X0 filter: 39 hourly weights that cancel the diurnal and shorter tides.
 _HALF = [2, 1, 1, 2, 0, 1, 1, 0, 2, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1]
@@ -75,15 +78,15 @@ def daily_means(table: Levels) -> pd.DataFrame:
     slots = days - first
     noons = (first + np.arange(slots[-1] + 1 if len(slots) else 0)) * DAY + DAY / 2
     means = pd.DataFrame(index=_stamps(noons))
-    for name in LEVELS:
-        if name in table and (is_daily or table.empty):
+    centres = None if is_daily or table.empty else np.ceil((noons - seconds[0]) / HOUR).astype(int) + 48
+    for name in (name for name in LEVELS if name in table):
+        if centres is None:
             means[name] = _mean(table[name].to_numpy(float), slots, len(means))
-        elif name in table:
-            hourly = np.pad(_bridged(table[name].to_numpy(float)), 48, constant_values=np.nan)
-            centres = np.ceil((noons - seconds[0]) / HOUR).astype(int) + 48
+        else:
+            hourly = np.pad(_short_gaps_filled(table[name].to_numpy(float)), 48, constant_values=np.nan)
             needed = np.flatnonzero(DOODSON)
             means[name] = hourly[centres[:, None] + needed - len(_HALF)] @ DOODSON[needed]
-    return _completed(means, table, slots)
+    return _completed(means, table, slots, centres)
 
 
 def monthly_means(table: Levels) -> pd.DataFrame:
@@ -118,6 +121,17 @@ def frozen(times: NDArray[np.datetime64], levels: Floats) -> NDArray[np.bool_]:
     starts = np.flatnonzero(np.r_[True, levels[1:] != levels[:-1]][: len(levels)])
     sizes = np.diff(starts, append=len(levels))
     return np.repeat((sizes >= 12) & (times[starts + sizes - 1] - times[starts] >= FROZEN), sizes)
+
+
+def bridged(wanted: Floats, times: Floats, values: Floats, longest: float) -> Floats:
+    """Straight lines through `values` at rising `times`, but NaN outside them and across gaps of over `longest`."""
+    known = np.isfinite(values + times)
+    if not known.any():
+        return np.full(len(wanted), np.nan)
+    times = times[known]
+    edges = np.concatenate([[-np.inf], times, [np.inf]])
+    gap = edges[np.searchsorted(times, wanted) + 1] - edges[np.searchsorted(times, wanted, "right")]
+    return np.where(gap <= longest, np.interp(wanted, times, values[known]), np.nan)
 
 
 def _mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
@@ -176,7 +190,7 @@ def _at_the_hour(levels: Floats, offsets: Floats, slots: Integers, count: int, d
     return means
 
 
-def _bridged(hourly: Floats) -> Floats:
+def _short_gaps_filled(hourly: Floats) -> Floats:
     """Fill gaps of one or two hours with the cubic through two levels on each side."""
     padded = np.pad(hourly, 3, constant_values=np.nan)
     gaps = np.flatnonzero(np.isnan(hourly)) + 3
@@ -197,8 +211,10 @@ def _mean(values: Floats, slots: Integers, count: int) -> Floats:
         return np.bincount(slots[known], values[known], count) / np.bincount(slots[known], minlength=count)
 
 
-def _completed(means: pd.DataFrame, table: pd.DataFrame, slots: Integers) -> pd.DataFrame:
-    """Add the weather, and the marks of quality, from the rows that fall in each slot."""
+def _completed(
+    means: pd.DataFrame, table: pd.DataFrame, slots: Integers, centres: Integers | None = None
+) -> pd.DataFrame:
+    """Add the weather, and the marks of quality, from the rows in each slot. Doodson's filter has `centres`."""
     count = len(means)
     for name in (name for name in table.columns if name in WEATHER):
         values = table[name].to_numpy(float)
@@ -214,14 +230,18 @@ def _completed(means: pd.DataFrame, table: pd.DataFrame, slots: Integers) -> pd.
         else:
             means[name] = _mean(values, slots, count)
     if "level" in means and ("flag" in table or "reason" in table):
-        given = table["flag"].to_numpy(float) if "flag" in table else np.full(len(table), Flag.NOT_EVALUATED)
-        flags = np.full(count, float(Flag.SUSPECT))
-        np.fmin.at(flags, slots, np.where(np.isnan(given), Flag.NOT_EVALUATED, given))
-        dry = np.zeros(count, bool)
-        if "reason" in table:
-            dry[slots[table["reason"].isin([Reason.DRY.label]).to_numpy()]] = True
-        flags[dry] = Flag.SUSPECT
-        means["flag"] = np.where(means["level"].isna(), Flag.MISSING, flags).astype(np.int8)
-        means["reason"] = pd.Series("dry", means.index).where(dry)
+        given = table.reindex(columns=["level", "flag", "reason"])
+        codes, labels = pd.factorize(given["reason"])
+        reasons = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
+        doubt, worst = (
+            doubts(given["level"].to_numpy(float), given["flag"].to_numpy(float), reasons),
+            np.zeros(count, int),
+        )
+        np.maximum.at(worst, slots, doubt)
+        if centres is not None:
+            worst = np.pad(doubt, 48)[centres[:, None] + np.arange(len(DOODSON)) - len(_HALF)].max(axis=1)
+        flags, reasons = marks(means["level"].to_numpy(), worst)
+        means["flag"] = flags.astype(np.int8)
+        means["reason"] = pd.Series(_LABELS[reasons.astype(int)], means.index)
     means.attrs = dict(table.attrs)
     return means

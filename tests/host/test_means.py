@@ -80,6 +80,14 @@ def test_means_are_marked_where_the_harbour_dried():
         assert list(dry.index.strftime("%m-%d %H")) == [stamp] and list(dry["flag"]) == [3]
 
 
+def test_a_mean_has_the_worst_flag_that_went_into_it():
+    table = record("10min", days=9).assign(flag=1, reason=None)
+    table.loc["2024-01-05 02:10", ["flag", "reason"]] = [3, "uncorrected"]
+    for means, stamps in ((hourly_means, ["05 02"]), (daily_means, ["04 12", "05 12"])):
+        doubted = means(table).query("flag == 3")
+        assert list(doubted.index.strftime("%d %H")) == stamps and set(doubted["reason"]) == {"uncorrected"}
+
+
 def test_monthly_means_of_real_hours_are_those_that_the_bureau_and_the_psmsl_publish(data):
     ours = monthly_means(read((data / "hourly/funafuti").glob("*.csv"))).query("missing_days == 0")["level"]
     apart = (ours - read(data / "monthly/funafuti_bom_statistics.txt")["level"]).dropna()

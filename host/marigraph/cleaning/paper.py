@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from marigraph.means import bridged
 from marigraph_core.cleaning.fastica import CONTRASTS, Contrast, Stopping, fastica, whitening
 from marigraph_core.cleaning.samples import Floats
 from marigraph_core.errors import InputError
@@ -25,7 +26,7 @@ STOPPING = Stopping(tolerance=1e-4, steady_steps=100, reset_after=1000, most_res
 SPIKE_SDS = 5.0
 MOST_IN_MONTH, MOST_TO_FIT = 31 * 1440, 50_000  # samples, after decimation
 SMOOTHING = "1h"
-LONGEST_BRIDGE = pd.Timedelta("6h")  # of the weather's gaps
+LONGEST_BRIDGE = 6 * 3600  # seconds between readings of the weather, which is often logged more slowly
 
 
 class Stage(NamedTuple):
@@ -90,8 +91,10 @@ def clean_as_published(table: pd.DataFrame, contrast: Contrast = "tanh", seed: i
     notes, stages = [], {}
     if not compared[np.isfinite(raw)].all():
         notes.append("Months that the record holds in only one year were not checked for spikes, and have flag 2.")
+    seconds = (times - times[0]).total_seconds().to_numpy()
     for name, column in STAGES.items():
-        weather = _bridged(times, table[name].to_numpy(float)) if name in table else np.full(len(raw), np.nan)
+        logged = table[name].to_numpy(float) if name in table else np.full(len(raw), np.nan)
+        weather = bridged(seconds, seconds, logged, LONGEST_BRIDGE)
         if extracted := _extract(level, weather, contrast, seed):
             level, stages[name] = _smoothed(times, extracted[0]), extracted[1]
             if not stages[name].converged:
@@ -179,16 +182,6 @@ def _extract(level: Floats, weather: Floats, contrast: Contrast, seed: int) -> t
     gain, slope = unmixing[:, sea] * covariance[sea, 0]
     after = means[0] + gain * (level - means[0]) + slope * np.nan_to_num(weather - means[1])
     return after, Stage(float(gain), float(-slope), found.steps, found.resets, found.converged)
-
-
-def _bridged(times: pd.DatetimeIndex, weather: Floats) -> Floats:
-    """Weather at the level's times: it is often logged more slowly."""
-    seconds, known = (times - times[0]).total_seconds().to_numpy(), np.isfinite(weather)
-    if not known.any():
-        return weather
-    gaps = np.diff(seconds[known], prepend=-np.inf, append=np.inf)[np.cumsum(known)]
-    bridged = np.interp(seconds, seconds[known], weather[known])
-    return np.where(known | (gaps <= LONGEST_BRIDGE.total_seconds()), bridged, np.nan)
 
 
 def _smoothed(times: pd.DatetimeIndex, level: Floats) -> Floats:

@@ -13,6 +13,7 @@ import pandas as pd
 from marigraph.forecast.features import chunks
 from marigraph.forecast.record import HORIZON, LEADS, YEAR, Array, Hours, Record, ahead, hours_of, trailing_means
 from marigraph.forecast.surge import ANCHOR
+from marigraph.means import bridged
 from marigraph_core.errors import InputError
 
 STEP = 3  # hours in each mean: a weather model knows no finer detail
@@ -115,7 +116,8 @@ def came(hours: Hours, rows: Array) -> Array:
     begin = max(rows[0] - PAST[-1] - LONGEST_STEP, 0)
     hours, rows = hours.cut(begin, rows[-1] + HORIZON + LONGEST_STEP), rows - begin
     channels = np.pad(_channels(hours), ((0, 0), (0, HORIZON)), constant_values=np.nan)
-    channels = np.array([_bridged(np.arange(len(values)), np.arange(len(values)), values) for values in channels])
+    times = np.arange(channels.shape[1], dtype=np.float64)
+    channels = np.array([bridged(times, times, values, LONGEST_STEP) for values in channels])
     coming = np.stack([ahead(values, rows) for values in channels], axis=1)
     coming[:, 0] += _returning(channels[0], rows) - channels[0, rows, None]
     return coming
@@ -143,18 +145,8 @@ def _hourly(weather: pd.DataFrame, first: float, count: int) -> Array:
         raise InputError("The weather forecast has neither pressure, nor wind_speed with wind_direction: add them.")
     weather = weather.sort_index()
     given = Hours(first, Hours.plausible(weather, np.arange(len(weather))))
-    return np.array([_bridged(first + np.arange(count), hours_of(weather.index), part) for part in _channels(given)])
-
-
-def _bridged(wanted: Array, times: Array, values: Array) -> Array:
-    """Interpolated values, but NaN outside them and across long gaps."""
-    known = np.isfinite(values + times)
-    if not known.any():
-        return np.full(len(wanted), np.nan)
-    times = times[known]
-    edges = np.concatenate([[-np.inf], times, [np.inf]])
-    gap = edges[np.searchsorted(times, wanted) + 1] - edges[np.searchsorted(times, wanted, "right")]
-    return np.where(gap <= LONGEST_STEP, np.interp(wanted, times, values[known]), np.nan)
+    wanted, times = first + np.arange(count, dtype=np.float64), hours_of(weather.index)
+    return np.array([bridged(wanted, times, part, LONGEST_STEP) for part in _channels(given)])
 
 
 def _inputs(record: Record, rows: Array, coming: Array) -> Array:
