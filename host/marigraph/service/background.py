@@ -23,7 +23,7 @@ def in_thread(function: Callable[..., T], *arguments: Any) -> Future[T]:
         except Exception as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=run, name="background", daemon=True).start()
     return outcome
 
 

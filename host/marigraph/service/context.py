@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from marigraph.service.allowance import Allowance
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, last_message
 from marigraph_core import topics
@@ -37,6 +38,9 @@ class Gauge:
     batched: int = -1  # the last seq that it sent in a batch unasked
     blind_since: float | None = None  # its live records have had no level since then
     postdated: float = 0.0  # when a message of its was last dropped as from the far future
+    unasked: defaultdict[str, Allowance] = field(default_factory=lambda: defaultdict(Allowance))  # by topic
+    asked: Allowance = field(default_factory=lambda: Allowance(asked=True))
+    throttled: float = 0.0  # when a message of its was last dropped as one too many
     undated: bool = True  # whether the store may hold an undated record as its latest
     forecast_hour: int | None = None
     forecast_fault: str | None = None

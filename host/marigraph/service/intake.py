@@ -64,6 +64,7 @@ class Intake:
             station, kind = topics.split(arrival.topic)
             try:
                 if arrival.payload and kind in self._handlers:  # an empty one clears a retained message
+                    self._admit(station, kind)
                     self._handlers[kind](station, arrival)
             except DroppedError as reason:
                 self._drop(arrival, str(reason))
@@ -75,6 +76,15 @@ class Intake:
         context.db.executemany("UPDATE stations SET heard = ?, ahead = ? WHERE id = ?", rows)
         self._levels.clear()
         self._heard.clear()
+
+    def _admit(self, station: str, kind: str) -> None:
+        """What is dropped shows up as a gap, and is asked for. A flood of levels leaves the gauge its alerts."""
+        if gauge := self._context.gauges.get(station):
+            allowance, now = gauge.unasked[kind], self._context.monotonic()
+            if allowance.is_spent(now):
+                gauge.throttled = self._context.clock()
+                raise DroppedError("too_fast")
+            allowance.spend(1, now)
 
     def _level(self, station: str, arrival: Arrival) -> None:
         level = _decode(Level, station, arrival)
@@ -127,6 +137,7 @@ class Intake:
 
     def _log(self, station: str, arrival: Arrival) -> None:
         gauge, batch = self._batch(station, arrival)
+        gauge.unasked[topics.LOG].spend(len(batch.entries), self._context.monotonic())
         self._hear(gauge, batch.span.run, None)
         gauge.batched = batch.span.last
         self._replica.give_up(gauge.id, batch.span)
@@ -134,11 +145,14 @@ class Intake:
 
     def _answer(self, station: str, arrival: Arrival) -> None:
         try:
-            self._resender.answered(*self._batch(station, arrival))
+            gauge, batch = self._batch(station, arrival)
         except DroppedError:
-            if gauge := self._context.gauges.get(station):
-                self._resender.unusable(gauge)
+            if known := self._context.gauges.get(station):
+                self._resender.unusable(known)
             raise
+        asked = self._resender.answered(gauge, batch)
+        allowance = gauge.asked if asked else gauge.unasked[topics.split(arrival.topic)[1]]
+        allowance.spend(len(batch.entries), self._context.monotonic())
 
     def _batch(self, station: str, arrival: Arrival) -> tuple[Gauge, Batch]:
         batch = _decode(Batch, station, arrival)

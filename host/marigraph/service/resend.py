@@ -48,16 +48,17 @@ class Resender:
         if afresh or gauge not in self._asking:
             self._asking[gauge] = Asking()
 
-    def answered(self, gauge: Gauge, batch: Batch) -> None:
-        """Call this once its entries are stored."""
+    def answered(self, gauge: Gauge, batch: Batch) -> bool:
+        """Call this once its entries are stored. Return whether it was the answer awaited."""
         asking, span = self._asking.get(gauge), batch.span
         if not (asking and asking.span and (span.run, span.first) == (asking.span.run, asking.span.first)):
-            return
+            return False
         # One of two gauges under a name would call the other's entries gone.
         if gauge.has_twin(self._context.clock()) and not batch.entries:
-            return
+            return False
         self._replica.give_up(gauge.id, Span(run=span.run, first=span.first, last=min(span.last, asking.span.last)))
         self._asking[gauge] = Asking(round_trip=self._context.monotonic() - asking.asked, shunned=asking.shunned)
+        return True
 
     def unusable(self, gauge: Gauge) -> None:
         asking = self._asking.get(gauge)
@@ -80,7 +81,7 @@ class Resender:
         for gauge, asking in list(self._asking.items()):
             if in_flight >= ENTRIES_IN_FLIGHT:
                 return
-            if now < asking.due:
+            if now < asking.due or gauge.asked.is_spent(now):
                 continue
             del self._asking[gauge]
             if asking.span and asking.silences >= 2:

@@ -12,6 +12,7 @@ TITLES = {
     "silent": "is silent",
     "blind": "reports no level",
     "twin": "is the name of two gauges",
+    "runaway": "is sending too much",
     "battery": "has a falling battery",
     "fault": "has a fault",
     "forecast": "cannot be forecast",
@@ -73,6 +74,8 @@ class Troubles:
             yield "blind", "Its records hold no level, so it cannot raise an alert: check the sonar."
         if gauge.has_twin(now):
             yield "twin", "Their levels are being mixed: give one of them another station name."
+        if now - gauge.throttled < patience:
+            yield "runaway", "Some of its messages are dropped, to be asked for later: see its journal, and restart it."
         if gauge.forecast_fault:
             yield "forecast", gauge.forecast_fault
         if gauge.status and (health := gauge.status.health):

@@ -17,6 +17,7 @@ TROUBLES = {
     "silent": "Silent",
     "blind": "Blind",
     "twin": "Two gauges have this name",
+    "runaway": "Sending too much",
     "battery": "Falling battery",
     "forecast": "No forecast",
 }

@@ -24,7 +24,7 @@ COUNTERS = {
     "notifications_sent": "Notifications sent",
     "notifications_failed": "Notifications that failed, and will be tried again",
 }
-DROPPED = "malformed oversized wrong_station far_future unreadable_entry overflow too_many_stations".split()
+DROPPED = "malformed oversized wrong_station far_future unreadable_entry overflow too_fast too_many_stations".split()
 OF_A_STATION: dict[str, tuple[str, Callable[[Judged], float | None]]] = {
     "level_meters": ("The level, while it is fresh", lambda each: None if each.stale else each.record.get("level")),
     "alert": ("0 to 10; absent while the gauge could not raise it", lambda each: each.alert),

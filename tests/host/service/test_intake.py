@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph.service import inbox, intake
+from marigraph.service import allowance, inbox, intake
 from marigraph_core import topics
 from marigraph_core.entries import Span
 from marigraph_core.messages import Alert, Batch, Level, Status, TimeRequest
 from service_support import Host, at, record, stored
 
 LEVEL = json.loads(Level(station="quay", **vars(record(1))).encode())
+ANSWER = f"{topics.ANSWER}/host"
 SPAN = Span(run=7, first=1, last=2)
 
 
@@ -122,6 +123,35 @@ def test_a_flood_is_bounded_lets_an_alert_through_and_is_asked_for_later(tmp_pat
         assert host.told() == ["TSUNAMI ALERT at quay"]
         [request] = host.published(topics.REQUEST)
         assert request["span"]["last"] - request["span"]["first"] + 1 == host.counts["dropped_overflow"] > 50
+
+
+@pytest.mark.parametrize("kind", [topics.LEVEL, topics.LOG, ANSWER])
+def test_a_runaway_is_held_back_and_told_of_and_loses_neither_its_alert_nor_its_records(tmp_path, mocker, kind):
+    mocker.patch.object(allowance, "UNASKED", [allowance.Limit(50, 1)])
+    with Host(tmp_path) as host:
+        host.status(run=7)
+        for first in range(1, 200, 10):
+            entries = [record(seq) for seq in range(first, first + 10)]
+            batch = Batch(station="quay", span=Span(run=7, first=first, last=first + 9), entries=entries)
+            for message in [Level(station="quay", **vars(each)) for each in entries] if kind == "level" else [batch]:
+                host.inbox.put(topics.topic("quay", kind), message.encode(), False)
+        host.level(record(1), station="pier").hear("alert", Alert(station="quay", alert=9, raised=True, armed=True))
+        assert (len(stored(host.config)), len(stored(host.config, "pier"))) == (50, 1)
+        assert sorted(host.work(30).told()) == ["TSUNAMI ALERT at quay", "quay is sending too much"]
+        [request] = host.status(log=Span(run=7, first=1, last=200)).published(topics.REQUEST)
+        host.batch(map(record, range(request["span"]["first"], 201)), ANSWER)
+        assert len(stored(host.config)) == 200
+
+
+def test_a_gauge_with_an_endless_log_is_asked_slowly_while_its_live_records_go_on(tmp_path, mocker):
+    mocker.patch.object(allowance, "ASKED", [allowance.Limit(150, 1)])
+    with Host(tmp_path) as host:
+        host.status(run=7, log=Span(run=7, first=0, last=10**9))
+        for first in (0, 100):
+            host.batch(map(record, range(first, first + 100)), ANSWER)
+        assert len(host.level(record(10**9, time=at(host.now))).work(40).published(topics.REQUEST)) == 2
+        assert len(stored(host.config)) == 201
+        assert host.work(20).published(topics.REQUEST)[2]["span"]["first"] == 200
 
 
 def test_a_late_will_from_an_earlier_run_is_ignored_and_a_true_one_keeps_the_last_health(tmp_path):
