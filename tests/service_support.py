@@ -72,8 +72,12 @@ class Served(Process):
     def __init__(self, config):
         super().__init__(config.with_suffix(".log"), BIN / "marigraph", "serve", "-c", config)
 
-    def connected(self, times=1):
-        wait_for(lambda: self.output().count("Connected to") >= times or self.process.poll() is not None)
+    def start(self):
+        self._earlier = len(self.output()) if self.log.exists() else 0
+        return super().start()
+
+    def connected(self):
+        wait_for(lambda: "Connected to" in self.output()[self._earlier :] or self.process.poll() is not None)
         assert self.process.poll() is None, self.output()
         return self
 
@@ -142,7 +146,13 @@ class Host:
         return self
 
     def until(self, condition):
-        return wait_for(lambda: self.work(0.5) and condition())
+        """Time stands still for fits, writes and notifications, or a slow machine would make the gauges seem silent."""
+
+        def step():
+            waiting = any(thread.name == "background" for thread in threading.enumerate())
+            return self.work(0 if waiting else 0.5) and condition()
+
+        return wait_for(step, 120)
 
     def sql(self, text, *parameters):
         return self.db.execute(text, parameters).fetchall()

@@ -41,7 +41,11 @@ class Site(Host):
 
     def __enter__(self):
         super().__enter__()
-        clock = SimpleNamespace(time=lambda: self.now, monotonic=lambda: self.now, thread_time=time.thread_time)
+        # Real time must age the list of stations too, since a page may ask for it halfway through a test's change.
+        clock = SimpleNamespace(
+            time=lambda: self.now, monotonic=lambda: self.now + time.monotonic(), thread_time=time.thread_time
+        )
+        self._stack.enter_context(mock.patch("marigraph.service.writer.STALLED_AFTER", math.inf))  # it waits on a test
         for module in ("marigraph.store.reader", "marigraph.web.overview"):
             self._stack.enter_context(mock.patch(f"{module}.time", clock))
         self._stack.callback(self._server.close)

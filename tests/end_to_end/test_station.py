@@ -1,4 +1,5 @@
 import random
+import re
 import socket
 
 import numpy as np
@@ -37,10 +38,14 @@ def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, brok
             victim.start()
         station.wait_until_logged(10 * 720 - 200)
         wait_for(lambda: station.logged("SELECT max(time) FROM records")[0][0] >= 1767225600 + 36000 - 25)
-        station.wait_until_stored()
-        records, logged = station.export(), station.logged()
 
-    assert sorted(zip(records.run, records.seq, strict=True)) == sorted(logged)
+        def equal():  # the gauge's last record may come at any moment
+            station.wait_until_stored()
+            records, logged = station.export(), station.logged()
+            return sorted(zip(records.run, records.seq, strict=True)) == sorted(logged) and (records, logged)
+
+        records, logged = wait_for(equal)
+
     assert committed <= set(logged)
     assert records.time.is_unique and records.time.is_monotonic_increasing
     assert records.alert.max() == 0
@@ -49,8 +54,10 @@ def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, brok
 def test_in_real_time_with_both_ports_and_the_embedded_broker(tmp_path):
     options = ["--still", "--air-temperature", "-10", "--assumed-temperature", "20"]
     with Station(tmp_path, None, *options) as station:
-        wait_for(lambda: len(station.stored()) >= 2, 120)
-        last = station.export().iloc[-1]
+        # On a busy machine the first records may lack the weather, and any may lack its echoes.
+        wait_for(lambda: station.logged("SELECT 1 FROM records WHERE flag = 1 AND air_temperature NOT NULL"), 120)
+        station.wait_until_stored()
+        last = station.export().query("flag == 1").iloc[-1]
     assert (last.level, last.air_temperature) == (pytest.approx(0, abs=0.003), pytest.approx(-10, abs=0.1))
     assert last.range_mm > 5250
 
@@ -64,9 +71,9 @@ def test_the_daemon_reports_to_systemd_and_the_broker_tells_of_its_death(tmp_pat
     )
     station = Station(tmp_path, broker, "--fast", "--hold", "--duration", "5m")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, listener, station.simulator:
-        systemd.bind(f"\0{tmp_path}")
+        systemd.bind(f"\0marigraph-gauge-test-{broker.port}")
         systemd.settimeout(60)
-        monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path}")
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@marigraph-gauge-test-{broker.port}")
         wait_for(lambda: station.gauge_toml.exists() and listener.connected)
         with station.gauge:
             assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
@@ -87,9 +94,8 @@ def test_a_technician_calibrates_and_the_host_corrects_the_past(tmp_path, broker
         command = "marigraph-gauge", "calibrate", "-c", station.gauge_toml, "--staff", f"0,42@{when:%Y-%m-%dT%H:%MZ}"
         refused = run(*command, "--mistyped-since", "2020-01-01", input="")
         assert refused.returncode == 1 and "--yes" in refused.stderr
-        assert "headroom       4.50" in run(*command, "--mistyped-since", "2020-01-01", "--yes").stdout.replace(
-            "4.499", "4.50"
-        )
+        told = run(*command, "--mistyped-since", "2020-01-01", "--yes").stdout
+        assert float(re.search(r"headroom +([\d.]+)", told)[1]) == pytest.approx(4.5, abs=0.01)
         assert run("marigraph-gauge", "maintenance", "-c", station.gauge_toml).returncode == 0
         wait_for(lambda: station.logged("SELECT 1 FROM records WHERE reason = 'maintenance'"))
         station.wait_until_stored()

@@ -67,8 +67,12 @@ def test_with_the_embedded_broker_it_stores_forecasts_tells_systemd_and_stops_cl
             assert [systemd.recv(100), systemd.recv(100)] == [b"READY=1", b"WATCHDOG=1"]
             host.connected()
             with client(Settings.load(config).mqtt_or_embedded, "marigraph/quay/forecast") as (link, heard):
-                send(link, record(1))
-                wait_for(lambda: heard and json.loads(heard[-1][1])["issued"] == "2026-03-01T00:00:00Z")
+
+                def forecast_by_the_gauges_clock():
+                    send(link, record(1))  # the first may come before the host has subscribed, and so as a retained one
+                    return heard and json.loads(heard[-1][1])["issued"] == "2026-03-01T00:00:00Z"
+
+                wait_for(forecast_by_the_gauges_clock, 120)
             second = run("marigraph", "serve", "-c", config)
             assert second.returncode == 1
             assert second.stderr.startswith("Another host is using")
@@ -91,7 +95,7 @@ def test_kill_9_leaves_no_worker_and_no_lock(tmp_path, broker):
         assert workers
         host.process.send_signal(signal.SIGKILL)
         wait_for(lambda: not any(map(is_running, workers)))
-        host.start().connected(2)
+        host.start().connected()
 
 
 def test_a_busy_port_is_told_with_its_cure(tmp_path, broker):

@@ -1,7 +1,6 @@
 """What people are told, and how often."""
 
 import json
-import time
 
 import pytest
 
@@ -203,9 +202,10 @@ def test_the_test_command_names_what_failed_without_its_password(tmp_path, phone
     assert "secret" not in result.stderr
 
 
-def test_records_from_a_clock_that_ran_ahead_hide_neither_the_level_nor_a_flood(tmp_path):
+def test_records_from_a_clock_that_ran_ahead_hide_neither_the_level_nor_a_flood(tmp_path, mocker):
     with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 1.0") as host:
-        host.now = start = time.time() // 1
+        start = host.now
+        mocker.patch("marigraph.store.reader.time").time = lambda: host.now
         host.level(record(0, start=start + 7200, level=0))
         host.batch(record(seq, start=start - 200, level=2) for seq in range(1, 40)).level(
             record(40, start=start - 200, level=2)
