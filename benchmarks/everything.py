@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 BENCHMARKS = """commands reading cleaning_speed echoes_and_weather tide_speed forecasting long_term papers landsat
-    sensors gauge_footprint gauge_soak host_load http_routes""".split()
+    sensors gauge_footprint gauge_soak host_live host_store host_kills host_pairs http_routes""".split()
 
 failed = []
 for name in BENCHMARKS:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-import timing  # noqa: F401
+from timing import processor_time
+
+# isort: split
 from marigraph_core import topics
 from marigraph_core.entries import INTERVAL, Span
 from marigraph_core.messages import Level, Request
@@ -33,10 +35,6 @@ def proc(pid, name, key):
     return int(line.split()[1])
 
 
-def processor_seconds(pid):
-    return sum(int(task.read_text().split()[0]) for task in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
 def in_real_time(folder):
     delays = []
 
@@ -52,9 +50,9 @@ def in_real_time(folder):
             with station.gauge:
                 pid, records = station.gauge.process.pid, 120 if FULL else 12
                 wait_for(lambda: delays)
-                wall, cpu = time.monotonic(), processor_seconds(pid)
+                wall, cpu = time.monotonic(), processor_time(pid)
                 wait_for(lambda: len(delays) > records, 6 * records)
-                share = (processor_seconds(pid) - cpu) / (time.monotonic() - wall)
+                share = (processor_time(pid) - cpu) / (time.monotonic() - wall)
                 print(f"In real time: {proc(pid, 'status', 'VmHWM') / 1024:.1f} MB at most, {share:.2%} of a core")
     print(f"Verdict to subscriber: {1000 * np.median(delays):.0f} ms median, {1000 * max(delays):.0f} ms at most")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from timing import row, time_call
+from timing import row, tell, time_call
 
 # isort: split
 from marigraph.store import history, means
@@ -114,7 +114,7 @@ def zooms(site, label, peak):
     row(f"{label}: the median of {len(costs)} zooms from 5 s to ten years", sorted(costs.values())[len(costs) // 2])
     for job, asked in ((f"the slowest ({slowest[1] / 3600:,.0f} h)", slowest), ("ten years", longest)):
         row(f"{label}: zoom, {job}", costs[asked], "GROUP BY, with no HTTP", time_call(lambda: plain_sql(*asked)))
-    print(f"| {label}: the slowest zoom by the clock | {max(cost.wall for cost in costs.values()):.3g} s | | |")
+    tell(f"{label}: the slowest zoom by the clock", f"{max(cost.wall for cost in costs.values()):.3g} s")
 
 
 if __name__ == "__main__":

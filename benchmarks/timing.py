@@ -1,8 +1,10 @@
 """What every benchmark shares: timing calls and commands, and one form of table row."""
 
+import logging
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +47,23 @@ def time_command(*command):
     if done.returncode:
         sys.exit(f"{command} failed")
     return Cost(*map(float, done.stdout.split()))
+
+
+def processor_time(pid):
+    """Seconds that another process has used so far, in all its threads."""
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's number for its clock, which Python has no call to look up
+
+
+def run(benchmark):
+    """Call it with a scratch folder, and with whether --full was given."""
+    logging.disable(logging.ERROR)  # each lost connection would be told
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark(Path(scratch), "--full" in sys.argv)
+
+
+def tell(job, found, beside=""):
+    """Print a Markdown row whose result is in words."""
+    print(f"| {job} | {found} | {beside} | |", flush=True)
 
 
 def row(job, ours, peer_name=None, peer=None):
