@@ -22,6 +22,7 @@ _PSMSL = re.compile(
 JSON_START = r"\s*(\{|\[\s*[{\[\]])"
 _UHSLC = re.compile(r"(1[89]|20)\d\d(, *\d\d?){2,3}, *-?\d+")
 _BUREAU_MISSING = (-9999, -9.999)  # the second, once a spreadsheet has marked its thousands
+_WEATHERLINK = ("Temp Out", "Out Hum", "Wind Speed", "Wind Dir", "Hi Speed")
 _GESLA_FACTS = {"SITE NAME": "station", "DATUM INFORMATION": "datum", "LATITUDE": "latitude", "LONGITUDE": "longitude"}
 # GESLA's 0 to 5: not checked, correct, interpolated, doubtful, wrong, missing.
 _GESLA_FLAGS = np.array([Flag.NOT_EVALUATED, Flag.GOOD, Flag.SUSPECT, Flag.REJECTED, Flag.REJECTED, Flag.MISSING])
@@ -156,21 +157,16 @@ def _gesla(path: Path, lines: list[str]) -> Layout:
 
 
 def _weatherlink(lines: list[str], number: int) -> Layout:
-    """Two header rows name each column together. With no tabs, a word belongs to the one below it."""
+    """Two header rows name each column together."""
     upper, lower = lines[number - 1 : number + 1]
     separator = "\t" if "\t" in lower else SPACES
-    if separator == SPACES:
-        names = []
-        for word in re.finditer(r"\S+", lower):
-            over = [
-                top[0] for top in re.finditer(r"\S+", upper) if top.start() < word.end() and top.end() > word.start()
-            ]
-            names.append(" ".join([*over, word[0]]))
-    else:
-        names = [f"{top} {word}" for top, word in zip(split(upper, "\t") + [""] * 99, split(lower, "\t"), strict=False)]
-    # One export has the lower word alone. Of two columns named Dir, the second is the gust's.
-    if "Dir" in names and "Wind Dir" not in names:
-        names[names.index("Dir")] = "Wind Dir"
+    names = split(lower, separator)
+    if separator != SPACES:
+        names = [f"{top} {word}".strip() for top, word in zip(split(upper, "\t") + [""] * 99, names, strict=False)]
+    # Spaces do not keep the upper row in line once it has been pasted or trimmed, but the columns' order is fixed.
+    for name in _WEATHERLINK:
+        if name not in names and (word := name.split()[1]) in names:
+            names[names.index(word)] = name
     return Layout(separator, number + 1, len(names), named(names), "WeatherLink", trust_names=False)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,11 +19,12 @@ BLOCK = 2**21  # characters
 LONGEST_LINE = 20_000
 # How a line starts that is no part of the data: a comment, a rule, a code fence or a spreadsheet's sum.
 ASIDE = rf"^\W*(?i:total|sum|mean|average)\b|^\s*({COMMENT}|```|----|====)"
+COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")  # in text that was saved from a terminal
 
 
 @dataclass
 class Block:
-    cells: dict[int, Any]  # trimmed text, by column
+    cells: dict[int, Any]  # text by column, with any blanks that stood around it
     text: str
     first_line: int
     layout: Layout
@@ -45,7 +47,7 @@ def next_text(path: Path, file: IO[str], start: str = "") -> str:
         raise InputError(f"{path} is not a UTF-8 text file, or is damaged: unpack it, or save it as CSV in UTF-8.")
     if len(rest) == LONGEST_LINE:
         raise InputError(f"{path} has a line of over {LONGEST_LINE:,} characters: give a table with a line to a row.")
-    return text
+    return COLOUR.sub("", text) if "\x1b" in text else text
 
 
 def blocks(path: Path, head: str, file: IO[str], layout: Layout, wanted: list[int]) -> Iterator[Block]:
@@ -59,7 +61,7 @@ def blocks(path: Path, head: str, file: IO[str], layout: Layout, wanted: list[in
         if not text.endswith("\n") and layout.width - 1 in wanted and _ends_early(text):
             raise _cut_short(path, first_line + text.count("\n"))
         yield Block(cells, text, first_line, layout)
-        first_line += text.count("\n")
+        first_line += int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == 10))  # str.count is far slower
         text = next_text(path, file)
 
 
@@ -92,11 +94,15 @@ def _by_separator(path: Path, text: str, layout: Layout, wanted: list[int]) -> t
             column_types=dict.fromkeys(names, pa.string()), include_columns=list(map(str, wanted)), check_utf8=False
         ),
     )
-    cells = {index: pc.ascii_trim_whitespace(table[str(index)].combine_chunks()) for index in wanted}
+    cells = {index: _whole(table[str(index)]) for index in wanted}
     # A quote that never closes would swallow the rows after it.
     if '"' in text and text.count('"') % 2 and len(table) + len(strays) < sum(map(bool, text.split("\n"))):
         raise InputError(f"{path} has a quotation mark that is never closed: remove it.")
     return cells, strays
+
+
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which would copy even one
 
 
 def _by_spaces(path: Path, text: str, layout: Layout, wanted: list[int]) -> tuple[dict[int, Any], list[str]]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from marigraph.formats.csv_out import FORMULA
 from marigraph.formats.units import Floats
@@ -25,13 +26,29 @@ class CellError(Exception):
 
 
 def first_row(cells: Any, text: str) -> int:
-    return int(pc.index(cells, text).as_py())
+    return int(pc.index(pc.ascii_trim_whitespace(cells), text).as_py())
 
 
-def numbers(cells: Any, *, unit: str = "", thousands: bool = False, compass: bool = False) -> Floats:
-    """NaN where missing. `thousands` says that 1,234 is likelier to be a thousand than to have a decimal comma."""
+def starts_with_digit(cells: Any) -> NDArray[np.bool_]:
+    edges, text = edges_of(cells), np.frombuffer(cells.buffers()[2] or b" ", np.uint8)
+    return np.asarray((text.take(edges[:-1], mode="clip") - np.uint8(ord("0")) < 10) & (edges[1:] > edges[:-1]))
+
+
+def edges_of(cells: Any) -> NDArray[np.int32]:
+    """Where each cell starts in the column's bytes, and where the last ends."""
+    return np.frombuffer(cells.buffers()[1], np.int32)[cells.offset : cells.offset + len(cells) + 1]
+
+
+def numbers(cells: Any, *, unit: str = "", thousands: bool = False, pointed: str = "", compass: bool = False) -> Floats:
+    """NaN where missing. `thousands` says that 1,234 is likelier to be a thousand than to have a decimal comma.
+
+    In a cell that matches `pointed`, points mark thousands.
+    """
     distinct = cells.dictionary_encode()
-    spellings = distinct.dictionary
+    spellings = pc.ascii_trim_whitespace(distinct.dictionary)  # readings repeat, so each is worked out once
+    if pointed and pc.any(pc.match_substring(spellings, ".")).as_py():
+        is_pointed = pc.match_substring_regex(spellings, pointed)
+        spellings = pc.if_else(is_pointed, pc.replace_substring(spellings, ".", ""), spellings)
     try:
         values = pc.if_else(pc.equal(spellings, ""), "nan", spellings).cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
@@ -41,7 +58,7 @@ def numbers(cells: Any, *, unit: str = "", thousands: bool = False, compass: boo
                 values[place] = _number(re.sub(rf"(?<=\d)\s*{unit}$", "", text), thousands, compass)
             except ValueError:
                 raise CellError(first_row(cells, text), text, "is not a number: mend or empty it") from None
-    result: Floats = values[distinct.indices.to_numpy()]
+    result: Floats = values.take(distinct.indices.to_numpy())
     return result
 
 
@@ -62,5 +79,6 @@ def _number(text: str, thousands: bool, compass: bool) -> float:
 def words(cells: Any) -> Any:
     """Text as it was before we guarded it from spreadsheets, and null where there is none."""
     distinct = cells.dictionary_encode()
-    text = pc.replace_substring_regex(distinct.dictionary, f"^'({FORMULA})", r"\1", max_replacements=1)
+    text = pc.ascii_trim_whitespace(distinct.dictionary)
+    text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1", max_replacements=1)
     return pc.if_else(pc.equal(text, ""), pa.scalar(None, pa.string()), text).take(distinct.indices)

@@ -27,7 +27,7 @@ def as_table(
         elif name in OWN_COUNTS and name != "flag" and (np.abs(columns[name]) < 2**53).all():
             whole = columns[name].astype(np.int64)
             columns[name] = whole if (whole == columns[name]).all() else columns[name]
-    index = pd.DatetimeIndex(stamps.view("M8[ns]"), name="time", copy=False).tz_localize("UTC")
+    index = pd.DatetimeIndex(stamps, dtype="datetime64[ns, UTC]", name="time", copy=False)
     table = pd.DataFrame(columns, index, copy=False)
     for name, limit in LIMITS.items():
         stated = facts.pop(name, None)

@@ -21,6 +21,8 @@ from marigraph.formats.one_file import as_table
 from marigraph_core.errors import InputError
 
 LARGEST_JSON = 10**8  # characters; it is read whole
+# Where 1.234 can only be a thousand: counts are whole, and no sonar ranges under 100 mm.
+POINTED = {"range_mm": r"^[1-9]\d?\.\d{3}$"} | dict.fromkeys(("run", "seq"), r"^[1-9]\d{0,2}(\.\d{3})+$")
 
 
 def read_text(path: Path, file: IO[str], hints: Hints) -> pd.DataFrame:
@@ -84,12 +86,11 @@ class _Gathering:
         return unit
 
     def add(self, block: Block) -> None:
-        is_data = self._is_data(block.cells)
+        columns = block.cells | {each.index: pc.ascii_trim_whitespace(block.cells[each.index]) for each in self.timed}
+        is_data = self._is_data(columns)
         try:
             if is_data.any():
-                self._add(
-                    block.cells if is_data.all() else {at: text.filter(is_data) for at, text in block.cells.items()}
-                )
+                self._add(columns if is_data.all() else {at: text.filter(is_data) for at, text in columns.items()})
         except cells.CellError as error:
             line = block.line(int(np.flatnonzero(is_data)[error.row]))
             raise InputError(f"In line {line} of {self.path}, {quoted(error.text)} {error.cure}.") from None
@@ -98,9 +99,9 @@ class _Gathering:
         """Not a blank row, a repeated header, a comment or a sum. Only a row with no digit to start its time may be."""
         timed = self.timed[0]
         text = columns[timed.index]
-        is_data = np.array(pc.and_(pc.greater_equal(text, "0"), pc.less(text, ":")))
+        is_data = cells.starts_with_digit(text)
         if len(doubtful := np.flatnonzero(~is_data)):
-            rows = {index: column.take(doubtful) for index, column in columns.items()}
+            rows = {index: pc.ascii_trim_whitespace(column.take(doubtful)) for index, column in columns.items()}
             label = pc.if_else(pc.equal(rows[timed.index], ""), rows[min(rows)], rows[timed.index])
             aside = pc.or_(pc.match_substring_regex(label, ASIDE), pc.equal(label, timed.text))
             sizes = sum(pc.binary_length(column).to_numpy() for column in rows.values())
@@ -119,11 +120,12 @@ class _Gathering:
                 read[name] = cells.words(text.unique())
             elif name == "reason":
                 read[name] = cells.words(text)
-            elif name == "flag" and not pc.all(pc.match_substring_regex(text.unique(), r"^[\d.]*$")).as_py():
+            elif name == "flag" and not pc.all(pc.match_substring_regex(text.unique(), r"^[\d.\s]*$")).as_py():
                 read[name] = np.zeros(len(text))  # not QARTOD's, which is noted later
             else:
-                large = name in ("pressure", "range_mm", "run", "seq")
-                read[name] = self._numbers(text, thousands=large, compass=name == "wind_direction")
+                large = name == "pressure" or name in POINTED
+                how = {"thousands": large, "pointed": POINTED.get(name, ""), "compass": name == "wind_direction"}
+                read[name] = self._numbers(text, **how)
 
         if self.timed[0].role == "year":
             parts = {

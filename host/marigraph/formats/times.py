@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from marigraph.formats.cells import CellError, first_row
+from marigraph.formats.cells import CellError, edges_of, first_row
 from marigraph.formats.hints import ORDERS, utc_offset
 
 Nanoseconds = NDArray[np.int64]
@@ -144,8 +144,7 @@ def _a_year_each_night(stamps: Nanoseconds) -> bool:
 
 def _halves(cells: Any) -> tuple[Any, Any]:
     """Cut each cell two characters before its first colon, where the time of day starts."""
-    _, offsets, text = cells.buffers()
-    edges = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    edges, text = edges_of(cells), cells.buffers()[2]
     colons = pc.find_substring(cells, ":").to_numpy()
     cuts = np.empty(2 * len(cells) + 1, np.int32)
     cuts[::2], cuts[1::2] = edges, np.where(colons < 0, edges[1:], edges[:-1] + np.maximum(colons - 2, 0))

@@ -22,6 +22,7 @@ UNITS = {
         "kpa": ("", 10.0),
         "inhg": ("", 33.8639),
         "mmhg": ("", 1.333224),
+        "atm": ("atmosphere atmospheres", 1013.25),
     },
     "speed": {
         "m/s": ("ms-1 mps ms meterspersecond", 1.0),
@@ -65,4 +66,5 @@ def convert(values: Floats, kind: str, unit: str) -> Floats:
 def pressure_unit(typical: float) -> str | None:
     """Air pressure at the sea varies so little that its size leaves one unit possible."""
     _, low, high = WEATHER["pressure"]
-    return next((unit for unit, (_, size) in UNITS["pressure"].items() if low <= typical * size <= high), None)
+    sizes = {unit: size for unit, (_, size) in UNITS["pressure"].items() if unit != "atm"}  # too like bars
+    return next((unit for unit, size in sizes.items() if low <= typical * size <= high), None)

@@ -22,7 +22,7 @@ WIDEST = 20  # metres between the quartiles; the greatest tides have half of tha
 
 def typical(values: Floats, shares: float | list[float] = 0.5) -> Floats:
     """Quantiles of a sample of the values that are there. NaN if none is."""
-    known = values[np.isfinite(values)]
+    known = values if (finite := np.isfinite(values)).all() else values[finite]
     return np.asarray(np.quantile(known[:: len(known) // 5000 + 1] if len(known) else [np.nan], shares))
 
 
@@ -35,7 +35,8 @@ def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:
                 "save it with no such marks, or give the right --unit."
             )
     metres = units.convert(values, "length", unit)
-    large = np.flatnonzero(np.abs(values) >= CODES[CODES > 0].min())
+    least = CODES[CODES > 0].min()
+    large = np.flatnonzero((values >= least) | (values <= -least))
     coded = large[np.isin(values[large], CODES) | (np.abs(metres[large]) > HIGHEST)]
     if len(coded):
         others = np.delete(metres, coded)
@@ -57,6 +58,12 @@ def levels(path: Path, values: Floats, unit: str, notes: list[str]) -> Floats:
 
 def weather(path: Path, name: str, values: Floats, unit: str | None, notes: list[str]) -> Floats:
     kind, low, high = units.WEATHER[name]
+    if kind == "pressure" and unit:
+        # 1.006 has a point for its thousands, or is in bars: 1006 hPa either way. Beside a plain 1006 it is a fault.
+        size = units.UNITS[kind][unit][1]
+        pointed = (values >= low / size / 1000) & (values <= high / size / 1000)
+        if pointed.any() and not ((values >= 1000 / size) & (values <= high / size)).any():
+            values = np.where(pointed, np.round(1000 * values, 3), values)
     if kind and unit:
         values = units.convert(values, kind, unit)
     impossible = (values < low) | (values > high)

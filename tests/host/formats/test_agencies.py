@@ -1,5 +1,7 @@
 """Agencies' formats, in made-up files of the same shape, and in real ones where those are at hand."""
 
+import re
+
 import netCDF4
 import numpy as np
 import pandas as pd
@@ -136,8 +138,18 @@ WEATHERLINK = """\
 """
 
 
-def test_a_weatherlink_export_needs_its_units_and_zone(tmp_path):
-    path = saved(tmp_path, WEATHERLINK)
+@pytest.mark.parametrize(
+    "text",
+    [
+        WEATHERLINK,
+        WEATHERLINK.lstrip(),
+        re.sub(" +", " ", WEATHERLINK),
+        WEATHERLINK.replace("Date", "\x1b[1mDate\x1b[0m"),
+    ],
+    ids=["as exported", "trimmed", "single spaces", "coloured"],
+)
+def test_a_weatherlink_export_needs_its_units_and_zone(tmp_path, text):
+    path = saved(tmp_path, text)
     with pytest.raises(InputError, match=r"--weather-timezone.*--weather-units"):
         read_weather(path)
     table = read_weather(path, timezone="-05:00", units="F,mph")

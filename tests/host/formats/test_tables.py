@@ -19,6 +19,7 @@ PLAIN = f"time,level\n{A},1.524\n{B},-0.762\n"
 SAME = {
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
     "old mac, with no last line end": PLAIN.replace("\n", "\r")[:-1],
+    "terminal colours": f"\x1b[1;32mtime\x1b[0m,level\n\x1b[32m{A}\x1b[m,1.524\n{B},\x1b[31m-0.762\x1b[0m\n",
     "decimal commas": f"sep=;\nTIME;LEVEL\n{A};1,524\n{B};−0,762\n",
     "title, blanks and a total": f"Sea level, by date\n\ntime,level,\n{A},1.524,\n \n,,\n{B},-0.762,\nTotal,0.762,\n",
     "two files end to end": f"time,level\n{A},1.524\n# moved\ntime,level\n{B},-0.762\n",
@@ -202,3 +203,23 @@ def test_each_code_for_no_level_is_emptied_and_named(tmp_path):
     table = read(saved(tmp_path, "time,level\n" + "".join(f"2024-01-01T0{h}:00Z,{v}\n" for h, v in enumerate(levels))))
     assert table["level"].dropna().tolist() == levels[::2]
     assert "-9.99, 9.999 and 6999" in table.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "hectopascals"),
+    [
+        ("pressure", ("1.006", "998"), [1006, 998]),
+        ("pressure", ("1", "1006"), [np.nan, 1006]),
+        ("Pressure (bar)", ("1.006", "0.998"), [1006, 998]),
+        ("Pressure (Pa)", ("100.600", "99.800"), [1006, 998]),
+        ("Pressure (atm)", ("1.000", "0.980"), [1013.25, 992.985]),
+    ],
+)
+def test_pressure_with_a_point_for_its_thousands_is_kept(tmp_path, heading, cells, hectopascals):
+    table = read(saved(tmp_path, f"time,level,{heading}\n{A},1,{cells[0]}\n{B},2,{cells[1]}\n"))
+    np.testing.assert_array_equal(table["pressure"], hectopascals)
+
+
+def test_ranges_and_counts_with_a_point_for_their_thousands_are_whole(tmp_path):
+    table = read(saved(tmp_path, f"time;level;range_mm;seq\n{A};1,5;2.720;999.000\n{B};1,6;512.125;1.000.001\n"))
+    assert table[["range_mm", "seq"]].to_numpy().tolist() == [[2720, 999_000], [512.125, 1_000_001]]
