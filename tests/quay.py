@@ -87,20 +87,24 @@ class Quay:
     status = property(lambda self: self.messages(topics.STATUS)[-1])
 
     def ask(self, span):
-        request = Request(station="quay", host="test", span=span)
+        """None if the gauge keeps silent."""
+        before, request = len(self.link.sent), Request(station="quay", host="test", span=span)
         self.gauge.receive(topics.topic("quay", topics.REQUEST), request.encode())
+        if len(self.link.sent) == before:
+            return None
         topic, payload = self.link.sent.pop()
         assert topic == f"{topics.ANSWER}/test"
         return Batch.decode(payload)
 
     def everything(self):
         """All that a new host could recover, by the protocol alone, oldest first."""
-        found, span = [], self.log.span
-        while span:
+        found, spans = {}, [self.log.span]
+        while spans:
+            span = spans.pop()
             run, first = [], span.first
-            while first <= span.last:
-                answer = self.ask(Span(run=span.run, first=first, last=span.last))
+            while first <= span.last and (answer := self.ask(Span(run=span.run, first=first, last=span.last))):
                 run, first = run + answer.entries, answer.span.last + 1
-            found = run + found
-            span = run[0].previous if run and isinstance(run[0], Start) else None
-        return found
+            new = {(entry.run, entry.seq): entry for entry in run if (entry.run, entry.seq) not in found}
+            spans += [entry.previous for entry in new.values() if isinstance(entry, Start) and entry.previous]
+            found = new | found
+        return list(found.values())

@@ -27,7 +27,7 @@ NOT_RUNNING = "The gauge is not making records: start it with sudo systemctl sta
 
 class StaffReading(NamedTuple):
     level: float
-    when: datetime | int  # a time, or the seq that was being measured
+    when: datetime | int  # a time, or the place in the log that was being measured
 
 
 class Survey:
@@ -70,30 +70,32 @@ class Survey:
 
     def one_height_since(self) -> datetime | None:
         """Before this the records have another height, so that one correction cannot serve. None if none has."""
-        events = sorted(self._tables.events(0, 2**62), key=lambda event: event.seq)
-        corrections = {event.seq - 1: event for event in events if isinstance(event, Correction)}
+        events = self._tables.events(0, 2**62)
+        shifts = {each.run: each.shift for each in self._tables.runs()}
+        corrections = {(event.run, event.seq - 1): event for event in events if isinstance(event, Correction)}
         oldest, changes = self._time_at(0), []
         for old, new in pairwise(event for event in events if isinstance(event, Settings)):
             if new.setup.sensor_height != old.setup.sensor_height:
-                correction = corrections.get(new.seq)
-                changes.append(correction.since if correction else new.time or self._time_at(new.seq))
+                correction = corrections.get((new.run, new.seq))
+                place = new.seq + shifts.get(new.run, 0)
+                changes.append(correction.since if correction else new.time or self._time_at(place))
         latest = max((change for change in changes if change and oldest and change > oldest), default=None)
         return latest and datetime.fromtimestamp(math.ceil(latest.timestamp()), UTC)
 
-    def _time_at(self, seq: int) -> datetime | None:
-        """That of the first dated record from `seq` on."""
-        for first in range(max(seq, (self._tables.seq_range() or (0, 0))[0]), self._last() + 1, 100):
+    def _time_at(self, place: int) -> datetime | None:
+        """That of the first dated record from `place` on."""
+        for first in range(max(place, (self._tables.places() or (0, 0))[0]), self._last() + 1, 100):
             for record in self._tables.dated_records(first, first + 99):
                 if record.time:
                     return record.time
         return None
 
     def _last(self) -> int:
-        return (self._tables.seq_range() or (0, 0))[1]
+        return (self._tables.places() or (0, 0))[1]
 
-    def _wait_for(self, seq: int) -> None:
+    def _wait_for(self, place: int) -> None:
         seen, at = self._last(), time.monotonic()
-        while (last := self._last()) < seq:
+        while (last := self._last()) < place:
             if last > seen:
                 seen, at = last, time.monotonic()
             elif time.monotonic() - at > 5 * INTERVAL:

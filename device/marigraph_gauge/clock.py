@@ -1,14 +1,21 @@
-"""True time from monotonic time. A Pi has no clock, so nothing is dated until a source vouches for one."""
+"""True time from monotonic time. A Pi has no clock, so nothing is dated until a source vouches for one.
 
-from dataclasses import dataclass
+Monotonic time does not step. So when a source does, by more than drift explains, either the new time is false or the
+old one was all along, and the boot keeps a single timeline. The new time is a rival: it changes nothing until it
+prevails, and then every record of the boot is dated again.
+"""
+
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from marigraph_gauge.sensors.readings import Moment
 
 # Differences smaller than these are the noise of reading each source.
-TOLERANCE = {"system": 0.5, "assumed": 0.5, "host": 3.0}
+NOISE = {"system": 0.5, "assumed": 0.5, "host": 3.0}
+SLACK = 5.0  # a leap second, or what a crystal gains in the hours before the kernel misses NTP
 DRIFT = 1e-4  # the most that a crystal runs fast or slow
-HOLDOVER_AFTER = 7 * 3600  # the host is asked every six hours
+HOST_PERIOD = 6 * 3600.0
+HOLDOVER_AFTER = HOST_PERIOD + 3600
 # Outside these Unix times a source is plainly wrong. "system" may go far back, since the simulator plays old events.
 EARLIEST = {"system": -5e9, "assumed": 1.6e9, "host": 1.6e9}  # 1811 and 2020
 LATEST = 7e9  # 2191
@@ -18,7 +25,29 @@ LATEST = 7e9  # 2191
 class Setting:
     source: str
     offset: float
-    dates_from: int | None  # earlier records take their time from it too, from this seq on
+    whole_boot: bool  # earlier records take their time from it too
+
+
+@dataclass
+class Word:
+    """A time, who has vouched for it, and for how long. `trust_clock` vouches for nothing."""
+
+    offset: float  # Unix time less monotonic time
+    since: float
+    until: float
+    sources: list[str] = field(default_factory=list)
+
+    def explains(self, offset: float, now: float) -> bool:
+        return abs(offset - self.offset) <= SLACK + DRIFT * (now - self.until)
+
+    def hear(self, source: str, now: float) -> None:
+        if source != "assumed":
+            self.until, self.sources = now, sorted({*self.sources, source})
+
+    @property
+    def weight(self) -> tuple[int, float]:
+        """Two sources outweigh one. After that, the longer wins: a bad server must not move a year of records."""
+        return len(self.sources), self.until - self.since
 
 
 @dataclass
@@ -26,39 +55,78 @@ class Clock:
     """The clock of one boot. It is saved with the log, since monotonic time outlives the daemon."""
 
     boot: str
-    doubted_from: int  # the first entry whose time a later source may overturn
-    offset: float | None = None  # Unix time less monotonic time
+    earlier_runs: list[int] = field(default_factory=list)  # of this boot
+    word: Word | None = None
+    rival: Word | None = None
     source: str = "unset"  # "system" is NTP; "assumed" is trust_clock
-    set_at: float = 0.0
     confirmed_at: float = 0.0
+    latest: float = EARLIEST["system"]  # the last time that a record was given
 
-    def read_system(self, moment: Moment, trust_clock: bool, seq: int) -> Setting | None:
+    @property
+    def offset(self) -> float | None:
+        return self.word.offset if self.word else None
+
+    def read_system(self, moment: Moment, trust_clock: bool) -> Setting | None:
         if not (moment.synchronised or trust_clock):
             return None
         source = "system" if moment.synchronised else "assumed"
-        return self.confirm(source, moment.wall - moment.monotonic, moment.monotonic, seq)
+        return self.confirm(source, moment.wall - moment.monotonic, moment.monotonic)
 
-    def confirm(self, source: str, offset: float, now: float, seq: int) -> Setting | None:
-        """Take a source's word for the time, as of entry `seq`. Return a Setting if that changes the clock."""
+    def confirm(self, source: str, offset: float, now: float) -> Setting | None:
+        """Hear a source tell the time. Return a Setting if that changes the clock."""
         if not EARLIEST[source] < now + offset < LATEST:
             return None
-        step = 0.0 if self.offset is None else offset - self.offset
-        setting = None
-        if self.offset is None or abs(step) > TOLERANCE[source]:
-            # A step that drift cannot explain shows that the earlier time was false all along. NTP's word is
-            # not overturned so, nor a time that has been borne out: one bad server must not move a year of records.
-            was_false = self.offset is None or (
-                self.source != "system" and abs(step) > TOLERANCE[self.source] + DRIFT * (now - self.set_at)
-            )
-            self.offset, self.set_at = round(offset, 3), now
-            setting = Setting(source, self.offset, self.doubted_from if was_false else None)
-        if source == "system" or (setting and setting.dates_from is None):
-            self.doubted_from = seq
+        offset, word, rival = round(offset, 3), self.word, self.rival
+        if rival and now - rival.until > HOLDOVER_AFTER:
+            rival = self.rival = None
+        if word and word.explains(offset, now):
+            # A rival does not turn into drift by waiting.
+            step = abs(offset - word.offset)
+            if not rival or step <= max(SLACK, abs(offset - rival.offset)):
+                return self._agree(word, source, offset, now)
+
+        if not (rival and rival.explains(offset, now)):
+            rival = self.rival = Word(offset, now, now)
+        rival.offset = offset
+        rival.hear(source, now)
+        if word and rival.weight < word.weight:
+            return None
+        self.word, self.rival, self.latest = rival, None, EARLIEST["system"]
         self.source, self.confirmed_at = source, now
-        return setting
+        return Setting(source, offset, whole_boot=True)
+
+    def _agree(self, word: Word, source: str, offset: float, now: float) -> Setting | None:
+        word.hear(source, now)
+        if self.rival:  # this source may have taken it back
+            self.rival.sources = [other for other in self.rival.sources if other != source]
+            self.rival = self.rival if self.rival.sources else None
+        if source == "host" and self.source == "system" and now - self.confirmed_at < 60:
+            return None  # NTP is the finer of the two
+        self.source, self.confirmed_at = source, now
+        if abs(offset - word.offset) <= NOISE[source]:
+            return None
+        word.offset = offset
+        return Setting(source, offset, whole_boot=False)
 
     def date(self, monotonic: float) -> datetime | None:
-        return None if self.offset is None else datetime.fromtimestamp(round(monotonic + self.offset, 3), UTC)
+        return datetime.fromtimestamp(round(monotonic + self.word.offset, 3), UTC) if self.word else None
+
+    def stamp(self, monotonic: float) -> datetime | None:
+        """For each record in turn. While a clock that had gained goes over the same times again, there is none."""
+        if not (time := self.date(monotonic)) or time.timestamp() <= self.latest:
+            return None
+        self.latest = time.timestamp()
+        return time
+
+    def asking_period(self, now: float) -> float | None:
+        """How often to ask a host the time, if at all."""
+        if self.rival:
+            return 600.0
+        if self.confirmed_at != now:  # the system has not just vouched for it
+            return HOST_PERIOD if self.source == "host" and now - self.confirmed_at < HOST_PERIOD else 30.0
+        return HOST_PERIOD if self.word and self.word.sources == ["system"] else None  # for a second opinion
 
     def state(self, now: float) -> str:
-        return "holdover" if self.offset is not None and now - self.confirmed_at > HOLDOVER_AFTER else self.source
+        if self.rival:
+            return "disputed"
+        return "holdover" if self.word and now - self.confirmed_at > HOLDOVER_AFTER else self.source

@@ -21,7 +21,7 @@ from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.saved import no_crash_loop
-from marigraph_gauge.sensors.readings import Ranging, Reading
+from marigraph_gauge.sensors.readings import Ranging, Reading, uptime
 from marigraph_gauge.sensors.station import Sensors
 
 logger = logging.getLogger(__name__)
@@ -146,7 +146,7 @@ class Daemon:
 
     def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
         if not retained and len(payload) <= LONGEST_MESSAGE:
-            self._messages.append((topic, payload, time.monotonic()))
+            self._messages.append((topic, payload, uptime()))
             with suppress(queue.Full):
                 self._readings.put_nowait(None)
 

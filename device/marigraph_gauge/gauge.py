@@ -8,7 +8,7 @@ from datetime import datetime
 
 from marigraph_core import __version__
 from marigraph_core.entries import Clock as ClockEntry
-from marigraph_core.entries import Correction, Entry, Settings, Setup, Start
+from marigraph_core.entries import Correction, Entry, Settings, Setup, Span, Start
 from marigraph_core.messages import Status
 from marigraph_gauge.alerts import Event
 from marigraph_gauge.clock import Clock, Setting
@@ -25,7 +25,8 @@ from marigraph_gauge.uplink import Link, Uplink
 logger = logging.getLogger(__name__)
 
 SNAPSHOT_PERIOD = 3600.0
-ASK_THE_TIME = {False: 30.0, True: 6 * 3600.0}  # how often, by whether the host has lately told it
+MOST_RUNS = 999  # that a clock entry can name beside its own
+LAST_SEQ = 2**48 - 1
 
 
 class Gauge:
@@ -38,13 +39,14 @@ class Gauge:
         self._awaits_clock: Setup | None = None
 
         saved = Saved.find(log)
-        self._clock = saved.clock if saved and saved.clock.boot == moment.boot else Clock(moment.boot, log.first)
-        self.event = saved.event if saved else Event()
-        setting = self._clock.read_system(moment, config.trust_clock, log.first)
-        setup = saved.setup if saved else config.setup
-        self._recorder = Recorder(setup, config.weather is not None, self._clock, self._now)
-        if saved:
-            self._recorder.resume(saved.recorder, log.records_after(saved.recorder.seq))
+        self._clock = Clock(moment.boot)
+        if saved and saved.clock.boot == moment.boot:
+            self._clock = saved.clock
+            self._clock.earlier_runs = [*saved.clock.earlier_runs, saved.run][-MOST_RUNS:]
+        setting = self._clock.read_system(moment, config.trust_clock)
+        self._disputed = False
+        self._resume(saved)
+        self._knows_past = log.card.was_read
 
         self._entries.append(Start(**log.next_key(), time=self._time, version=__version__, previous=log.previous))
         self._log_clock(setting)
@@ -64,7 +66,7 @@ class Gauge:
         """`arrived` is monotonic. It is later than the last reading when the loop has fallen behind."""
         offset = self.uplink.receive(topic, payload, self._now if arrived is None else arrived)
         if offset is not None:
-            self._log_clock(self._clock.confirm("host", offset, self._now, self._log.last + 1))
+            self._log_clock(self._clock.confirm("host", offset, self._now))
 
     def change_setup(self, setup: Setup) -> None:
         """Log the setup, and take it up if it is new. A mistyped height also corrects what was recorded."""
@@ -103,12 +105,12 @@ class Gauge:
 
     def _advance(self, ranging: Ranging) -> None:
         self._now, recorder, clock = ranging.moment.monotonic, self._recorder, self._clock
-        self._log_clock(clock.read_system(ranging.moment, self._config.trust_clock, self._log.last + 1))
+        self._log_clock(clock.read_system(ranging.moment, self._config.trust_clock))
         if self._awaits_clock and clock.offset is not None:
             self.change_setup(self._awaits_clock)
-        if clock.confirmed_at != self._now:  # the system has not just vouched for it
-            lately = clock.source == "host" and self._now - clock.confirmed_at < ASK_THE_TIME[True]
-            self.uplink.ask_the_time(self._now, ASK_THE_TIME[lately])
+        # A simulator's time is not the host's.
+        if (period := clock.asking_period(self._now)) and not self._config.simulated_time:
+            self.uplink.ask_the_time(self._now, period)
 
         before = recorder.next_start
         self._log_records(recorder.feed(ranging))
@@ -119,14 +121,41 @@ class Gauge:
             self._commit_and_send(snapshot=self._now - self._snapshot_at >= SNAPSHOT_PERIOD)
             if visit:
                 Maintenance.remove(self._config.data_dir)
+            self._tend_log()
+
+    def _resume(self, saved: Saved | None) -> None:
+        config = self._config
+        self.event = saved.event if saved else Event()
+        setup = saved.setup if saved else config.setup
+        self._recorder = Recorder(setup, config.weather is not None, self._clock, self._now)
+        if saved:
+            self._recorder.resume(saved.recorder, self._log.records_after(saved.run, saved.recorder.seq))
+
+    def _tend_log(self) -> None:
+        log, recorder = self._log, self._recorder
+        if log.tend():
+            recorder.wants_snapshot = True
+            if not self._knows_past:
+                self._knows_past, saved = True, Saved.find(log)
+                # What the card remembers is worth more than the little that has been learned without it.
+                if saved and saved.setup == recorder.setup and not (recorder.cleaner.alert.armed or self.event.raised):
+                    self._log_records(recorder.flush())
+                    self._resume(saved)
+                    self._recorder.carry_on_from(recorder)
+        for span in log.unnamed_runs():
+            self._entries.append(Start(**log.next_key(), time=self._time, version=__version__, previous=span))
 
     def _log_records(self, decided: list[Fields]) -> None:
         for fields in decided:
-            self._entries.append(Logged(**self._log.next_key(), time=self._clock.date(fields["monotonic"]), **fields))
+            self._entries.append(Logged(**self._log.next_key(), time=self._clock.stamp(fields["monotonic"]), **fields))
 
     def _log_clock(self, setting: Setting | None) -> None:
+        if self._disputed != bool(self._clock.rival):  # or a restart would forget how long each time has stood
+            self._disputed, self._recorder.wants_snapshot = not self._disputed, True
         if setting:
-            spans = [] if setting.dates_from is None else self._log.runs(setting.dates_from)[-1000:]
+            spans = []
+            if setting.whole_boot:
+                spans = [Span(run=run, first=0, last=LAST_SEQ) for run in self._clock.earlier_runs] + [self._log.span]
             key = self._log.next_key()
             self._entries.append(
                 ClockEntry(**key, time=self._time, source=setting.source, offset=setting.offset, spans=spans)
@@ -143,15 +172,21 @@ class Gauge:
         if snapshot or recorder.wants_snapshot:
             self._snapshot_at = now
             kept = recorder.snapshot(self._log.last)
-            states["gauge"] = Saved(setup=recorder.setup, clock=self._clock, event=event, recorder=kept).model_dump()
+            states["gauge"] = Saved(
+                run=self._log.run, setup=recorder.setup, clock=self._clock, event=event, recorder=kept
+            ).model_dump()
         entries, self._entries = self._entries, []
         self._log.commit(entries, states)
 
         held = recorder.in_maintenance(now)
-        self.uplink.send_alert(event.message(self._config.station, self._time, state, held))
+        # Having lost its memory, the gauge must not call off an alert that it may have raised.
+        if self._knows_past or state.armed or event.raised:
+            self.uplink.send_alert(event.message(self._config.station, self._time, state, held))
         self.uplink.send_entries(entries, now, urgent or event.raised)
         self.monitor.review(recorder, self._clock, self._log, now)
-        self.uplink.send_status(self._status, (set(self.monitor.faults), held, recorder.setup, self._clock.source), now)
+        self.uplink.send_status(
+            self._status, (set(self.monitor.faults), held, recorder.setup, self._clock.state(now)), now
+        )
 
     def _status(self, online: bool = True) -> Status:
         config = self._config

@@ -27,7 +27,7 @@ class Monitor:
         self._free_mb = 0.0
 
     def review(self, recorder: Recorder, clock: Clock, log: Log, now: float) -> None:
-        self._free_mb = round(log.free_bytes() / 1e6)
+        self._free_mb = round(log.card.free_bytes() / 1e6)
         settled, share, age = now - self._started > GRACE, _echo_share(recorder), recorder.compensation.age(now)
         found: Mapping[str, str | bool | None] = {
             "echoes": sum(interval.readings > 0 for interval in recorder.recent) == 12  # a whole minute heard
@@ -38,13 +38,8 @@ class Monitor:
             "weather": self._has_weather_station
             and (settled if age is None else not recorder.compensation.is_fresh(now))
             and "No air temperature is arriving: check the weather station and its outdoor transmitter.",
-            "clock": (settled and clock.offset is None and "The clock is not set: allow NTP, or run a host.")
-            or (
-                clock.offset is not None
-                and now - clock.confirmed_at > LONGEST_HOLDOVER
-                and "The clock has run unchecked for over a week: allow NTP, or run a host."
-            ),
-            "disk": log.fault or (self._free_mb < LOW_DISK_MB and "The disk is nearly full: free some space."),
+            "clock": _clock_fault(clock, now, settled),
+            "disk": log.card.fault or (self._free_mb < LOW_DISK_MB and "The disk is nearly full: free some space."),
             "power": self.board.under_voltage and "The Pi's supply is too low: check the battery and the 5 V wiring.",
             "cpu": (self.board.cpu_temperature or 0) > HOTTEST_CPU and "The Pi is overheating: shade its box.",
         }
@@ -69,6 +64,18 @@ class Monitor:
             panel_volts=self.board.panel_volts,
             faults=self.faults,
         )
+
+
+def _clock_fault(clock: Clock, now: float, settled: bool) -> str | None:
+    if not clock.word:
+        return "The clock is not set: allow NTP, or run a host." if settled else None
+    if clock.rival:
+        who = " and ".join("NTP" if name == "system" else "a host" for name in clock.rival.sources) or "the Pi's date"
+        step = clock.rival.offset - clock.word.offset
+        return f"The gauge's time is disputed by {who}, by {step:+,.0f} s: check the NTP server and the host's clock."
+    if now - clock.confirmed_at > LONGEST_HOLDOVER:
+        return "The clock has run unchecked for over a week: allow NTP, or run a host."
+    return None
 
 
 def _echo_share(recorder: Recorder) -> float | None:

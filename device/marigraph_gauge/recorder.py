@@ -8,6 +8,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -135,10 +136,20 @@ class Recorder:
                 self.cleaner.lose_track()
         self.align()
 
+    def carry_on_from(self, other: "Recorder") -> None:
+        """Take over from one that has been running."""
+        self.compensation, self.recent = other.compensation, other.recent
+        self.maintenance_until = max(self.maintenance_until, other.maintenance_until - other.base + self.base)
+
     def _replay(self, tail: Sequence[Logged]) -> None:
         def column(name: str) -> np.ndarray:
             return np.array([getattr(record, name) for record in tail], float)
 
+        # A damaged row may still read, with a time that would stall all that follow.
+        starts = column("monotonic") - INTERVAL * column("seq")
+        if not np.isfinite(starts).any():
+            return
+        tail = list(compress(tail, abs(starts - np.nanmedian(starts)) < 600))
         time = ((column("monotonic") + self.base) / INTERVAL).round() * INTERVAL
         weather = [column(name) for name in ("pressure", "wind_speed", "wind_direction", "air_temperature")]
         columns = time, column("level_raw"), column("sensed").astype(np.int8), *weather

@@ -11,7 +11,8 @@ from marigraph_core.entries import Setup
 from marigraph_core.errors import MarigraphError
 from marigraph_gauge.alerts import Event
 from marigraph_gauge.clock import Clock
-from marigraph_gauge.log.keeper import HOUR, Log
+from marigraph_gauge.log.card import HOUR
+from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.recorder import Snapshot
 
 logger = logging.getLogger(__name__)
@@ -19,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 class Saved(BaseModel):
     version: Literal[1] = 1
+    run: int
     setup: Setup
     clock: Clock
     event: Event
@@ -43,7 +45,7 @@ def no_crash_loop(log: Log) -> Iterator[None]:
     except Exception:
         failed_at, saved = log.state("failed_at"), Saved.find(log)
         log.commit([], {"failed_at": log.last})
-        if saved and failed_at is not None and log.last - failed_at < HOUR:
+        if saved and failed_at is not None and 0 <= log.last - failed_at < HOUR:
             saved.recorder.cleaner = {}
             log.commit([], {"gauge": saved.model_dump()})
         raise

@@ -108,12 +108,9 @@ class Uplink:
         last = min(asked.last, log.last) if asked.run == log.run else asked.last
         if request.station != self._station or last < asked.first:
             return
-        if (limit := max(asked.first, log.oldest) + ANSWER_ENTRIES - 1) < log.last:
-            last = min(last, limit)
-        span = Span(run=asked.run, first=asked.first, last=last)
-        entries = log.entries(span)
-        if entries is None:
+        if not (answer := log.entries(Span(run=asked.run, first=asked.first, last=last), ANSWER_ENTRIES)):
             return
+        span, entries = answer
         edges = [span.first - 1, *(entry.seq for entry in entries), span.last + 1]
         gone = [Span(run=span.run, first=a + 1, last=b - 1) for a, b in pairwise(edges) if b - a > 1]
         batch = Batch(station=self._station, span=span, entries=list(entries), gone=gone)

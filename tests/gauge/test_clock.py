@@ -92,13 +92,59 @@ def test_a_wild_clock_dates_nothing_and_stops_nothing(tmp_path, synchronised, er
     assert times == pytest.approx(truth, abs=15)
 
 
-def test_one_wrong_host_cannot_move_what_ntp_dated_and_the_next_answer_mends_the_rest(tmp_path):
+def test_one_wrong_answer_from_a_host_moves_nothing(tmp_path):
     quay = rising(tmp_path, True, 0).run(200)
     quay.synchronised = False
-    times, truth = times_as_a_host_reads_them(tell_the_time(tell_the_time(quay), error=3600))
-    assert times[:35] == pytest.approx(truth[:35], abs=15)
-    times, truth = times_as_a_host_reads_them(tell_the_time(quay))
+    assert_true_and_none_repeated(tell_the_time(tell_the_time(quay), error=3600))
+    assert tell_the_time(quay).status.health.clock == "host"
+
+
+def assert_true_and_none_repeated(quay):
+    times, truth = times_as_a_host_reads_them(quay)
     assert times == pytest.approx(truth, abs=15)
+    assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize("error", [-30, 3600])
+def test_a_spell_of_a_wrong_ntp_server_dates_nothing(tmp_path, error):
+    quay = rising(tmp_path, True, 0).run(600)
+    quay.clock_error = error
+    health = quay.run(200).crash().run(200).status.health
+    assert health.clock == "disputed" and f"{error:+,} s" in health.faults["clock"]
+    quay.clock_error = 0
+    assert quay.run(60).status.health.faults == {}
+    assert [record.time.timestamp() for record in quay.levels] == times_as_a_host_reads_them(quay)[0]
+    assert_true_and_none_repeated(quay)
+
+
+@pytest.mark.parametrize("error", [30, -3 * 86400])
+@pytest.mark.parametrize("host", [False, True])
+def test_times_from_a_wrong_ntp_server_are_mended_once_the_right_time_outlasts_it_or_a_host_agrees(
+    tmp_path, error, host
+):
+    quay = rising(tmp_path, True, error).run(200).crash().run(200)
+    quay.clock_error = 0
+    tell_the_time(quay) if host else quay.run(430)
+    assert_true_and_none_repeated(quay)
+    assert quay.status.health.faults == {}
+
+
+def test_a_server_that_misleads_both_gauge_and_host_moves_nothing_that_both_had_borne_out(tmp_path):
+    quay = tell_the_time(rising(tmp_path, True, 0)).run(600)
+    quay.clock_error = -3600
+    assert_true_and_none_repeated(tell_the_time(quay, error=-3600))
+
+
+@pytest.mark.parametrize("gained", [0.6, 1, 5, 12])
+def test_a_clock_that_had_gained_is_put_back_without_repeating_a_time(tmp_path, gained):
+    quay = rising(tmp_path, True, gained).run(60)
+    quay.synchronised = False
+    quay.crash(86400).run(60)
+    quay.synchronised, quay.clock_error = True, 0
+    times = [record.time and record.time.timestamp() for record in quay.run(10).crash().run(60).levels]
+    assert times.count(None) <= gained // 5
+    assert list(filter(None, times)) == sorted(set(filter(None, times)))
+    assert times[-1] - quay.levels[-1].monotonic == pytest.approx(quay.booted, abs=0.01)
 
 
 def test_an_answer_is_timed_by_its_arrival_when_the_loop_is_behind(tmp_path):

@@ -1,8 +1,9 @@
+import math
 import shutil
 import sqlite3
 import tempfile
 import tracemalloc
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,10 @@ from hypothesis import strategies as st
 from marigraph_core import topics
 from marigraph_core.entries import Record, Span
 from marigraph_core.errors import MarigraphError
+from marigraph_gauge.log.card import Card
 from marigraph_gauge.log.keeper import Log
-from quay import Quay
+from marigraph_gauge.log.tables import Tables
+from quay import Quay, tide
 
 
 def keys(entries):
@@ -23,6 +26,7 @@ def keys(entries):
 def fill(log, count, at_a_time=500):
     for _ in range(count // at_a_time):
         log.commit([Record(**log.next_key(), flag=1, level=0.1234, range_mm=4876.6) for _ in range(at_a_time)], {})
+        log.tend()
 
 
 @settings(max_examples=20)
@@ -87,8 +91,8 @@ def test_a_full_disk_costs_the_oldest_records_and_never_the_newest(tmp_path, moc
     fill(quay.log, 5000)
     quay.run(30)
     # SQLite's own limit raises the error that a full disk does.
-    quay.log._tables.pragma("max_page_count = 1")
-    free = mocker.patch.object(Log, "free_bytes", return_value=0)
+    quay.log.card.tables.pragma("max_page_count = 1")
+    free = mocker.patch.object(Card, "free_bytes", return_value=0)
     quay.run(3600)
     assert "disk is full" in quay.status.health.faults["disk"]
     free.return_value = 10**9
@@ -98,34 +102,153 @@ def test_a_full_disk_costs_the_oldest_records_and_never_the_newest(tmp_path, moc
     assert set(keys(quay.levels)) <= set(kept)
 
 
+@contextmanager
+def unmounted(folder):
+    """The log is out of reach, and no other can be made."""
+    (folder / "data").rename(folder / "card")
+    yield
+    (folder / "card").rename(folder / "data")
+
+
 def test_what_cannot_be_written_is_published_and_written_later(tmp_path):
-    quay = Quay(tmp_path).start().run(60)
-    quay.log._tables.db.execute("PRAGMA query_only = ON")
-    assert "cannot be written" in quay.run(120).status.health.faults["disk"]
-    assert keys(quay.everything()) == keys(quay.levels)
-    quay.log._tables.db.execute("PRAGMA query_only = OFF")
-    assert keys(quay.run(5).crash().everything()) == keys(quay.levels)
+    quay = Quay(tmp_path).start().run(120)
+    with unmounted(tmp_path):
+        quay.log.card.tables.db.execute("PRAGMA query_only = ON")
+        assert "cannot be" in quay.run(120).status.health.faults["disk"]
+        newest = quay.levels[-1].seq
+        assert keys(quay.ask(Span(run=quay.log.run, first=newest - 9, last=newest)).entries) == keys(quay.levels[-10:])
+        assert quay.ask(quay.log.span) is None
+    assert "disk" not in quay.run(120).status.health.faults
+    assert keys(quay.crash().everything()) == keys(quay.levels)
 
 
-@pytest.mark.parametrize("start", [0, 4096, 8192, 12288])
-def test_a_corrupt_log_is_set_aside_and_measuring_goes_on(tmp_path, start):
-    quay = Quay(tmp_path).start().run(600)
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_log_that_cannot_be_opened_at_first_gets_all_that_was_measured_meanwhile(tmp_path, restart):
+    quay = Quay(tmp_path).start().run(300)
+    earlier = quay.log.span
+    for _ in range(2):
+        quay.log.close()
+        quay.synchronised = False
+        with unmounted(tmp_path):
+            assert "kept in memory" in quay.crash(reboot=True).run(120).status.health.faults["disk"]
+            assert (quay.ask(earlier), quay.status.oldest_seq) == (None, 0)
+        assert "disk" not in quay.run(180).status.health.faults
+        if restart:
+            quay.crash()
+        quay.synchronised = True
+        quay.run(60)
+        assert sorted(keys(quay.everything())) == sorted(keys(quay.levels))
+    with closing(Tables.read_only(tmp_path / "data")) as tables:
+        records = tables.dated_records(0, 10_000)
+    assert keys(records) == keys(quay.levels)
+    assert [record.time for record in records] == sorted({record.time for record in records})
+
+
+@pytest.mark.parametrize("card", ["late", "read-only"])
+def test_a_card_that_fails_at_a_start_does_not_call_off_an_alert(tmp_path, mocker, card):
+    quay = Quay(tmp_path).start().run(5400)
+    start = quay.time
+    quay.sea = lambda time: tide(time) + 0.8 * math.sin((time - start) / 150)
+    event = quay.run(200).alerts[-1].event
     quay.log.close()
-    with (tmp_path / "data/log.sqlite").open("r+b") as file:
-        file.seek(start)
-        file.write(b"\xa5" * 4096)
     quay.link.sent.clear()
-    quay.start().run(120)
-    assert "corrupt" in quay.status.health.faults["disk"]
-    assert list(tmp_path.glob("data/corrupt-*.sqlite"))
-    assert keys(quay.everything()) == keys(quay.levels) != []
+    if card == "late":
+        with unmounted(tmp_path):
+            quay.crash(60, reboot=True).run(30)
+    else:
+        failure = mocker.patch.object(Tables, "create", side_effect=only_in_memory(Tables.create))
+        assert quay.crash(60, reboot=True).run(30).alerts
+        mocker.stop(failure)
+    assert {(alert.raised, alert.event) for alert in quay.run(180).alerts} == {(True, event)}
+    assert set(keys(quay.levels)) <= set(keys(quay.crash().everything()))
 
 
-def test_a_log_that_cannot_be_opened_does_not_stop_the_levels(tmp_path):
+def only_in_memory(create):
+    """SQLite cannot open a directory either."""
+    return lambda path: create(path if path == ":memory:" else path.parent)
+
+
+def test_a_long_wait_for_the_card_is_bounded_and_keeps_the_newest(tmp_path, mocker):
+    mocker.patch("marigraph_gauge.log.keeper.MOST_WAITING", 4000)
     quay = Quay(tmp_path)
-    (tmp_path / "data/log.sqlite").mkdir()
-    assert len(quay.start().run(60).levels) >= 8
-    assert "kept in memory" in quay.status.health.faults["disk"]
+    with unmounted(tmp_path):
+        fill(quay.start().log, 6000)
+    found = quay.run(90).crash().everything()
+    assert 4000 <= len(keys(found)) <= 4020 and [entry.kind for entry in found[:3]] == ["start", "clock", "settings"]
+
+
+@pytest.fixture(scope="module")
+def three_runs(tmp_path_factory):
+    """A closed log, and its records."""
+    quay = Quay(tmp_path_factory.mktemp("log")).start()
+    for _ in range(3):
+        fill(quay.crash().run(30).log, 1500)
+    held = set(keys(quay.everything()))
+    quay.log.close()
+    return (quay.config.data_dir / "log.sqlite").read_bytes(), held
+
+
+def later_with(folder, log):
+    quay = Quay(folder)
+    quay.time += 600
+    (folder / "data/log.sqlite").write_bytes(log)
+    return quay
+
+
+# The header, the events, the runs, the saved state, records in the middle, and the newest records.
+@pytest.mark.parametrize("page", [0, 2, 3, 4, 30, -1])
+def test_a_damaged_page_costs_only_the_records_on_it(tmp_path, three_runs, page):
+    log, held = bytearray(three_runs[0]), three_runs[1]
+    memoryview(log)[page * 4096 :][:4096] = b"\xa5" * 4096
+    quay = later_with(tmp_path, log)
+    quay.start().run(20).everything()  # a host comes upon the damage
+    assert "corrupt" in quay.run(20).status.health.faults["disk"]
+    found = set(keys(quay.crash().run(20).everything()))
+    assert set(keys(quay.levels)) <= found
+    assert len(held - found) <= (100 if page in (30, -1) else 0)
+
+
+def test_a_damaged_key_on_the_last_page_does_not_swallow_new_records(tmp_path, three_runs):
+    log = bytearray(three_runs[0])
+    page = memoryview(log)[-4096:]
+    newest = int.from_bytes(page[5:7])  # its length, and then its key
+    page[newest + 1] = 0x81
+    quay = later_with(tmp_path, log).start().run(60)
+    found = set(keys(quay.everything()))
+    assert set(keys(quay.levels)) <= found and len(three_runs[1] - found) == 1
+
+
+def test_what_is_still_to_be_salvaged_is_not_called_gone_and_a_restart_goes_on_with_it(tmp_path, three_runs):
+    quay = later_with(tmp_path, bytes(100) + three_runs[0][100:])
+    run, seq = min(three_runs[1], key=lambda key: key[1])
+    assert quay.start().ask(Span(run=run, first=seq, last=seq)) is None
+    assert quay.status.oldest_seq == 0
+    assert three_runs[1] <= set(keys(quay.crash().run(20).everything()))
+
+
+@pytest.mark.parametrize(
+    ("damage", "lost"),
+    [
+        ("UPDATE records SET reason = CAST(x'ff' AS TEXT) WHERE seq = 99", 1),
+        ("UPDATE records SET time = 1e300 WHERE seq = 4000", 1),
+        ("UPDATE events SET json = '{' WHERE kind = 'start'", 0),
+        ("UPDATE state SET packed_json = x'00'", 0),
+    ],
+)
+def test_a_damaged_row_costs_only_itself(tmp_path, three_runs, damage, lost):
+    quay = later_with(tmp_path, three_runs[0])
+    with closing(sqlite3.connect(tmp_path / "data/log.sqlite")) as db:
+        db.executescript(damage)
+    assert len(three_runs[1] - set(keys(quay.start().run(20).everything()))) == lost
+    assert "damaged" in quay.run(20).status.health.faults["disk"]
+    assert not list(tmp_path.glob("data/corrupt-*"))
+
+
+def test_a_damaged_time_in_the_newest_row_does_not_stall_the_next_run(tmp_path):
+    quay = Quay(tmp_path).start().run(60)
+    with quay.log.card.tables.db as db:
+        db.execute("UPDATE records SET monotonic = 1e9 WHERE seq = ?", (quay.log.last,))
+    assert quay.crash().run(60).levels[-1].run == quay.log.run
 
 
 def test_a_log_from_a_later_version_is_left_alone(tmp_path):
@@ -152,7 +275,7 @@ def test_a_malformed_request_gets_no_answer(tmp_path, payload):
         "PRAGMA user_version = 0",
         "PRAGMA user_version = 16777217",
         "PRAGMA writable_schema = ON; UPDATE sqlite_schema SET name = CAST(x'ff' AS TEXT) WHERE name = 'events'",
-        "UPDATE records SET reason = CAST(x'ff' AS TEXT)",
+        "UPDATE runs SET shift = 'x'",
     ],
 )
 def test_damage_that_sqlite_does_not_call_corruption_is_set_aside_too(tmp_path, damage):
@@ -161,16 +284,16 @@ def test_damage_that_sqlite_does_not_call_corruption_is_set_aside_too(tmp_path, 
         db.executescript(damage)
     quay = Quay(tmp_path).start().run(120)
     assert "corrupt" in quay.status.health.faults["disk"]
-    assert keys(quay.crash().everything()) == keys(quay.levels) != []
+    assert set(keys(quay.crash().everything())) >= set(keys(quay.levels)) != set()
 
 
 def test_logs_that_were_set_aside_do_not_pile_up_and_go_first_when_the_disk_fills(tmp_path):
     for size in (9000, 100, 200, 300, 400):
         (tmp_path / "log.sqlite").write_bytes(b"\xa5" * size)
         Log(tmp_path, 400).close()
-    assert sorted(path.stat().st_size for path in tmp_path.glob("corrupt-*")) == [300, 400, 9000]
+    assert sorted(path.stat().st_size for path in tmp_path.glob("corrupt-*.sqlite")) == [300, 400, 9000]
     log = Log(tmp_path, 400)
     fill(log, 2000)
-    log._tables.pragma("max_page_count = 1")
+    log.card.tables.pragma("max_page_count = 1")
     fill(log, 500)
-    assert (list(tmp_path.glob("corrupt-*")), log.oldest, len(log.entries(log.span))) == ([], 1, 2500)
+    assert (list(tmp_path.glob("corrupt-*")), log.oldest, len(log.entries(log.span, 9999)[1])) == ([], 1, 2500)

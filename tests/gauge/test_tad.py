@@ -83,7 +83,7 @@ def test_levels_taken_while_the_sensor_is_handled_are_not_sent(tmp_path, tad):
 def test_a_first_upload_reaches_only_so_far_back_and_passes_over_a_damaged_record(tmp_path, tad, mocker):
     mocker.patch("marigraph_gauge.tad.upload.FIRST_REACH", 48)
     quay = Quay(tmp_path).start().run(600)
-    with quay.log._tables.db as db:
+    with quay.log.card.tables.db as db:
         db.execute("UPDATE records SET time = 'x' WHERE seq = ?", (quay.log.last - 15,))
     with Upload(tad.settings, tmp_path / "data", pause=0.01) as upload:
         wait_for(lambda: len(tad.records) >= 36 or not upload.alive)

@@ -1,7 +1,13 @@
 """What the sensors' threads hand to the daemon's loop."""
 
+import time
 from dataclasses import dataclass
 from typing import NamedTuple
+
+
+def uptime() -> float:
+    """Monotonic time that runs on while a laptop sleeps, so that waking does not look like a step of the clock."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Moment(NamedTuple):

@@ -11,7 +11,7 @@ from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.pins import Outputs, PowerCycler
 from marigraph_gauge.sensors.maxbotix import BAUD, RATE, FrameParser
 from marigraph_gauge.sensors.port import Port
-from marigraph_gauge.sensors.readings import Moment, Ranging
+from marigraph_gauge.sensors.readings import Moment, Ranging, uptime
 from marigraph_gauge.sensors.settings import PinSettings, SonarSettings
 
 log = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ class SystemClock:
     def __call__(self) -> Moment:
         # Asked first, so that a clock which is set in between cannot vouch for the time before.
         synchronised = clock_is_synchronised()
-        return Moment(self._boot, time.monotonic(), time.time(), synchronised)
+        return Moment(self._boot, uptime(), time.time(), synchronised)
 
 
 class Sonar:

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from http.client import HTTPException
 from pathlib import Path
@@ -28,7 +29,7 @@ SAVE_PERIOD = 60.0  # after a crash, this much may be sent again
 
 class Progress(Model):
     version: int = 1
-    head: int  # the newest seq that has been sent, or put in the backlog
+    head: int  # the newest place in the log that has been sent, or put in the backlog
     backlog: list[tuple[int, int]]
 
 
@@ -63,7 +64,7 @@ class Upload:
         while not self._stop.wait(pause):
             try:
                 # Opened each time, because a corrupt log is replaced under us.
-                with closing((tables := Tables.read_only(self._folder)).db):
+                with closing(Tables.read_only(self._folder)) as tables:
                     pause = 0 if self._step(tables) else self._pause
                 self.fault = None
             except (OSError, HTTPException, sqlite3.Error, ValueError) as error:
@@ -76,13 +77,13 @@ class Upload:
     def _step(self, tables: Tables) -> bool:
         """Return whether there is more to do at once."""
         progress = self._progress
-        oldest, newest = tables.seq_range() or (0, 0)
+        oldest, newest = tables.places() or (0, 0)
         if newest < progress.head:  # the log began again
             progress.head, progress.backlog = 0, []
         if not progress.head:
             progress.head = max(0, newest - FIRST_REACH)
         first = max(progress.head + 1, newest - PER_REQUEST + 1)
-        live = _read(tables, first, newest)
+        live = tables.dated_records(first, newest)
         if live and live[-1].time is None:
             return False  # until the clock is set, and dates them
         self._send(live, self.board)
@@ -94,11 +95,11 @@ class Upload:
         if progress.backlog:
             start, end = progress.backlog[-1]
             first = max(start, end - PER_REQUEST + 1)
-            self._send(_read(tables, first, end), Board())  # today's volts do not belong on old records
+            self._send(tables.dated_records(first, end), Board())  # today's volts do not belong on old records
             progress.backlog[-1:] = [(start, first - 1)] if first > max(start, oldest) else []
         return bool(progress.backlog)
 
-    def _send(self, records: list[Record], board: Board) -> None:
+    def _send(self, records: Sequence[Record], board: Board) -> None:
         device = self._settings.device
         # TAD has no flags, and would take a sensor in a technician's hands for a wave.
         records = [record for record in records if record.reason != Reason.MAINTENANCE.label]
@@ -106,7 +107,7 @@ class Upload:
         if texts and b"OK" not in _get(self._settings.url, idDevice=device, log=",".join(texts)):
             raise ValueError("the server did not answer OK")
 
-    def _alert(self, records: list[Record]) -> None:
+    def _alert(self, records: Sequence[Record]) -> None:
         raised = [record for record in records if record.alert > RAISED_ABOVE and record.time]
         if raised and self._settings.alert_url and time.monotonic() - self._alerted_at >= ALERT_PERIOD:
             record = raised[-1]
@@ -125,13 +126,6 @@ class Upload:
         self._saved_at = time.monotonic()
         with suppress(MarigraphError, OSError), whole_file(self._path) as scratch:
             scratch.write_text(self._progress.model_dump_json())
-
-
-def _read(tables: Tables, first: int, last: int) -> list[Record]:
-    try:
-        return list(tables.dated_records(first, last))
-    except (ValueError, TypeError, OverflowError, OSError):
-        return []  # a damaged row must not end the thread, and with it the gauge, at every start
 
 
 def _get(url: str, **query: str) -> bytes:
