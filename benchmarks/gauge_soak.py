@@ -1,7 +1,9 @@
 """Days of a gauge's life with random faults, against real Mosquitto and a real host: 3, or 30 with --full.
 
-The gauge is a process that is really killed, with its real log on a small disk that really fills. Its readings come
-from the simulator's models, without ptys. The disk is mounted in a namespace of its own, so this needs Linux.
+Two gauges run as processes, each with its real log on a small disk that really fills. One is really killed,
+and its card is restored, made read-only and damaged. A kill would hide a leak, so the other meets every fault that
+needs no restart, in one life, and its memory is watched. Their readings come from the simulator's models, without ptys.
+The disks are mounted in a namespace of their own, so this needs Linux.
 """
 
 import multiprocessing
@@ -33,7 +35,9 @@ from support import BIN, Mosquitto, Process, free_port, wait_for
 DAYS = 30 if "--full" in sys.argv else 3
 START, LENGTH = int(EPOCH), DAYS * 86400
 KILLS = 8 * DAYS
-LAST_KILL = 0.6  # of the run; the rest is one life, in which memory can be watched
+MOST_GROWTH = 3.0  # MB after the first day
+AHEAD = 3600  # seconds that the gauges may run past a fault's time, so that it finds them at work
+SPAWN = multiprocessing.get_context("spawn")
 
 
 def scenario():
@@ -45,8 +49,8 @@ def scenario():
     return Scenario(seed=1, waves=0.2, false_echoes=0.02, outages=tuple(unplugged))
 
 
-def live(config_path, now, booted):
-    """One life of the gauge. `now` is shared with the parent, which kills it."""
+def live(config_path, now, limit, booted):
+    """One life of the gauge. It runs `now` on as far as `limit`; both are shared with the parent."""
     config, devices = load_config(config_path), Devices(scenario())
     inbox, connections = deque(maxlen=16), []
     link = Connection(
@@ -60,13 +64,14 @@ def live(config_path, now, booted):
         # Each boot is three days behind until NTP steps it, and each day someone sets the date wrong by hand.
         second = now.value
         error = -3 * 86400 if second - booted < 120 else -30 if second % 86400 < 600 else 0
-        return Moment(str(booted), second - booted + 0.0, second + error + 0.0, not error)
+        bad_server = second - booted > 7200 and 40_000 < second % 86400 < 41_000  # and NTP is an hour behind
+        return Moment(str(booted), second - booted + 0.0, second + error - 3600.0 * bad_server, not error)
 
     with link:
         gauge = Gauge(config, Log(config.data_dir, config.retention_days), link, moment())
         while True:
             readings, second = [], now.value
-            if second < START + LENGTH:
+            if second < limit.value:
                 for tick in range(second, second + 5):
                     readings += [(tick - booted + (i + 0.5) / 6, mm) for i, mm in enumerate(devices.ranges(tick))]
                 if weather := devices.weather(second):
@@ -90,19 +95,23 @@ def resident_mb(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-class Soak:
-    def __init__(self, folder, broker):
-        self.folder, self.broker, self.card = folder, broker, folder / "data"
+class Station:
+    def __init__(self, folder, name, broker, limit):
+        self.name, self.limit, self.card = name, limit, folder / name / "data"
+        self.card.parent.mkdir()
         weather = '[weather]\nsource = "vantage"\nport = "/dev/zero"'
-        self.config = write_config(folder, mqtt=f'url = "{broker.url}"', tables=weather)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "card", self.card], check=True)
-        self.context = multiprocessing.get_context("spawn")
-        self.now, self.booted = self.context.RawValue("q", START), START - 30
-        self.committed, self.memory, self.kills = set(), [], 0
+        self.config = write_config(self.card.parent, mqtt=f'url = "{broker.url}"', tables=weather)
+        self.config.write_text(self.config.read_text().replace('"quay"', f'"{name}"'))
+        self.mount("-t", "tmpfs", "-o", "size=200m", "card")
+        self.now, self.booted = SPAWN.RawValue("q", START), START - 30
+        self.committed, self.kills = set(), 0
         self.start()
 
+    def mount(self, *how):
+        subprocess.run(["mount", *how, self.card], check=True)
+
     def start(self):
-        self.gauge = self.context.Process(target=live, args=(self.config, self.now, self.booted), daemon=True)
+        self.gauge = SPAWN.Process(target=live, args=(self.config, self.now, self.limit, self.booted), daemon=True)
         self.gauge.start()
 
     def kill(self, reboot=False, meanwhile=lambda: None):
@@ -116,29 +125,26 @@ class Soak:
             self.booted = self.now.value - 20
         self.start()
 
-    def stored(self):
-        return query(next(self.folder.glob("host/*.sqlite")), "SELECT run, seq FROM levels")
-
-    def let_the_host_catch_up(self):
-        """Before a fault that takes records off the card, which the host could then never get."""
+    def note_committed(self):
         self.committed |= set(query(self.card / "log.sqlite", "SELECT run, seq FROM records"))
-        wait_for(lambda: self.committed <= set(self.stored()) or time.sleep(2), 600, "the host")
 
     def copy_card(self):
-        self.kill(meanwhile=lambda: shutil.copytree(self.card, self.folder / "copy"))
+        shutil.copytree(self.card, self.card.with_name("copy"))
 
     def restore_card(self):
-        def swap():
-            # Whatever came after the last catching up went with the card, as it would in life.
-            for file in self.card.iterdir():
-                file.unlink()
-            shutil.copytree(self.folder / "copy", self.card, dirs_exist_ok=True)
+        # Whatever came after the last catching up went with the card, as it would in life.
+        for file in self.card.iterdir():
+            file.unlink()
+        shutil.copytree(self.card.with_name("copy"), self.card, dirs_exist_ok=True)
 
-        self.let_the_host_catch_up()
-        self.kill(reboot=True, meanwhile=swap)
+    def damage_header(self):
+        self.note_committed()
+        with closing(sqlite3.connect(self.card / "log.sqlite")) as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        with (self.card / "log.sqlite").open("r+b") as file:
+            file.write(bytes(4096))
 
     def fill_disk(self):
-        self.let_the_host_catch_up()
         with suppress(OSError), (self.card / "filler").open("wb", buffering=0) as filler:
             while True:
                 filler.write(bytes(1 << 20))
@@ -147,35 +153,72 @@ class Soak:
         self.oldest = query(self.card / "log.sqlite", "SELECT min(seq) FROM records")[0][0]
         (self.card / "filler").unlink()
 
-    def run(self):
-        chance = random.Random(2)
-        plan = [(chance.uniform(0.002, LAST_KILL), lambda: self.kill(chance.random() < 0.3)) for _ in range(KILLS)]
-        plan += [(0.05, self.copy_card), (0.09, self.restore_card), (0.45, self.fill_disk), (0.5, self.free_disk)]
+
+class Soak:
+    def __init__(self, folder, broker):
+        self.folder, self.broker, self.memory = folder, broker, []
+        self.limit = SPAWN.RawValue("q", START)
+        self.stations = [Station(folder, name, broker, self.limit) for name in ("killed", "steady")]
+
+    def stored(self, station, columns="run, seq"):
+        store = next(self.folder.glob("host/*.sqlite"))
+        return query(store, f"SELECT {columns} FROM levels WHERE station = '{station.name}'")
+
+    def let_the_host_catch_up(self):
+        """Before a fault that takes records off the card, which the host could then never get."""
+        for station in self.stations:
+            station.note_committed()
+            wait_for(lambda each=station: each.committed <= set(self.stored(each)) or time.sleep(2), 900, "the host")
+
+    def plan(self):
+        """Each fault, after the share of the run at which it comes."""
+        chance, (killed, steady) = random.Random(2), self.stations
+        plan = [(chance.uniform(0.002, 0.99), lambda: killed.kill(chance.random() < 0.3)) for _ in range(KILLS)]
         for down, length in [(0.02, 0.002), (0.15, 7 / 30), (0.55, 0.02), (0.7, 0.05), (0.9, 0.01)]:
             plan += [(down, self.broker.kill), (down + length, self.broker.start)]
-        for step in range(1, 13):
-            plan.append((LAST_KILL + step / 30, lambda: self.memory.append(resident_mb(self.gauge.pid))))
-        for share, fault in sorted(plan, key=lambda event: event[0]):
-            due = START + min(share, 1) * LENGTH
-            wait_for(lambda due=due: self.now.value >= due or not self.gauge.is_alive(), 1800, "the gauge")
-            assert self.gauge.is_alive(), "the gauge died by itself"
+        plan += [
+            (0.05, lambda: killed.kill(meanwhile=killed.copy_card)),
+            (0.09, self.let_the_host_catch_up),
+            (0.09, lambda: killed.kill(reboot=True, meanwhile=killed.restore_card)),
+            (0.2, lambda: killed.kill(meanwhile=lambda: killed.mount("-o", "remount,ro"))),
+            (0.204, lambda: killed.mount("-o", "remount,rw")),
+            (0.45, self.let_the_host_catch_up),
+            (0.74, lambda: killed.kill(meanwhile=killed.damage_header)),  # while the host lacks the newest records
+        ]
+        for station in self.stations:
+            plan += [(0.45, station.fill_disk), (0.5, station.free_disk)]
+        for day in range(1, DAYS + 1):
+            plan.append((day / DAYS, lambda: self.memory.append(resident_mb(steady.gauge.pid))))
+        return sorted(plan, key=lambda event: event[0])
+
+    def run(self):
+        for share, fault in self.plan():
+            due = START + share * LENGTH
+            self.limit.value = min(int(due) + AHEAD, START + LENGTH)
+            for each in self.stations:
+                wait_for(lambda each=each, due=due: each.now.value >= due or not each.gauge.is_alive(), 1800, "a gauge")
+                assert each.gauge.is_alive(), f"the {each.name} gauge died by itself"
             fault()
         self.let_the_host_catch_up()
-        self.gauge.kill()
 
     def report(self):
+        """Return whether all is well."""
         import numpy as np
 
-        stored, store = self.stored(), next(self.folder.glob("host/*.sqlite"))
-        times, levels, alerts = np.array(query(store, "SELECT time, level, alert FROM levels"), float).T
-        errors = np.abs(levels - interval_means(Devices(scenario()).world, times))
-        lost, doubled = len(self.committed - set(stored)), len(stored) - len(set(stored))
-        print(f"{DAYS} days, {self.kills} kills; the full disk cut the log back to seq {self.oldest:,}")
-        print(f"{len(self.committed):,} committed records: {lost} lost, {doubled} doubled")
-        print(f"error at their stored times: {1000 * np.nanmean(errors**2) ** 0.5:.1f} mm RMS")
-        print(f"records with a raised alert: {(alerts > 2).sum()}")
-        print("memory through the last life, MB:", *(f"{size:.1f}" for size in self.memory))
-        return lost or doubled or self.memory[-1] - self.memory[2] > 3
+        faults = 0
+        for station in self.stations:
+            stored = self.stored(station)
+            times, levels, alerts = np.array(self.stored(station, "time, level, alert"), float).T
+            errors = np.abs(levels - interval_means(Devices(scenario()).world, times))
+            lost, doubled = len(station.committed - set(stored)), len(stored) - len(set(stored))
+            repeated = len(times) - len(set(times))
+            faults += lost + doubled + repeated
+            print(f"{station.name}: {DAYS} days, {station.kills} kills; a full disk cut its log to {station.oldest:,}")
+            print(f"  {len(station.committed):,} committed: {lost} lost, {doubled} doubled, {repeated} times repeated")
+            print(f"  error at their stored times: {1000 * np.nanmean(errors**2) ** 0.5:.1f} mm RMS")
+            print(f"  records with a raised alert: {(alerts > 2).sum()}")
+        print("steady's memory at the end of each day, MB:", *(f"{size:.1f}" for size in self.memory))
+        return not faults and max(self.memory) - self.memory[0] <= MOST_GROWTH
 
 
 def main():
@@ -190,10 +233,11 @@ def main():
             soak = Soak(folder, broker)
             try:
                 soak.run()
-                sys.exit(bool(soak.report()))
+                sys.exit(not soak.report())
             finally:
-                soak.gauge.kill()
-                subprocess.run(["umount", "--lazy", soak.card], check=False)
+                for station in soak.stations:
+                    station.gauge.kill()
+                    subprocess.run(["umount", "--lazy", station.card], check=False)
 
 
 if __name__ == "__main__":
