@@ -5,10 +5,10 @@ This and all that it calls are plain loops over plain numbers: the gauge interpr
 
 import math
 
-from marigraph_core.cleaning.faults import ends, flats, holding, onsets, pca, spikes
+from marigraph_core.cleaning.faults import ends, flats, holding, onsets, pca, spikes, swings
 from marigraph_core.cleaning.faults.pca import FIRST, OPEN, SLOTS
 from marigraph_core.cleaning.samples import Codes, Floats
-from marigraph_core.cleaning.state import State, knows_tide, rule
+from marigraph_core.cleaning.state import COARSE, State, knows_tide, rule
 from marigraph_core.cleaning.tsunami import alert, limits, tide
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
@@ -109,17 +109,18 @@ def _judge_water(state: State, level: float) -> float:
         _follow_sea_state(state, change)
     if not window.odd[-1]:
         spikes.find(state)
+    spikes.reprieve(state)
     if not jump.size:
         onsets.after_search(state)
     if window.odd[-1]:
         return math.nan
-    doubtful = spikes.is_faulty(state) and abs(calm - state.sea) > 6 * state.step
+    doubtful = spikes.is_faulty(state) and abs(calm - state.sea) > 6 * state.step and not swings.is_swinging(state)
     if known >= 2 or not math.isnan(state.sea):
         state.sea, state.sea_time = calm, state.clock
     if state.clock - state.alert.closed > 1.5 * state.alert.period:
         state.alert.jolt = pca.largest_change(window)
     # With so few samples a spike cannot be told, but coarse ones cannot wait.
-    return level if (known >= 2 or state.interval >= onsets.COARSE) and not doubtful else math.nan
+    return level if (known >= 2 or state.interval >= COARSE) and not doubtful else math.nan
 
 
 def _follow_sea_state(state: State, change: float) -> None:

@@ -11,6 +11,8 @@ from marigraph_core.cleaning.tsunami import limits
 from marigraph_core.cleaning.tsunami.alert import Alert
 
 FASTEST_TIDE = 0.0015  # m/s
+FINE = 30.0  # seconds; samples closer than this show even a bore as a slope
+COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
 
 
 @dataclass

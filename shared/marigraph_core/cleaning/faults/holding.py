@@ -2,15 +2,14 @@
 
 import math
 
-from marigraph_core.cleaning.faults import fronts, jumps, pca, spikes
+from marigraph_core.cleaning.faults import fronts, jumps, pca, spikes, swings
 from marigraph_core.cleaning.faults.pca import HELD, JUDGED, OPEN, SLOTS
 from marigraph_core.cleaning.faults.spikes import SHEER
-from marigraph_core.cleaning.state import State, knows_tide, rule, slack
+from marigraph_core.cleaning.state import FINE, State, knows_tide, rule, slack
 from marigraph_core.cleaning.tsunami import alert
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
 YOUNG = 10  # changes seen, before their usual size is known
-FINE = 30.0  # seconds; samples closer than this show even a bore as a slope
 BLIND_BAND = 0.7  # metres, at the widest
 BOAT = 0.3  # metres by which the top of a moored boat rises and falls, as its deck drifts through the beam
 FASTEST_FALL = 2 / 60  # m/s
@@ -75,9 +74,12 @@ def _begin(state: State, size: float) -> None:
         state.jump.sway = BOAT
 
 
-def _is_wave(state: State) -> bool:
-    """Whether the readings since the jump came by degrees, or have been well to both sides of the sea."""
+def _is_wave(state: State, slot: int, proof: int) -> bool:
+    """Whether the readings since the jump swing, came by degrees, or have been well to both sides of the sea."""
     jump, front = state.jump, state.jump.front
+    enough = jump.samples >= proof and jump.high - jump.low >= jump.sway
+    if enough and (swings.is_train(state, slot) or swings.has_swept(state, slot)):
+        return True
     possible = abs(front.travel) > BLIND_BAND and front.travel > -2 * FASTEST_FALL * state.interval
     clipped = possible and front.rest == 2 and state.flat.repeats >= 2  # the end of a scale that was not given
     if not jump.sway and fronts.is_water(front, clipped):
@@ -91,11 +93,12 @@ def _follow(state: State, slot: int) -> None:
     time, calm, size = state.clock - (SLOTS - 1 - slot) * state.interval, window.calm[slot], jump.size
     still = state.flat.improbability > 6
     proof = 9 if state.interval < FINE or spikes.is_faulty(state) else OPEN
+    proof += size < 0  # the sea can rise as a wall, but cannot fall as one
     home = state.expected - state.rise
     if knows_tide(state) and abs(calm - home) < abs(jump.sea - home) / 3:
         jump.sea, jump.count = calm, 0  # what was last taken for the sea was already astray
     outcome = jumps.follow(jump, time, calm, window.level[slot] - calm, state.step, slack(state), still, proof)
-    if _is_wave(state):
+    if _is_wave(state, slot, proof):
         outcome, jump.count = jumps.WAVE, jump.samples
     if outcome == jumps.WAVE and slot < SLOTS - 1:
         outcome = jumps.UNDECIDED  # three faulty samples may happen to curve; the later ones must agree
@@ -129,5 +132,6 @@ def _follow(state: State, slot: int) -> None:
         alert.sound(state.alert, size)
     else:
         state.step, state.adrift = math.sqrt(jump.changes / jump.samples), 1
-        for test in range(len(state.alert.limits.hour)):
-            state.alert.limits.hour[test] += state.step**2
+        if state.interval >= FINE:  # the alert averages finer samples, and sees their chop for itself
+            for test in range(len(state.alert.limits.hour)):
+                state.alert.limits.hour[test] += state.step**2

@@ -29,15 +29,10 @@ class Jump:
     below: int = 0
     first_rise: float = 0.0  # the tide's, at the first of them
     last: float = math.nan
-    before: float = math.nan
     front: fronts.Front = field(default_factory=fronts.Front)
     sway: float = 0.0  # how far the surface may move and yet be a boat
-    # Sums for fitting a sinusoid, in which the neighbours of each sample add up to a fixed multiple of it.
-    origin: float = 0.0
-    middles: float = 0.0
-    products: float = 0.0
-    sides: float = 0.0
-    changes: float = 0.0
+    origin: float = 0.0  # where the sea was at the jump
+    changes: float = 0.0  # the sum of their squares
     # The present stretch of readings that are away from the sea.
     count: int = 0
     rise: float = 0.0  # the tide's, when it began
@@ -52,7 +47,7 @@ def begin(jump: Jump, time: float, sea: float, size: float) -> None:
     jump.size, jump.time = size, time
     jump.sea = jump.origin = jump.last = sea
     jump.samples = jump.back = jump.returns = jump.count = jump.above = jump.below = 0
-    jump.middles = jump.products = jump.sides = jump.changes = jump.sway = 0.0
+    jump.changes = jump.sway = 0.0
     fronts.begin(jump.front)
 
 
@@ -64,11 +59,9 @@ def follow(
     `still` says that the reading has frozen, and `proof` is the fewest samples that can show a wave.
     """
     size, change = abs(jump.size), abs(level - jump.last)
-    proof += jump.size < 0  # the sea can rise as a wall, but cannot fall as one
     fronts.follow(jump.front, level - jump.last, max(size / 15, 6 * step))
-    if _swings(jump, level, step) and jump.samples >= proof and jump.high - jump.low >= jump.sway:
-        jump.count = jump.samples
-        return WAVE
+    jump.changes += change**2 if jump.samples else 0.0
+    jump.last, jump.samples = level, jump.samples + 1
     jump.first_rise = rise if jump.samples == 1 else jump.first_rise
     clear = size / 4 + abs(rise - jump.first_rise)  # the tide can carry the sea past a stuck reading
     jump.above += level - jump.origin > clear
@@ -98,20 +91,3 @@ def follow(
     if jump.steady >= patience * DWELL_SAMPLES and time - jump.steady_since >= dwell:
         return STEP
     return ROUGH if time - jump.time > EPISODE and jump.samples > 4 * DWELL_SAMPLES and not still else UNDECIDED
-
-
-def _swings(jump: Jump, level: float, step: float) -> bool:
-    """Whether the readings since the jump swing widely, and closer to a sinusoid than noise would by chance."""
-    if jump.samples >= 2:
-        middle, sides = jump.last - jump.origin, jump.before + level - 2 * jump.origin
-        jump.middles += middle * middle
-        jump.products += middle * sides
-        jump.sides += sides * sides
-    if jump.samples:
-        jump.changes += (level - jump.last) ** 2
-    jump.before, jump.last, jump.samples = jump.last, level, jump.samples + 1
-    if jump.samples < 4 or jump.changes < jump.samples * max(abs(jump.size) / 10, 6 * step, 0.04) ** 2:
-        return False
-    multiple = min(max(jump.products / (jump.middles + 1e-12), 0.0), 2.0)  # 2 cos(2π interval / period)
-    misfit = jump.sides - 2 * multiple * jump.products + multiple**2 * jump.middles
-    return misfit < 0.4 * math.exp(-5 / (jump.samples - 3)) * jump.changes

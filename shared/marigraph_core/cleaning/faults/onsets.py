@@ -3,13 +3,11 @@
 import math
 
 from marigraph_core.cleaning.faults import fronts, holding, jumps, pca, spikes
-from marigraph_core.cleaning.faults.holding import FINE, YOUNG
+from marigraph_core.cleaning.faults.holding import YOUNG
 from marigraph_core.cleaning.faults.pca import JUDGED, OPEN, SLOTS
 from marigraph_core.cleaning.faults.spikes import SHEER, SMALLEST
-from marigraph_core.cleaning.state import State
+from marigraph_core.cleaning.state import COARSE, FINE, State
 from marigraph_core.cleaning.tsunami import alert
-
-COARSE = 90.0  # seconds; samples this far apart show a tsunami as jumps
 
 
 def after_search(state: State) -> None:

@@ -2,9 +2,9 @@
 
 import math
 
-from marigraph_core.cleaning.faults import pca
+from marigraph_core.cleaning.faults import pca, swings
 from marigraph_core.cleaning.faults.pca import HELD, JUDGED, ODD, OPEN, SLOTS
-from marigraph_core.cleaning.state import FASTEST_TIDE, State, rule
+from marigraph_core.cleaning.state import COARSE, FASTEST_TIDE, FINE, State, rule
 from marigraph_core.cleaning.tsunami import alert
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
@@ -19,7 +19,7 @@ def find(state: State) -> None:
     for slot in range(SLOTS - 1, JUDGED - 1, -1):
         if window.odd[slot] != HELD and not math.isnan(window.level[slot]):
             offset = window.level[slot] - window.fitted[slot]
-            if abs(offset) > SMALLEST:
+            if abs(offset) > SMALLEST and not (state.interval < FINE and _is_in_line(state, slot)):
                 sheer = offset < -SHEER and state.alert.level <= RAISED_ABOVE
                 rule(state, window.row[slot], Flag.REJECTED if later or sheer else Flag.SUSPECT, Reason.SPIKE)
                 if later and window.row[slot] == state.peak_row:
@@ -30,6 +30,19 @@ def find(state: State) -> None:
 
     _find_lone(state)
     pca.learn(state.model, window)
+
+
+def _is_in_line(state: State, slot: int) -> bool:
+    """Whether it is near the line between its trusted neighbours. The PCA reads too much into wind waves."""
+    window, before, after = state.window, slot - 1, slot + 1
+    while before > 0 and not pca.trusted(window, before):
+        before -= 1
+    while after < SLOTS and not pca.trusted(window, after):
+        after += 1
+    if after == SLOTS:
+        return False
+    line = (window.calm[before] * (after - slot) + window.calm[after] * (slot - before)) / (after - before)
+    return abs(window.calm[slot] - line) < max(SMALLEST, 2 * state.step)
 
 
 def _find_lone(state: State) -> None:
@@ -48,6 +61,18 @@ def _find_lone(state: State) -> None:
         window.odd[JUDGED], window.fitted[JUDGED] = ODD, window.level[JUDGED] - level + (before + after) / 2
         if dense and abs(level - (before + after) / 2) > SMALLEST:
             rule(state, window.row[JUDGED], Flag.REJECTED, Reason.SPIKE)
+
+
+def reprieve(state: State) -> None:
+    """Keep the level of an odd sample whose verdict is due, if it may be part of a wave."""
+    if not (state.window.odd[JUDGED] and swings.is_swinging(state)):
+        return
+    if state.jump.size:  # to end a jump takes proof
+        rule(state, state.window.row[JUDGED], Flag.SUSPECT, Reason.STEP)
+    elif state.interval < COARSE:
+        believe(state, OPEN)
+    else:  # coarse samples raise the alert by being odd on both sides of the sea
+        acquit(state, JUDGED)
 
 
 def acquit(state: State, slot: int) -> None:

@@ -30,6 +30,9 @@ class Alert:
     count: int = 0
     levels: float = 0.0
     times: float = 0.0
+    last: float = 0.0  # sample
+    slope: float = 0.0  # the change to it
+    bends: float = 0.0  # the sum of the squared changes of slope
     # What the last ticks showed.
     closed: float = -math.inf
     fresh: int = 0  # ticks since the last long gap
@@ -39,6 +42,7 @@ class Alert:
     departure: float = 0.0
     change: float = 0.0
     roughness: float = 0.002  # the median second difference, which follows swell at once and a wave hardly at all
+    chop: float = 0.0  # the standard error that short waves have lately left in a tick
     jolt: float = math.inf  # the largest change between the samples since the last tick, where that is known
     last_leap: float = 0.0
     excused: float = 0.0  # added to the limits for a while, after a fault that mimics a wave
@@ -66,6 +70,8 @@ def gather(alert: Alert, time: float, level: float, interval: float, lag: float,
     if time - alert.opened > alert.period - interval / 2:
         alert.opened, alert.count, alert.levels, alert.times = time, 0, 0.0, 0.0
     if not math.isnan(level):
+        alert.bends = alert.bends + (level - alert.last - alert.slope) ** 2 if alert.count > 1 else 0.0
+        alert.last, alert.slope = level, level - alert.last
         alert.count += 1
         alert.levels += level
         alert.times += time
@@ -110,6 +116,7 @@ def rejoin(alert: Alert, metres: float) -> None:
 def _tick(alert: Alert, time: float, level: float, share: float, lag: float, step: float) -> None:
     departure, unseen = level - tide.expect(alert.tide, time), time - alert.closed
     raised = alert.level > RAISED_ABOVE
+    alert.chop = max(0.8 * alert.chop, math.sqrt(alert.bends / 6 / alert.count / max(alert.count - 2, 1)))
     if unseen > 4 * TICK + 4 * alert.period and not raised:
         rejoin(alert, 3 * departure)  # a wave will show itself by moving on
     alert.fresh = 0 if unseen > LONG_GAP + 4 * alert.period else alert.fresh + 1
@@ -168,12 +175,13 @@ def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: f
     for test in range(TESTS):
         error = departure - alert.seiche.forecast[test - 1] if test else departure
         limit = limits.follow(alert.limits, test, error if settled else math.nan, alert.period) / math.sqrt(share)
-        limit = max(limit, 3.5 * alert.roughness)
+        limit = max(limit, 3.5 * alert.roughness, 3 * alert.chop)
         if not test:
             limit = math.sqrt(limit**2 + 25 * max(alert.doubt**2 - limits.usual(alert.limits, 0) ** 2, 0.0))
             alert.limit = limit
         limit += alert.excused + (abs(lag) if lag * error < 0 else 0.0)
-        if abs(error) > limit:
+        learnt_a_fault = abs(error - departure) > alert.limit  # no seiche is forecast beyond the harbour's limit
+        if abs(error) > limit and not learnt_a_fault:
             # A wave builds up. What came all at once may be the sensor, but no shift of that goes both ways.
             leap = abs(alert.leap) if test or alert.leap * error > 0 else abs(alert.last_leap)
             if abs(error) - 1.2 * leap > limit / 2:
