@@ -28,6 +28,13 @@ SIMULATION = (
     f"--station demo --history {HISTORY}s --compensation housing --sun 8 --waves 0.15 --false-echoes 0.03 "
     f"--obstruction {HISTORY + BIRD}s,15s --tsunami {HISTORY + TSUNAMI}s --tsunami-height 1.2 --tsunami-period 10m"
 ).split()
+# The four things to see, each with the words by which its line is known.
+SHOWN = {
+    "Compensation": "range corrected",
+    "False echo": "obstructed",
+    "Alert": "TSUNAMI ALERT",
+    "Forecast": "72-hour",
+}
 HOST_TOML = """data_dir = "host"
 [broker]
 port = {broker}
@@ -62,24 +69,16 @@ def run_demo(stay: bool) -> None:
             caption = f"{watch_with}\n{page}   Ctrl-C ends the demo"
             for lines in stack.enter_context(closing(follow(broker, commentary, "demo", caption, PATIENCE))):
                 _check(children)
-                for line in lines:
-                    # The forecast is the only news that the summary needs; a level shows the compensation.
-                    if line.kind != "news" or "forecast" in line.text:
-                        seen[line.kind] = line.text
-                if not stay and seen.keys() >= {"level", "rejected", "alert", "news"}:
+                seen |= {title: line.text for line in lines for title, words in SHOWN.items() if words in line.text}
+                if not stay and len(seen) == len(SHOWN):
                     break
                 if not stay and time.monotonic() - started > PATIENCE:
                     raise MarigraphError("The demo did not show a level, a rejection, an alert and a forecast in time.")
     except KeyboardInterrupt:
         pass
     click.echo(f"\nIn {time.monotonic() - started:.0f} s, {commentary.counts[topics.LEVEL]:,} records were published.")
-    for kind, title in (
-        ("level", "Compensation"),
-        ("rejected", "False echo"),
-        ("alert", "Alert"),
-        ("news", "Forecast"),
-    ):
-        click.echo(f"{title + ':':14}{seen.get(kind, 'not yet seen')}")
+    for title in SHOWN:
+        click.echo(f"{title + ':':14}{seen.get(title, 'not yet seen')}")
 
 
 def _start_station(folder: Path, stack: ExitStack, broker: Broker, web_port: int) -> Children:
