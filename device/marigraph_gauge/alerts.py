@@ -20,11 +20,17 @@ class Event:
     raised: bool = False
     onset: str | None = None
     peak: float | None = None
+    orphaned: bool = False  # the cleaner that raised it is lost, so only one that is armed can end it
+
+    @classmethod
+    def going_on(cls) -> "Event":
+        return cls(secrets.token_hex(6), raised=True)
 
     def follow(self, state: AlertState, clock: Clock, base: float) -> bool:
         """Return whether an event began, ended or was dated."""
         before = self.raised, self.onset
-        raised = state.level > RAISED_ABOVE
+        self.orphaned &= not state.armed
+        raised = state.level > RAISED_ABOVE or self.orphaned
         if raised and not self.raised:
             self.name, self.onset, self.peak = secrets.token_hex(6), None, None
         self.raised = raised
@@ -39,7 +45,7 @@ class Event:
         return Alert(
             station=station,
             time=time,
-            alert=state.level,
+            alert=max(state.level, RAISED_ABOVE + 1) if self.raised else state.level,
             raised=self.raised,
             armed=state.armed and not held,
             held=held,

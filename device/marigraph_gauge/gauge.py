@@ -10,6 +10,7 @@ from marigraph_core import __version__
 from marigraph_core.entries import Clock as ClockEntry
 from marigraph_core.entries import Correction, Entry, Settings, Setup, Span, Start
 from marigraph_core.messages import Status
+from marigraph_core.quality import RAISED_ABOVE
 from marigraph_gauge.alerts import Event
 from marigraph_gauge.clock import Clock, Setting
 from marigraph_gauge.config import GaugeConfig
@@ -125,11 +126,16 @@ class Gauge:
 
     def _resume(self, saved: Saved | None) -> None:
         config = self._config
-        self.event = saved.event if saved else Event()
         setup = saved.setup if saved else config.setup
         self._recorder = Recorder(setup, config.weather is not None, self._clock, self._now)
         if saved:
             self._recorder.resume(saved.recorder, self._log.records_after(saved.run, saved.recorder.seq))
+            self.event = saved.event
+        else:
+            past = self._log.previous
+            tail = self._log.records_after(past.run, past.last - 12) if past else []
+            self.event = Event.going_on() if tail and tail[-1].alert > RAISED_ABOVE else Event()
+        self.event.orphaned |= self.event.raised and self._recorder.cleaner.alert.level <= RAISED_ABOVE
 
     def _tend_log(self) -> None:
         log, recorder = self._log, self._recorder

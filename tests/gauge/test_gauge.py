@@ -145,6 +145,20 @@ def test_a_state_that_makes_the_cleaner_fail_is_given_up_at_the_second_failure(t
     assert quay.crash().run(60).levels[-1].run == quay.log.run
 
 
+@pytest.mark.parametrize("lost", ["cleaner", "all"])
+def test_losing_the_saved_state_does_not_call_off_an_alert(tmp_path, lost):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    quay.sea = tsunami(quay.time)
+    state = quay.run(200).log.state("gauge")
+    state["recorder"]["cleaner"] = {}
+    quay.log.commit([], {"gauge": state if lost == "cleaner" else None})
+    last = quay.crash().run(60).crash().run(60).alerts[-1]
+    assert last.raised and last.alert > 2
+    quay.sea = tide
+    last = quay.run(SETTLED).alerts[-1]
+    assert (last.raised, last.armed) == (False, True)
+
+
 @pytest.mark.parametrize("blind_by", ["power cut", "dead sonar"])
 def test_only_calm_water_ends_an_alert(tmp_path, blind_by):
     quay = Quay(tmp_path).start().run(SETTLED)
