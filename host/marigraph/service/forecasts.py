@@ -53,6 +53,7 @@ class Forecasts:
         # Fits have a worker of their own, so that a long one delays no forecast.
         self._forecasting, self._fitting = Lane(forecast_job.predict), Lane(forecast_job.fit)
         self._planned: dict[Gauge, tuple[int, int]] = {}  # the hour and the revision last taken in hand
+        self._unplaced: dict[Gauge, float] = {}  # since when its latitude has been wanted
         self._looked = 0.0
         self._weather_fault: str | None = None
         _check(context.settings)
@@ -105,7 +106,9 @@ class Forecasts:
             settings = context.settings.station(gauge.name)
             latitude = latitude if settings.latitude is None else settings.latitude
             if latitude is None:
-                gauge.forecast_fault = f"Its latitude is not known: set stations.{gauge.name}.latitude."
+                waited = context.monotonic() - self._unplaced.setdefault(gauge, context.monotonic())
+                if waited > 60 * context.settings.notify.silent_after_minutes:  # its gauge may be about to say
+                    gauge.forecast_fault = f"Its latitude is not known: set stations.{gauge.name}.latitude."
                 continue
             self._planned[gauge] = issued, revision
             job = Job(

@@ -41,9 +41,15 @@ def subscriptions(host: str, stations: Iterable[str] | None) -> list[str]:
 
 class Intake:
     def __init__(
-        self, context: Context, replica: Replica, resender: Resender, on_alert: Callable[[Gauge, Alert, bool], None]
+        self,
+        context: Context,
+        replica: Replica,
+        resender: Resender,
+        on_alert: Callable[[Gauge, Alert, bool], None],
+        on_backlog: Callable[[Gauge, float, float], None],
     ) -> None:
-        self._context, self._replica, self._resender, self._on_alert = context, replica, resender, on_alert
+        self._context, self._replica, self._resender = context, replica, resender
+        self._on_alert, self._on_backlog = on_alert, on_backlog
         self._levels: defaultdict[tuple[Gauge, int], list[Level]] = defaultdict(list)
         self._heard: set[Gauge] = set()
         self._complained: dict[str, float] = {}
@@ -153,6 +159,8 @@ class Intake:
         asked = self._resender.answered(gauge, batch)
         allowance = gauge.asked if asked else gauge.unasked[topics.split(arrival.topic)[1]]
         allowance.spend(len(batch.entries), self._context.monotonic())
+        if times := [entry.time for entry in batch.entries if entry.time]:
+            self._on_backlog(gauge, min(times).timestamp(), max(times).timestamp())
 
     def _batch(self, station: str, arrival: Arrival) -> tuple[Gauge, Batch]:
         batch = _decode(Batch, station, arrival)

@@ -90,6 +90,11 @@ class Notices:
         query = "SELECT 1 FROM notices WHERE station = ? AND kind = ? AND key = ?"
         return bool(self._context.db.execute(query, (station, kind, key)).fetchone())
 
+    def was_told_lately(self, station: int, kind: str, title: str) -> bool:
+        """Within the hour, which is time enough for a backlog to come in."""
+        query = "SELECT 1 FROM notices WHERE station = ? AND kind = ? AND title = ? AND time > ? - 3600"
+        return bool(self._context.db.execute(query, (station, kind, title, self._context.clock())).fetchone())
+
     def leave_to_other_host(self, until: float) -> None:
         """The host on duty was alive at `until`, so it has told of what came before."""
         earlier = "SELECT id FROM notices WHERE id = notice AND time <= ? AND station != ?"

@@ -4,16 +4,19 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from marigraph.service.alerts import WORTH_TELLING_FOR
 from marigraph.service.context import Context, Gauge
 from marigraph.service.messages import Crossing, Outlook, Thresholds
 from marigraph.service.notices import Notices, stamp
 from marigraph.service.settings import Threshold
 from marigraph.store import records
+from marigraph.store.columns import Column, Table
 from marigraph.store.database import keep_message, last_message
 from marigraph_core import topics
 from marigraph_core.entries import INTERVAL
 
-OLD_AFTER = 900  # seconds; older water is history, and is not announced
+OLD_AFTER = 900  # seconds; older water is history, and is not announced as news
+LATE_BY = 120  # seconds within which live records have been compared with the thresholds
 LEAST_COVER = 0.25  # of the averaging time, so that a lone wave crest cannot cross
 
 
@@ -36,10 +39,8 @@ class ThresholdWatch:
         changed = []
         for name, threshold in thresholds.items():
             state = self._state(gauge)[name]
-            levels = recent["level"][(recent["time"] > newest - threshold.average_seconds) & ~np.isnan(recent["level"])]
-            if len(levels) * INTERVAL < LEAST_COVER * threshold.average_seconds:
+            if np.isnan(mean := float(_averages(recent, threshold.average_seconds)[-1])):
                 continue
-            mean = round(float(levels.mean()), 3)
             if _is_past(threshold, mean, state.crossed) != state.crossed:
                 state.crossed, state.since, state.observed = (
                     not state.crossed,
@@ -52,6 +53,24 @@ class ThresholdWatch:
                 self._notices.tell(gauge.id, "threshold", f"The water at {gauge.name} {where} {name}", body)
         if changed:
             self._publish(gauge, changed)
+
+    def look_back(self, gauge: Gauge, since: float, until: float) -> None:
+        """Tell, as past, of a crossing in these resent records that nobody heard of."""
+        context = self._context
+        now = context.clock() + (gauge.ahead or 0)
+        for name, threshold in context.settings.station(gauge.name).thresholds.items():
+            state, span = self._state(gauge)[name], threshold.average_seconds
+            # What came before the last change, or has only just happened, is for `observe`.
+            first = max(since, now - WORTH_TELLING_FOR, state.since.timestamp() + span if state.since else since)
+            if state.crossed or first > (last := min(until + span, now - span - LATE_BY)):
+                continue
+            found = records.read(context.db, gauge.id, first - span, last)
+            means = _averages(found, span)
+            past = (found["time"] >= first) & (threshold.sign * (means - threshold.level) > 0)
+            title = f"The water at {gauge.name} went {state.side} {name} while out of contact"
+            if past.any() and not self._notices.was_told_lately(gauge.id, "threshold_past", title):
+                body = f"It passed {state.level:.2f} m by {stamp(found['time'][past][0])}."
+                self._notices.tell(gauge.id, "threshold_past", title, body)
 
     def foresee(self, gauge: Gauge, outlooks: dict[str, Outlook]) -> None:
         changed, now = [], self._context.clock()
@@ -97,6 +116,14 @@ class ThresholdWatch:
         payload = Thresholds(station=gauge.name, changed=changed, thresholds=self._state(gauge)).encode()
         keep_message(self._context.db, gauge.id, topics.THRESHOLD, payload)
         self._context.announce(gauge, topics.THRESHOLD, payload, qos=1)
+
+
+def _averages(table: Table, seconds: int) -> Column:
+    """The mean level over the time up to each record; NaN where too little of that has a level."""
+    starts = table["time"].searchsorted(table["time"] - seconds, "right")
+    running = np.pad(np.cumsum([np.nan_to_num(table["level"]), ~np.isnan(table["level"])], axis=1), ((0, 0), (1, 0)))
+    sums, counts = running[:, 1:] - running[:, starts]
+    return np.where(counts * INTERVAL >= LEAST_COVER * seconds, sums / np.maximum(counts, 1), np.nan).round(3)
 
 
 def _is_past(threshold: Threshold, level: float, was_past: bool) -> bool:

@@ -56,8 +56,8 @@ class Writer:
             self._troubles = Troubles(context, self._notices)
             self._forwarder = settings.influx and Forwarder(context, settings.influx)
         self._resender = Resender(context, replica)
-        self._intake = Intake(context, replica, self._resender, Alerts(context, self._notices).follow)
-        self._thresholds = ThresholdWatch(context, self._notices)
+        self._thresholds, alerts = ThresholdWatch(context, self._notices), Alerts(context, self._notices)
+        self._intake = Intake(context, replica, self._resender, alerts.follow, self._thresholds.look_back)
         self._forecasts = Forecasts(context, self._thresholds)
         self._duty = Duty(context, self._notices)
         self._reconnected = False

@@ -181,6 +181,16 @@ class Store:
                 known[known.index(same)] = same._replace(ended=end, alert=highest)
         return sorted(known, key=lambda each: -each.onset)
 
+    def ended_alerts(self) -> list[tuple[str, str, float]]:
+        """The station, event and onset of each alert whose end the host has heard of within a day, newest first."""
+        query = """
+            SELECT name, event, onset FROM alerts CROSS JOIN notices CROSS JOIN stations
+            WHERE ended NOT NULL AND notices.station = alerts.station AND kind IN ('alert_end', 'alert_past')
+                AND key = event AND time > ? AND stations.id = alerts.station ORDER BY time DESC
+        """
+        with opened(self.folder) as db:
+            return db.execute(query, (time.time() - means.DAY,)).fetchall()
+
     def forecast(self, name: str) -> dict[str, Any] | None:
         """The last one, as it was published."""
         with self._reading(name) as (db, station):

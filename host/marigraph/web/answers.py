@@ -65,6 +65,7 @@ class Summary(Answer):
     troubles: list[Trouble]
     counts: dict[Condition, int]
     alarms: list[Alarm]
+    ended: list[Alarm] = Field(description="Alerts that ended within a day, perhaps while nobody could see them")
 
 
 class HighWater(Answer):

@@ -32,6 +32,7 @@ def summary(host: Host) -> answers.Summary:
         troubles=host.store.host_troubles(),
         counts={condition: counts[condition] for condition in WORST_FIRST},
         alarms=[_alarm(each) for each in stations[: counts["alert"] + counts["crossed"]]],
+        ended=[_ended(*each) for each in host.store.ended_alerts()],
     )
 
 
@@ -156,6 +157,11 @@ def _row(judged: Judged) -> dict[str, Any]:
         "next_high_water": high and {"time": high[0], "level": high[1]},
         "troubles": [each._replace(text=in_full(each)) for each in found.troubles],
     }
+
+
+def _ended(name: str, event: str, onset: float) -> dict[str, Any]:
+    about = {"station": name, "condition": "alert", "why": "The alert is over.", "alert": None}
+    return about | {"id": f"{name}/alert/{event}", "since": onset}
 
 
 def _alarm(judged: Judged) -> dict[str, Any]:

@@ -65,6 +65,15 @@ def test_a_new_gauge_is_forecast_once_it_can_be_and_a_silent_one_still_is(tmp_pa
         assert host.until(lambda: host.store.forecast("quay")["stale_hours"] == 7)
 
 
+def test_a_gauge_gets_time_to_give_the_latitude_that_its_history_lacks(tmp_path):
+    with Host(tmp_path) as host:
+        import_days(host, 2)
+        host.sql("UPDATE stations SET latitude = NULL")
+        assert host.work(3).work(3).work(200).told() == []
+        host.work(200).restart().work(3).work(400).work(400)
+        assert host.told() == ["quay cannot be forecast"]
+
+
 def test_no_level_from_after_its_time_of_issue_reaches_a_forecast(tmp_path):
     with Host(tmp_path) as host:
         import_days(host, 10)

@@ -165,6 +165,21 @@ def test_a_threshold_heeds_the_average_with_hysteresis_and_not_a_backlog(tmp_pat
         ]
 
 
+@pytest.mark.parametrize(("hours_ago", "seen_live", "told"), [(6, False, 1), (30, False, 0), (6, True, 0)])
+def test_a_flood_during_an_outage_is_told_once_as_past(tmp_path, hours_ago, seen_live, told):
+    night = [record(seq, level=1.5 if 1500 <= seq < 3000 else 3 if seq == 700 else 0.5) for seq in range(3500)]
+    with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 1.0") as host:
+        for seq in (1600, 3400) if seen_live else ():
+            host.now = EPOCH + 5 * seq
+            host.batch(night[seq - 40 : seq]).level(night[seq])
+        host.now = EPOCH + 3600 * hours_ago
+        host.status(time=at(host.now)).batch(night, f"{topics.ANSWER}/host")
+        past = [notice for notice in host.store.notices("quay") if "out of contact" in notice.title]
+    assert [(each.title, each.body) for each in past] == told * [
+        ("The water at quay went above flood while out of contact", "It passed 1.00 m by 2026-03-01 02:06 UTC.")
+    ]
+
+
 def test_a_standby_keeps_quiet_until_the_other_host_dies_and_then_tells_only_what_that_missed(tmp_path, phones):
     def beat():
         host.inbox.put(

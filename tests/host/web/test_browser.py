@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from marigraph_core.messages import Health
-from service_support import EPOCH, record
+from service_support import EPOCH, at, record
 from web_support import CHROMIUM, Site, chromium, iso
 
 expect = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed").expect
@@ -126,6 +126,17 @@ def test_an_alert_comes_without_a_reload_and_sounds_until_it_is_acknowledged(sit
     expect(page.locator(".wave")).to_be_hidden()
     page.get_by_title("Show this wave").click()
     expect(page.locator(".wave h2")).to_contain_text("A past wave")
+
+
+def test_an_alert_that_came_and_went_during_an_outage_is_shown_until_it_is_acknowledged(site, visit):
+    page = visit(site.gauge().alert(level=0, event="wave", onset=at(EPOCH - 7200), peak=2.0))
+    expect(page.locator("#banners")).to_contain_text("Ended: tsunami alert at quay")
+    page.get_by_role("button", name="Acknowledge").click()
+    page.reload()
+    expect(page.locator(".badge")).to_be_visible()
+    assert tones_in_next_polls(page) == 0
+    expect(page.locator("#banners")).to_be_empty()
+    assert site.work(86_400).get("summary")["ended"] == []
 
 
 def test_nothing_is_calm_while_the_gauge_the_broker_or_the_host_is_gone(site, visit):

@@ -18,10 +18,10 @@ let beats = 0;
 
 /** `summary` is its feed; `lost` is a feed that has had no answer for too long. Returns words for the tab's title. */
 export function showAlarms(summary, lost) {
-  const { alarms: present = [], fault, troubles = [] } = summary.data ?? {};
+  const { alarms: present = [], ended = [], fault, troubles = [] } = summary.data ?? {};
   const acknowledged = recall("acknowledged", {});
   const isNew = (alarm) => !(alarm.id in acknowledged) || alarm.alert >= acknowledged[alarm.id] + WORSE_BY;
-  follow(present, isNew);
+  follow(present, ended, isNew);
   const [alerts, crossings] = ["alert", "crossed"].map((kind) => alarms.filter((each) => each.condition === kind));
   const deaf = deafness(summary, fault);
 
@@ -40,7 +40,9 @@ export function showAlarms(summary, lost) {
     troubles.map((each) => each.kind !== "broker" && h("div.banner.note", h("p", h("strong", "Host: "), each.text))),
   );
 
-  tune = alerts.some(isNew) ? "alert" : [...crossings, ...deaf].some(isNew) ? "attention" : null;
+  const unacknowledged = [...alarms, ...deaf].filter(isNew);
+  const urgent = unacknowledged.some((alarm) => alarm.condition === "alert" && !alarm.missed);
+  tune = urgent ? "alert" : unacknowledged.length ? "attention" : null;
   const worst = alerts[0] ?? crossings[0];
   const title = worst ? `${heading(worst)} at ${worst.station}` : lost || fault ? "NOT LIVE" : "";
   fill(document.getElementById("spoken"), title);
@@ -52,10 +54,15 @@ export function sound() {
   if (tune === "alert" || (tune && beats++ % 3 === 0)) play(tune);
 }
 
-function follow(present, isNew) {
+function follow(present, ended, isNew) {
   const ids = new Set(present.map((alarm) => alarm.id));
   const inAlert = new Set(present.filter((alarm) => alarm.condition === "alert").map((alarm) => alarm.station));
-  const unseen = alarms.filter((alarm) => !ids.has(alarm.id) && !inAlert.has(alarm.station) && isNew(alarm));
+  // An alert may have come and gone while the gauge, the host or this page was cut off.
+  const known = new Set(alarms.map((alarm) => alarm.id));
+  const missed = ended.filter((alarm) => !known.has(alarm.id)).map((alarm) => ({ ...alarm, missed: true }));
+  const unseen = [...alarms, ...missed].filter(
+    (alarm) => !ids.has(alarm.id) && !inAlert.has(alarm.station) && isNew(alarm),
+  );
   alarms = [...present, ...unseen.map((alarm) => ({ ...alarm, ended: true }))];
 }
 
