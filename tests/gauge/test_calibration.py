@@ -69,7 +69,7 @@ def test_no_correction_reaches_back_past_another_height_and_the_date_offered_wil
 
 
 def test_a_reading_is_timed_by_the_gauges_clock_when_the_pis_is_behind(tmp_path):
-    start = datetime.now(UTC).timestamp() + 3 * 86400
+    start = datetime(2150, 1, 1, tzinfo=UTC).timestamp()
     quay = still(tmp_path, start).start().run(300)
     calibrate(quay, f"--moved --staff 0.3@{datetime.fromtimestamp(start + 200, UTC):%Y-%m-%dT%H:%MZ}")
     assert quay.gauge.setup.sensor_height == pytest.approx(5.3, abs=0.002)

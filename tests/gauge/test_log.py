@@ -1,10 +1,12 @@
 import math
+import random
 import shutil
 import sqlite3
 import tempfile
 import tracemalloc
 from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -180,9 +182,10 @@ def test_a_long_wait_for_the_card_is_bounded_and_keeps_the_newest(tmp_path, mock
 @pytest.fixture(scope="module")
 def three_runs(tmp_path_factory):
     """A closed log, and its records."""
-    quay = Quay(tmp_path_factory.mktemp("log")).start()
-    for _ in range(3):
-        fill(quay.crash().run(30).log, 1500)
+    with patch("secrets.randbits", random.Random(1).getrandbits):  # a run's number sets the size of its rows
+        quay = Quay(tmp_path_factory.mktemp("log")).start()
+        for _ in range(3):
+            fill(quay.crash().run(30).log, 1500)
     held = set(keys(quay.everything()))
     quay.log.close()
     return (quay.config.data_dir / "log.sqlite").read_bytes(), held
@@ -196,7 +199,7 @@ def later_with(folder, log):
 
 
 # The header, the events, the runs, the saved state, records in the middle, and the newest records.
-@pytest.mark.parametrize("page", [0, 2, 3, 4, 30, -1])
+@pytest.mark.parametrize("page", [0, 2, 3, 4, -10, -1])
 def test_a_damaged_page_costs_only_the_records_on_it(tmp_path, three_runs, page):
     log, held = bytearray(three_runs[0]), three_runs[1]
     memoryview(log)[page * 4096 :][:4096] = b"\xa5" * 4096
@@ -205,7 +208,7 @@ def test_a_damaged_page_costs_only_the_records_on_it(tmp_path, three_runs, page)
     assert "corrupt" in quay.run(20).status.health.faults["disk"]
     found = set(keys(quay.crash().run(20).everything()))
     assert set(keys(quay.levels)) <= found
-    assert len(held - found) <= (100 if page in (30, -1) else 0)
+    assert len(held - found) <= (100 if page < 0 else 0)
 
 
 def test_a_damaged_key_on_the_last_page_does_not_swallow_new_records(tmp_path, three_runs):

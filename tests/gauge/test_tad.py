@@ -86,6 +86,7 @@ def test_a_first_upload_reaches_only_so_far_back_and_passes_over_a_damaged_recor
     with quay.log.card.tables.db as db:
         db.execute("UPDATE records SET time = 'x' WHERE seq = ?", (quay.log.last - 15,))
     with Upload(tad.settings, tmp_path / "data", pause=0.01) as upload:
-        wait_for(lambda: len(tad.records) >= 36 or not upload.alive)
+        wait_for(lambda: len(tad.records) >= 47 or not upload.alive)
         assert upload.alive
+    assert len(tad.records) == 47
     assert min(fields[2] for fields in tad.records) == f"{quay.levels[-48].time:%H:%M:%S}"

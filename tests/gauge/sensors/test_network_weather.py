@@ -1,4 +1,5 @@
 import json
+import socket
 import threading
 from contextlib import closing
 from dataclasses import astuple
@@ -13,7 +14,7 @@ from marigraph_gauge.sensors.settings import WeatherSettings
 from marigraph_gauge.sensors.weatherlink_live import WeatherLinkLive, parse
 from marigraph_gauge.sensors.weewx import PayloadParser, Weewx
 from sensors_support import capture, tcp_server
-from support import free_port, wait_for
+from support import wait_for
 
 
 def conditions(*transmitters):
@@ -34,8 +35,7 @@ def test_a_lost_transmitters_last_value_is_not_used_nor_is_another_thermometer()
 
 
 def test_a_live_that_hangs_trickles_talks_nonsense_and_refuses_is_outlasted():
-    port, over = free_port(), threading.Event()
-    settings = WeatherSettings(source="weatherlink-live", host=f"127.0.0.1:{port}")
+    over = threading.Event()
 
     def trickle(channel):
         channel.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
@@ -45,14 +45,26 @@ def test_a_live_that_hangs_trickles_talks_nonsense_and_refuses_is_outlasted():
     def answer(body):
         return lambda channel: channel.recv(1000) and channel.sendall(b"HTTP/1.0 200 OK\r\n\r\n" + body)
 
-    live = WeatherLinkLive(settings, timeout=0.2)
-    for talk in (lambda _: over.wait(), trickle, answer(b"<html>"), answer(b'{"data": null, "error": {"code": 409}}')):
-        with tcp_server(talk, port):
+    def live_at(host):
+        return WeatherLinkLive(WeatherSettings(source="weatherlink-live", host=host), timeout=0.2)
+
+    talks = []
+    with tcp_server(lambda channel: talks[-1](channel)) as host:
+        live = live_at(host)
+        for talk in (
+            lambda _: over.wait(),
+            trickle,
+            answer(b"<html>"),
+            answer(b'{"data": null, "error": {"code": 409}}'),
+        ):
+            talks.append(talk)
             assert "weather.host" in live.poll()[0].fault
-    over.set()
-    assert "off and on" in live.poll()[0].fault
-    with tcp_server(answer(conditions({"temp": 68})), port):
+        over.set()
+        talks.append(answer(conditions({"temp": 68})))
         wait_for(lambda: live.poll() == [Weather(air_temperature=20)])
+    with socket.socket() as deaf:  # bound, so that no other test can take its port
+        deaf.bind(("127.0.0.1", 0))
+        assert "off and on" in live_at(f"127.0.0.1:{deaf.getsockname()[1]}").poll()[0].fault
 
 
 def test_captured_weewx_payloads(data):

@@ -32,7 +32,8 @@ def test_a_sound_station_passes_and_a_running_gauge_is_left_alone(tmp_path, brok
         result = run("marigraph-gauge", "check", "-c", tmp_path / "gauge.toml", "--json")
         return result.returncode, by_part(checks.Finding(**found) for found in json.loads(result.stdout)["checks"])
 
-    with simulator(tmp_path, "--fast", "--still", "--air-temperature", 0, "--broker", broker.url):
+    options = "--fast", "--start", "2026-03-01", "--still", "--air-temperature", 0, "--broker", broker.url
+    with simulator(tmp_path, *options):
         status, found = check()
         assert status == 0
         assert {found[part].verdict for part in ("sonar", "weather", "housing", "broker")} == {"ok"}

@@ -115,7 +115,9 @@ def test_history_catches_up_with_the_clock_and_matches_the_hourly_past(tmp_path)
     assert len(past) == 72
     assert 0 < times[0] - max(past) < 3601
     levels = [float(row["level"]) for row in past.values()]
-    assert levels == pytest.approx(World(Scenario(seed=3)).level(np.array(list(past))), abs=0.02)
+    around = np.add.outer(list(past), np.linspace(-1795, 1795, 360))
+    means = World(Scenario(seed=3)).level(around.ravel()).reshape(around.shape).mean(axis=1)
+    assert levels == pytest.approx(means, abs=0.002)
 
 
 def test_a_sea_file_is_played_with_its_gaps_bridged(tmp_path):
