@@ -10,7 +10,7 @@ import numpy as np
 
 import timing  # noqa: F401  (it puts the tests' made-up seas on the path)
 from cleaner_support import HOUR, MINUTE, blind_band, cleaned, delay, ragged, sea, wave
-from marigraph_core.cleaning.faults import ends, flats, fronts, jumps, pca
+from marigraph_core.cleaning.faults import ends, flats, fronts, jumps, pca, swings
 from marigraph_core.cleaning.tsunami import seiche, tide
 
 EVENT = 20 * HOUR
@@ -18,6 +18,7 @@ PARTS = {
     "Nothing": nullcontext(),
     "The PCA's search": patch.object(pca, "search", lambda *_: None),
     "The PCA's learning": patch.object(pca, "refresh", lambda model, first=pca.refresh: model.learnt or first(model)),
+    "The second opinion on spikes": patch.object(swings, "is_swinging", lambda *_: False),
     "Following jumps": patch.object(jumps, "follow", lambda jump, *_: setattr(jump, "size", 0.0) or jumps.RETURNED),
     "Fronts": patch.object(fronts, "follow", lambda front, *_: setattr(front, "zigzags", 1)),
     "Still readings": patch.object(flats, "follow", lambda *_: None),

@@ -7,7 +7,7 @@ sinusoid, the neighbours of each sample add up to one multiple of it: 2 cos(2π 
 import math
 
 from marigraph_core.cleaning.faults.pca import JUDGED, SLOTS
-from marigraph_core.cleaning.state import FINE, State, knows_tide, slack
+from marigraph_core.cleaning.state import COARSE, FINE, State, knows_tide, slack
 
 SHORTEST = 120.0  # seconds; a shorter swing is no tsunami
 START = 0.1  # the weight of a push in the wave's own direction, while it may be starting from rest
@@ -24,7 +24,7 @@ def is_swinging(state: State) -> bool:
     if state.interval < FINE and not state.jump.size:  # wind waves ride on a front
         allowed += min(5 * state.step, abs(calm[-1] - calm[first])) ** 2
     way = calm[JUDGED] - calm[first]
-    for tenths in range(int(20 * math.cos(2 * math.pi * min(state.interval / SHORTEST, 0.225))), 21):
+    for tenths in range(int(10 * _least_multiple(state)), 21):
         misfit = 0.0
         for slot in range(first + 1, SLOTS - 1):
             push = calm[slot - 1] + calm[slot + 1] - 2 * home - tenths / 10 * (calm[slot] - home)
@@ -32,6 +32,11 @@ def is_swinging(state: State) -> bool:
         if misfit < allowed:
             return True
     return False
+
+
+def _least_multiple(state: State) -> float:
+    """That of the shortest wave. In fewer samples to a period, a reading that is on and off by turns would fit."""
+    return 2 * math.cos(2 * math.pi / max(SHORTEST / state.interval, 4.5))
 
 
 def _motion(state: State, first: int) -> float:
@@ -68,7 +73,8 @@ def is_train(state: State, last: int) -> bool:
         least = max(least, abs(jump.size) / 10)
     if freedom < 1 or changes < (count + 2) * least**2:
         return False
-    multiple = min(max(products / (middles + 1e-12), 0.0), 2.0)
+    lowest = _least_multiple(state) if state.interval < COARSE else 0.0  # coarse samples have few to a period
+    multiple = min(max(products / (middles + 1e-12), lowest), 2.0)
     return sides - 2 * multiple * products + multiple**2 * middles < 0.4 * math.exp(-5 / freedom) * changes
 
 

@@ -43,6 +43,7 @@ class Alert:
     change: float = 0.0
     roughness: float = 0.002  # the median second difference, which follows swell at once and a wave hardly at all
     chop: float = 0.0  # the standard error that short waves have lately left in a tick
+    usual_chop: float = 0.0  # over the last hour, and so already in the limits
     jolt: float = math.inf  # the largest change between the samples since the last tick, where that is known
     last_leap: float = 0.0
     excused: float = 0.0  # added to the limits for a while, after a fault that mimics a wave
@@ -117,6 +118,7 @@ def _tick(alert: Alert, time: float, level: float, share: float, lag: float, ste
     departure, unseen = level - tide.expect(alert.tide, time), time - alert.closed
     raised = alert.level > RAISED_ABOVE
     alert.chop = max(0.8 * alert.chop, math.sqrt(alert.bends / 6 / alert.count / max(alert.count - 2, 1)))
+    alert.usual_chop += (alert.chop - alert.usual_chop) / min(alert.limits.ticks + 1, 60)
     if unseen > 4 * TICK + 4 * alert.period and not raised:
         rejoin(alert, 3 * departure)  # a wave will show itself by moving on
     alert.fresh = 0 if unseen > LONG_GAP + 4 * alert.period else alert.fresh + 1
@@ -175,7 +177,7 @@ def _is_wave(alert: Alert, departure: float, settled: bool, share: float, lag: f
     for test in range(TESTS):
         error = departure - alert.seiche.forecast[test - 1] if test else departure
         limit = limits.follow(alert.limits, test, error if settled else math.nan, alert.period) / math.sqrt(share)
-        limit = max(limit, 3.5 * alert.roughness, 3 * alert.chop)
+        limit = max(limit, 3.5 * alert.roughness, 4 * (alert.chop - alert.usual_chop))
         if not test:
             limit = math.sqrt(limit**2 + 25 * max(alert.doubt**2 - limits.usual(alert.limits, 0) ** 2, 0.0))
             alert.limit = limit
