@@ -23,10 +23,26 @@ def wait_for(condition, timeout=60, what=None):
     return value
 
 
+_CLAIMS = []
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that stays ours while this process lives, even while its server is down.
+
+    It is below the ports that Linux gives to outgoing connections, and other test processes see our claim to it.
+    """
+    for port in range(20_000, 32_000):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0marigraph-test-port-{port}")
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+        else:
+            _CLAIMS.append(claim)
+            return port
+    raise OSError("no port is free")
 
 
 def listening(port):
