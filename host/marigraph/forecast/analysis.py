@@ -6,7 +6,7 @@ import numpy as np
 
 from marigraph.forecast.bands import PATHS, Theory
 from marigraph.forecast.harmonics import Harmonics, Lines
-from marigraph.forecast.prior import Prior, Published, expected_scales
+from marigraph.forecast.prior import Prior, Published, expected_scales, tide_excess
 from marigraph.forecast.record import HORIZON, YEAR, Array, Hours, Record, lags, latest
 from marigraph.forecast.surge import Surge
 
@@ -30,7 +30,9 @@ class Analysis:
         first = record.source.last + int(service / 2) + 1 - memory
         wrong = _tide_errors(self.harmonics.lines, self.doubt, first, memory + 4 * HORIZON, PATHS)
         # Once the main lines are settled, the tide's own unsteadiness is about as large as the doubt that is left.
-        wrong *= np.sqrt(1 + 1.5 * len(record) / (len(record) + 480))
+        # Until then, a large tide that was seen only at neaps may be larger than its prior allows.
+        settled, large = len(record) / (len(record) + 480), 1 - 1 / tide_excess(record.source.level)
+        wrong *= np.sqrt(1 + max(1.5 * settled, 0.4 * large))
         spread = np.sqrt(max(np.var(record.residual), self.surge.covariance[0]) + np.mean(wrong[:, -HORIZON:] ** 2))
         weather = self.surge.draw(PATHS, np.random.default_rng(0))
         return Theory(self.surge.errors(weather), self.surge.errors(wrong[:, : memory + HORIZON]), float(spread))
@@ -45,10 +47,13 @@ def _tide_errors(lines: Lines, doubt: Array, first: float, count: int, draws: in
 
 def analyse(hours: Hours, latitude: float, published: Published | None) -> Analysis:
     """Each round weighs the levels by the last round's residual, and leaves out the hours that it found disturbed."""
-    count = np.isfinite(hours.level).sum()
-    main = Prior.of(latitude, minor=published is not None, sidebands=False)
-    whole = Prior.of(latitude, minor=True, sidebands=count >= SIDEBANDS_AFTER) if count >= MINOR_AFTER else main
-    surge, scales = Surge.expected(latitude), expected_scales(published is not None)
+    count, excess = np.isfinite(hours.level).sum(), tide_excess(hours.level)
+    main = Prior.of(latitude, minor=published is not None, sidebands=False, excess=excess)
+    whole = main
+    if count >= MINOR_AFTER:
+        whole = Prior.of(latitude, minor=True, sidebands=count >= SIDEBANDS_AFTER, excess=excess)
+    expected = expected_scales(published is not None, excess)
+    surge, scales = Surge.expected(latitude), expected
     usable = _record(hours, np.zeros(len(hours) + HORIZON), GROSS_SIZES)[0].trainable
     rounds = [main, main, whole]
     for prior in rounds:
@@ -57,7 +62,7 @@ def analyse(hours: Hours, latitude: float, published: Published | None) -> Analy
         known = Harmonics(lines, start, float(np.nanmedian(hours.level)))
         rest = hours.level - (known.hourly(hours.start, len(hours)) if published else known.mean)
         gram, moments = _normal_equations(lines, hours.start, np.where(usable, rest, np.nan), surge)
-        found, doubt, scales = _posterior(gram, moments, prior, scales, expected_scales(published is not None))
+        found, doubt, scales = _posterior(gram, moments, prior, scales, expected)
         harmonics = Harmonics(lines, start + found, 0.0)
         tide = harmonics.hourly(hours.start, len(hours) + HORIZON)
         # Sea level drifts, and a gauge may be moved: the mean is that of the last year.

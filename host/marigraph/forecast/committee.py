@@ -17,10 +17,11 @@ class Kind(NamedTuple):
     steps: int  # of training, on a long record
     epochs: int  # at most
     decay: float
+    early: float  # how much more the first leads count
 
 
 # The first hours hold fine structure. Later ones hold mostly chance, which long training would learn by heart.
-KINDS = (Kind(8, 2400, 20, 0.4), Kind(HORIZON, 1200, 8, 1.5))
+KINDS = (Kind(8, 1200, 12, 0.13, 0.5), Kind(HORIZON, 400, 6, 0.22, 0))
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Committee:
             for fold in range(folds.max() + 1):
                 rows = np.flatnonzero(folds != fold)
                 steps = min(kind.steps, kind.epochs * len(rows) // BATCH)
-                trained.append(Network.train(inputs, targets, rows, steps, kind.decay, seed=fold).values)
+                trained.append(Network.train(inputs, targets, rows, steps, kind.decay, kind.early, seed=fold).values)
             members.append(np.array(trained))
         return cls(centre, gain, sizes, *members)
 

@@ -49,9 +49,12 @@ SLOW_REST = 0.008
 # A group's lines share one scale, which the record then corrects: metres for a unit of forcing.
 SIDEBANDS = 7
 SCALES = {0: 1.0, 1: 0.35, 2: 0.6, 3: 0.012, 4: 0.012, 5: 0.003, 6: 0.004, SIDEBANDS: 0.0007}
-AGE, AGE_SPREAD = 20.0, 26.0  # hours by which spring tides follow the Moon, and its spread between coasts
+AGE, AGE_SPREAD = 20.0, 40.0  # hours by which spring tides follow the Moon, and its long-tailed spread between coasts
 OWN = {"MU2": 0.4, "2N2": 0.2, "L2": 0.4, "LDA2": 0.4, "EPS2": 0.4, "S1": 3.0, "T2": 0.3, "M3": 20.0}
 PUBLISHED_DOUBT = 0.04
+# A tide that moves faster is a coast's own making. Its compounds, slow ones too, grow by these powers of the excess.
+OPEN_SEA_SPEED = 0.25  # m an hour, as a median: an amplitude of 0.7 m
+SHOALING = np.array([1, 0, 0, 1, 1.5, 1.5, 1.5, 0])
 
 
 @dataclass(frozen=True)
@@ -85,17 +88,18 @@ class Prior:
     loners: Array  # the lines that say nothing of their neighbours
 
     @classmethod
-    def of(cls, latitude: float, minor: bool, sidebands: bool) -> Self:
+    def of(cls, latitude: float, minor: bool, sidebands: bool, excess: float) -> Self:
         names = list(catalogue()) if minor else MAIN
         waves = Waves(latitude, names)
         forcing = np.array([_forcing(name) for name in names])
         groups = np.where(waves.species > 6, 5, waves.species).astype(int)
         loners = (groups == 0) | ~np.isin(names, MAIN) & (waves.equilibrium == 0)
         apart = 2 * np.pi * np.subtract.outer(waves.frequencies, waves.frequencies)
-        alike = np.exp(-0.5 * (apart * AGE_SPREAD) ** 2 - 1j * apart * AGE) * np.outer(~loners, ~loners)
+        far = np.abs(apart) * AGE_SPREAD
+        alike = (1 + far) * np.exp(-far - 1j * apart * AGE) * np.outer(~loners, ~loners)
         alike *= np.equal.outer(groups, groups)
         own = np.array([OWN.get(name, 0.06) for name in names])
-        own = np.where(loners, 1, np.where(waves.equilibrium > 0, own, 0.5))
+        own = np.where(loners, 1, np.where(waves.equilibrium > 0, own, 0.5) * np.where(groups < 3, excess**0.5, 1))
         covariance = (alike + np.diag(own**2)) * np.outer(forcing, forcing)
         prior = cls(Lines(latitude, np.array(names), np.zeros(len(names))), groups, covariance, loners)
         return prior.plus(_sidebands(waves)) if sidebands else prior
@@ -112,8 +116,13 @@ class Prior:
         )
 
 
-def expected_scales(published: bool) -> Array:
-    scales = np.array(list(SCALES.values()))
+def tide_excess(levels: Array) -> float:
+    """How many times faster than the open sea's these hourly levels move; at least 1."""
+    return float(np.clip(np.nanmedian(np.abs(np.diff(levels))) / OPEN_SEA_SPEED, 1, 10))
+
+
+def expected_scales(published: bool, excess: float = 1) -> Array:
+    scales: Array = np.array(list(SCALES.values())) * excess**SHOALING
     if published:
         scales[1:3] *= PUBLISHED_DOUBT
         scales[[0, 3, 4, 5, 6]] *= 0.4

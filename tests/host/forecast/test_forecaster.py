@@ -94,6 +94,15 @@ def test_stale_input_is_told_widens_the_band_and_falls_back_to_the_tide(model):
     assert (month.stale_hours, month.notes[0][:30]) == (720, "The last level is 30 days old,")
 
 
+def test_a_three_day_old_band_holds_in_a_very_large_tide():
+    large, held = LONG.assign(level=LONG.level + 6 * true_tide(LONG.index)), []
+    for start in range(0, 3600, 120):
+        history, came = large.iloc[start : start + 72], large.level.iloc[start + 72 : start + 144]
+        table = fitted(history).predict(history).table
+        held.append(came.between(table.lower, table.upper).to_numpy())
+    assert 0.85 < np.mean(held, axis=0)[48:].mean() < 0.98
+
+
 def test_a_new_gauge_forecasts_after_one_tide_and_says_how_young_it_is():
     with pytest.raises(TooLittleHistoryError, match=r"13 hours .* 12"):
         fitted(LONG.iloc[:12])
