@@ -202,3 +202,12 @@ def test_any_readings_give_sound_intervals_however_they_are_cut(bursts, data):
     assert sum(interval.readings for interval in expected) == len(readings)
     assert all(interval.echoes <= interval.readings for interval in expected)
     assert all(math.isnan(each.range_mm) or NEAREST_MM <= each.range_mm <= FARTHEST_MM for each in expected)
+
+
+@pytest.mark.parametrize("first", [600, 627], ids=["within an interval", "at its end"])
+def test_three_strays_on_a_line_do_not_lead_the_water_away(first):
+    readings = [(step / 6, 4000 + step % 3) for step in range(1200)]
+    for step, mm in enumerate([3400, 2800, 2150], first):
+        readings[step] = step / 6, mm
+    after = [interval.range_mm for interval in Echoes().feed(readings) if interval.start >= (first + 3) // 30 * 5]
+    assert after == pytest.approx([4001] * len(after), abs=2)

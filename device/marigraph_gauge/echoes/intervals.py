@@ -78,6 +78,7 @@ class Echoes:
 
     def _assign(self, tick: int, mm: int) -> None:
         if best := self._water:
+            best.retract_front(tick, mm)
             best.retract_spray(tick, mm)
         # Water that is in view returns most of the echoes; water that is hidden, few.
         least = best.misfit(tick, mm) + (-1 if best.viewed_at == self._start else 2) if best else math.inf

@@ -25,6 +25,7 @@ class Track:
         self.error = error  # the usual size of a prediction's error
         self.ticks, self.ranges = [tick], [mm]  # of the present interval
         self.hits = 0  # in earlier intervals
+        self.unsurged: tuple[int, int, float] | None = None  # its tick, last and error before a recent front
 
         self.anchor = self.mean = float(mm)
         self.rate = 0.0  # mm/s, from one interval to the next
@@ -73,10 +74,23 @@ class Track:
 
     def surge(self, front: list[tuple[int, int]]) -> None:
         """Follow a front that outran the gate."""
+        self.unsurged = self.tick, self.last, self.error
         for tick, mm in front:
             self.slope = (mm - self.last) / (tick - self.tick)
             self.hit(tick, mm)
         self.error = max(self.error, abs(self.slope) / 2)
+
+    def retract_front(self, tick: int, mm: int) -> None:
+        """Give up a front if this reading leaps back to where it began: strays lie on a line now and then."""
+        if not self.unsurged:
+            return
+        since, last, error = self.unsurged
+        if tick - since > 2 * MEMORY:
+            self.unsurged = None
+        elif abs(mm - last) < min(LEEWAY + GATE * error, abs(mm - self.last) / 2):
+            while self.ticks and self.ticks[-1] > since:
+                del self.ticks[-1], self.ranges[-1]
+            self.tick, self.last, self.slope, self.error, self.unsurged = tick - 1, mm, 0.0, error, None
 
     def absorb(self, other: "Track") -> None:
         """Take over the present readings of a track that has turned out to be the same surface."""
