@@ -1,6 +1,9 @@
 """How much one gauge may send, so that a runaway can neither delay the others nor fill the disk."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from marigraph_core import topics
 
 
 class Limit(NamedTuple):
@@ -18,8 +21,8 @@ ASKED = (Limit(10_000_000, 1),)  # a log of 400 days holds 7 million
 class Allowance:
     """It may be overspent once, since a batch's size is known only when it has been read."""
 
-    def __init__(self, asked: bool = False) -> None:
-        self._limits: tuple[Limit, ...] = ASKED if asked else UNASKED
+    def __init__(self, limits: Sequence[Limit]) -> None:
+        self._limits = limits
         self._owed, self._since = [0.0] * len(self._limits), 0.0
 
     def is_spent(self, now: float) -> bool:
@@ -34,3 +37,12 @@ class Allowance:
             for owed, limit in zip(self._owed, self._limits, strict=True)
         ]
         self._since = now
+
+
+def for_topic(kind: str) -> Allowance:
+    """Single levels are too small to delay others, and a simulator in fast time sends days of them in a minute."""
+    return Allowance(UNASKED[-1:] if kind == topics.LEVEL else UNASKED)
+
+
+def for_answers() -> Allowance:
+    return Allowance(ASKED)

@@ -2,12 +2,12 @@
 
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from marigraph.service.allowance import Allowance
+from marigraph.service.allowance import Allowance, for_answers, for_topic
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, last_message
 from marigraph_core import topics
@@ -38,8 +38,8 @@ class Gauge:
     batched: int = -1  # the last seq that it sent in a batch unasked
     blind_since: float | None = None  # its live records have had no level since then
     postdated: float = 0.0  # when a message of its was last dropped as from the far future
-    unasked: defaultdict[str, Allowance] = field(default_factory=lambda: defaultdict(Allowance))  # by topic
-    asked: Allowance = field(default_factory=lambda: Allowance(asked=True))
+    unasked: dict[str, Allowance] = field(default_factory=dict)  # by topic
+    asked: Allowance = field(default_factory=for_answers)
     throttled: float = 0.0  # when a message of its was last dropped as one too many
     undated: bool = True  # whether the store may hold an undated record as its latest
     forecast_hour: int | None = None
@@ -48,6 +48,9 @@ class Gauge:
     @property
     def metered(self) -> bool:
         return bool(self.status and self.status.metered)
+
+    def allowance(self, kind: str) -> Allowance:
+        return self.unasked.get(kind) or self.unasked.setdefault(kind, for_topic(kind))
 
     def has_twin(self, now: float) -> bool:
         """Whether two runs are taking turns. One straggler from before a restart is not enough."""

@@ -86,7 +86,7 @@ class Intake:
     def _admit(self, station: str, kind: str) -> None:
         """What is dropped shows up as a gap, and is asked for. A flood of levels leaves the gauge its alerts."""
         if gauge := self._context.gauges.get(station):
-            allowance, now = gauge.unasked[kind], self._context.monotonic()
+            allowance, now = gauge.allowance(kind), self._context.monotonic()
             if allowance.is_spent(now):
                 gauge.throttled = self._context.clock()
                 raise DroppedError("too_fast")
@@ -143,7 +143,7 @@ class Intake:
 
     def _log(self, station: str, arrival: Arrival) -> None:
         gauge, batch = self._batch(station, arrival)
-        gauge.unasked[topics.LOG].spend(len(batch.entries), self._context.monotonic())
+        gauge.allowance(topics.LOG).spend(len(batch.entries), self._context.monotonic())
         self._hear(gauge, batch.span.run, None)
         gauge.batched = batch.span.last
         self._replica.give_up(gauge.id, batch.span)
@@ -157,7 +157,7 @@ class Intake:
                 self._resender.unusable(known)
             raise
         asked = self._resender.answered(gauge, batch)
-        allowance = gauge.asked if asked else gauge.unasked[topics.split(arrival.topic)[1]]
+        allowance = gauge.asked if asked else gauge.allowance(topics.split(arrival.topic)[1])
         allowance.spend(len(batch.entries), self._context.monotonic())
         if times := [entry.time for entry in batch.entries if entry.time]:
             self._on_backlog(gauge, min(times).timestamp(), max(times).timestamp())
