@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections import deque
 from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 
 import timing  # noqa: F401
@@ -52,7 +53,7 @@ def scenario():
 def live(config_path, now, limit, booted):
     """One life of the gauge. It runs `now` on as far as `limit`; both are shared with the parent."""
     config, devices = load_config(config_path), Devices(scenario())
-    inbox, connections = deque(maxlen=16), []
+    inbox, connections, idle = deque(maxlen=16), [], count()
     link = Connection(
         config.mqtt,
         subscriptions=uplink.subscriptions(config.station),
@@ -79,6 +80,9 @@ def live(config_path, now, limit, booted):
                 now.value += 5
             else:
                 time.sleep(0.01)
+                # While time stands still no status is due, and the host would not learn of the last that it missed.
+                if next(idle) % 500 == 499:
+                    gauge.uplink.reconnected()
             if connections and connections.pop():
                 gauge.uplink.reconnected()
             gauge.read(Ranging(moment(), readings))
