@@ -16,7 +16,7 @@ from timing import row, time_call, time_command
 
 # isort: split
 # `timing` has put the tests' folder on the path.
-from forecast_support import LATITUDE, station
+from forecast_support import LATITUDE, station, true_tide
 from marigraph.forecast import HORIZON, backtest, forecaster, hourly_history, load, skill
 from marigraph.formats import read, write
 
@@ -94,8 +94,12 @@ def score(name, data):
     if name in ("Port Kembla", "Venice"):
         perfect = backtest(forecaster("default", latitude), history, train_end, LEADS, perfect_weather=True)
         report(f"{name}, with the weather that really came", perfect)
-    # A new gauge is put up at each of 100 times, and forecasts for a few hours.
-    starts = np.linspace(len(history[:train_end]), len(history) - 100, 100).astype(int)
+    new_gauges(name, history, latitude, len(history[:train_end]))
+
+
+def new_gauges(name, history, latitude, first):
+    """One is put up at each of 100 times, and forecasts for a few hours."""
+    starts = np.linspace(first, len(history) - 100, 100).astype(int)
     for days in (3, 30):
         runs = []
         for start in starts:
@@ -120,6 +124,10 @@ def main():
         print("\nRMSE, and the share inside the 90% band, at 1, 6, 24 and 72 hours")
         for name in RECORDS:
             score(name, Path(data))
+        made_up = station(1500, seed=7)
+        new_gauges(
+            "A made-up 4 m tide", made_up.assign(level=made_up.level + 6 * true_tide(made_up.index)), LATITUDE, 720
+        )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ class Kind(NamedTuple):
 
 
 # The first hours hold fine structure. Later ones hold mostly chance, which long training would learn by heart.
-KINDS = (Kind(8, 1200, 12, 0.13, 0.5), Kind(HORIZON, 400, 6, 0.22, 0))
+KINDS = (Kind(8, 600, 14, 0.13, 0.5), Kind(HORIZON, 350, 9, 0.12, 0))
 
 
 @dataclass(frozen=True)

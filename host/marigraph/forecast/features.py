@@ -16,7 +16,7 @@ SLOW = (2160, 4383, YEAR)
 # Tides that the fit leaves behind wax and wane, so each is tracked with a short, a middling and a long memory.
 PERIODS = (26.868, 25.819, 24.0, 23.934, 12.872, 12.658, 12.421, 12.192, 12.0, 8.28, 8.177, 8.0, 6.21, 6.103, 4.14)
 MEMORIES = (120, 480, 2000)
-PRESSURE_LAGS = (1, 2, 3, 4, 6, 9, 12, 15, 18, 24, 30, 36, 48, 72)
+PRESSURE_LAGS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 21, 24, 30, 36, 42, 48, 60, 72, 96, 120)
 WIND_WINDOWS = (1, 2, 3, 6, 9, 12, 18, 24, 36, 48, 72, 120, 240)
 WARMTH_WINDOWS = (1, 3, 12, 24, 72, 240)
 HOLD = 6  # hours that the last reading of the weather stands
@@ -62,8 +62,8 @@ def describe(record: Record, rows: Array, surge: Surge, daily: Array) -> Feature
     modulators = np.hstack([season, clock[:, [0, 1, 3, 4]], tide[:, [0, 2, 3, 4]]])
     drift = (anchor - slow).clip(-0.25, 0.25)  # more is a change of datum
     seasonal_waves = _products(waves[0][:, [4, 5, 12, 13, 16, 17, 22, 23, 24, 25]], season[:, [0, 2]])
-    years = [*waves, seasonal_waves, drift, _products(drift[:, -1:], tide), _products(changes, modulators)]
-    parts = [[past, blocks], [*years, season, clock, tide, np.ones_like(day)], *([part] for part in weather)]
+    years = [*waves[1:], seasonal_waves, drift, _products(drift[:, -1:], tide), _products(changes, modulators)]
+    parts = [[past, blocks, waves[0]], [*years, season, clock, tide, np.ones_like(day)], *([part] for part in weather)]
     roughness = np.log(trailing_means(record.bend, rows, (6, 24, 120)) + 0.002)
     recent = [past[:, :52] + anchor - half_day, day - anchor, surprises, tide, modulators[:, [0, 2, 4, 5, 6, 7]]]
     return Features(
@@ -138,14 +138,18 @@ def _weather(record: Record, rows: Array, daily: Array) -> tuple[list[Array], Ar
         departures(air, WARMTH_WINDOWS),
         departures(water, WARMTH_WINDOWS),
     )
-    season = cycles(record.first + begin + rows, YEAR, 1)
+    # A fall of the glass or a wind means one thing in a deep low and another under a high, or in an afternoon's breeze.
+    # The state levels off, so that a cyclone beyond any in the history is not squared.
+    hours = record.first + begin + rows
+    glass = np.tanh(np.hstack([highs[:, :1], falls[:, [5, 12]]]) / [8, 3, 8])
+    state = np.hstack([np.nan_to_num(glass), cycles(hours, 24, 1), cycles(hours, YEAR, 1)])
     full = [
-        [falls, highs, _products(np.hstack([highs[:, :1], falls[:, [2, 6, 9]]]), season)],
-        [*winds, *stresses, speeds, _products(np.hstack([wind[:, [2, 7]] for wind in winds]), season)],
+        [falls, highs, _products(np.hstack([highs[:, :1], falls[:, [2, 4, 7, 10, 12, 16]]]), state)],
+        [*winds, *stresses, speeds, _products(np.hstack([wind[:, [0, 2, 5, 7]] for wind in winds]), state)],
         [airs],
         [waters],
     ]
-    brief = [highs[:, :1], falls[:, [0, 2, 4, 6, 9, 12]], airs[:, [0, 3]]]
+    brief = [highs[:, :1], falls[:, [0, 2, 5, 8, 12, 16]], airs[:, [0, 3]]]
     brief += [wind[:, [0, 2, 3, 5, 7, 9]] for wind in winds]
     working = np.isfinite(np.column_stack([pressure[rows], speed[rows], air[rows], water[rows]]))
     return [np.nan_to_num(np.hstack(part)) for part in full], np.nan_to_num(np.hstack(brief)), working

@@ -9,8 +9,8 @@ import numpy as np
 from marigraph.forecast.record import Array
 
 HIDDEN = (128, 64)
-BATCH = 512
-RATE, LAST_RATE = 0.03, 0.3  # the last layer's is a share of the others'
+BATCH = 1024
+RATE, LAST_RATE = 0.05, 0.3  # the last layer's is a share of the others'
 HUBER = 1.5  # standard deviations
 
 
@@ -61,11 +61,11 @@ class Network:
 def _evened(matrix: Array) -> Array:
     """With its singular values brought near 1, so that a step is as long in a faint direction as in a strong one.
 
-    This is Jordan's Muon, by three rounds of Newton and Schulz. It needs half of the steps that Adam does.
+    This is Jordan's Muon, by three rounds of Newton and Schulz. It needs far fewer steps than Adam does.
     """
     if len(matrix) > matrix.shape[1]:
         return _evened(matrix.T).T
-    matrix = matrix / np.linalg.norm(matrix)
+    matrix = matrix / float(np.linalg.norm(matrix))
     for _ in range(3):
         square = matrix @ matrix.T
         matrix = 3.4445 * matrix + (2.0315 * (square @ square) - 4.775 * square) @ matrix
