@@ -30,9 +30,9 @@ class Analysis:
         first = record.source.last + int(service / 2) + 1 - memory
         wrong = _tide_errors(self.harmonics.lines, self.doubt, first, memory + 4 * HORIZON, PATHS)
         # Once the main lines are settled, the tide's own unsteadiness is about as large as the doubt that is left.
-        # Until then, a large tide that was seen only at neaps may be larger than its prior allows.
-        settled, large = len(record) / (len(record) + 480), 1 - 1 / tide_excess(record.source.level)
-        wrong *= np.sqrt(1 + max(1.5 * settled, 0.4 * large))
+        # A large tide's prior holds most of that already.
+        small = 1 / tide_excess(record.source.level)
+        wrong *= np.sqrt(1 + small * 1.5 * len(record) / (len(record) + 480) + (1 - small) * 0.2)
         spread = np.sqrt(max(np.var(record.residual), self.surge.covariance[0]) + np.mean(wrong[:, -HORIZON:] ** 2))
         weather = self.surge.draw(PATHS, np.random.default_rng(0))
         return Theory(self.surge.errors(weather), self.surge.errors(wrong[:, : memory + HORIZON]), float(spread))
