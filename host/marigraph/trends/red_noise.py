@@ -30,14 +30,14 @@ class Noises(NamedTuple):
 
 
 def _noises(white: Floats) -> Noises:
-    """Half of the prior is on plain AR(1), as Jeffreys' is. The rest is even in the coefficient, for each share."""
+    """Four fifths of the prior is Jeffreys', on plain AR(1). The rest is even in the coefficient, for each share."""
     plain = np.sin(np.linspace(-0.6, 1.45, 60))  # up to 0.993
     red, white = (grid.ravel() for grid in np.meshgrid(np.sin(np.linspace(0.1, 1.45, 30)), white))
     prior = np.sqrt(1 - red**2) * (1 - white)
     return Noises(
         np.append(plain, red),
         np.append(np.zeros(len(plain)), white),
-        np.append(np.full(len(plain), 1 / len(plain)), prior / prior.sum()),
+        np.append(np.full(len(plain), 4 / len(plain)), prior / prior.sum()),
     )
 
 
@@ -49,11 +49,8 @@ class Fit:
     weights: Floats  # one to a noise
     solutions: Floats
     covariances: Floats
+    solution: Floats  # that of plain AR(1), as agencies publish it; the other noises only widen its interval
     autocorrelation: float  # from one month to the next
-
-    @property
-    def solution(self) -> Floats:
-        return self.weights @ self.solutions
 
     def ci95(self, combination: Floats) -> float:
         """Half the width of the 95% interval of `combination @ solution`."""
@@ -77,10 +74,19 @@ def fit(months: NDArray[np.int64], design: Floats, levels: Floats, noises: Noise
     solutions = np.einsum("cij,cj->ci", inverse, moments)
     squares = np.maximum(normal[:, size, size] - (solutions * moments).sum(axis=1), 1e-18)
     likelihood = (np.linalg.slogdet(inverse)[1] - log_determinant - (count - size) * np.log(squares)) / 2
-    weights = noises.prior * np.exp(likelihood - likelihood.max())
-    weights /= weights.sum()
+    weights, plain = (
+        _posterior(likelihood, noises.prior),
+        _posterior(np.where(noises.white, -np.inf, likelihood), noises.prior),
+    )
     covariances = inverse * (squares / (count - size - 2))[:, None, None]
-    return Fit(weights, solutions, covariances, float(weights @ (noises.coefficients * (1 - noises.white))))
+    return Fit(
+        weights, solutions, covariances, plain @ solutions, float(weights @ (noises.coefficients * (1 - noises.white)))
+    )
+
+
+def _posterior(likelihood: Floats, prior: Floats) -> Floats:
+    weights: Floats = prior * np.exp(likelihood - likelihood.max())
+    return weights / weights.sum()
 
 
 def _whitened(months: NDArray[np.int64], rows: Floats, noises: Noises) -> tuple[Floats, Floats]:
