@@ -1,4 +1,7 @@
-"""The rules, run by the real udev on a made-up /sys, in a namespace that hides this machine's devices and rules."""
+"""The rules, run by the real udev on a made-up /sys, in a namespace that hides this machine's devices and rules.
+
+pytest benchmarks/udev_rules.py. It is apart from the tests because many containers may not make a mount namespace.
+"""
 
 import re
 import shutil
@@ -7,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-RULES = Path(__file__).parents[2] / "systemd/70-marigraph.rules"
+RULES = Path(__file__).parents[1] / "systemd/70-marigraph.rules"
 ALONE = ["unshare", "--map-root-user", "--mount", "--net", "sh", "-ec"]
 SCRIPT = """
     for folder in /etc/udev /run /dev; do mount -t tmpfs none $folder; done
