@@ -86,7 +86,8 @@ def fit(months: NDArray[np.int64], design: Floats, levels: Floats, noises: Noise
 
 def _posterior(likelihood: Floats, prior: Floats) -> Floats:
     weights: Floats = prior * np.exp(likelihood - likelihood.max())
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def _whitened(months: NDArray[np.int64], rows: Floats, noises: Noises) -> tuple[Floats, Floats]:
