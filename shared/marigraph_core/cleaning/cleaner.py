@@ -77,6 +77,8 @@ class Cleaner:
         self._weather.shift_datum(metres)
         state.alert.tide.weights[0] += metres
         state.alert.levels += state.alert.count * metres
+        state.alert.last += metres
+        state.jump.rise, state.jump.first_rise = state.jump.rise + metres, state.jump.first_rise + metres
         state.expected += metres
         state.rise += metres  # so that all which is held less the tide stays true
         state.window.level = [level + metres for level in state.window.level]

@@ -127,7 +127,8 @@ def _follow_sea_state(state: State, change: float) -> None:
     """Track the median change. It moves fast at first and after a gap, since a storm may have got up."""
     state.seen, state.fresh = state.seen + 1, state.fresh + 1
     speed = 1.03 + 2 / min(state.seen, 1 + state.fresh)
-    state.step = state.step * speed if change > state.step else max(state.step / speed, 0.001)
+    larger = change > state.step + 1e-9  # rounded levels can tie with it, and the datum must not break the tie
+    state.step = state.step * speed if larger else max(state.step / speed, 0.001)
     if state.seen < 3 * holding.YOUNG:
         state.model.scale = max(state.model.scale, 0.5 * (state.step / 0.01) ** 2)  # a new model expects a centimetre
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cleaner_support import HOUR, MINUTE, between, bore, joined, ragged, samples, sea, wave
@@ -61,6 +61,7 @@ def test_output_depends_neither_on_chunks_nor_on_restarts(seed, places, restart)
 
 
 @settings(max_examples=20)
+@example(986, 1234.5678)
 @given(seeds, st.floats(-400, 4000))
 def test_verdicts_do_not_depend_on_the_datum(seed, metres):
     record = eventful(seed)
@@ -69,6 +70,7 @@ def test_verdicts_do_not_depend_on_the_datum(seed, metres):
 
 
 @settings(max_examples=20)
+@example(197, 484, 1.0)  # during a jump
 @given(seeds, st.integers(1, ROWS - 1), st.floats(-3, 3))
 def test_a_corrected_sensor_height_changes_only_the_levels(seed, row, metres):
     record, cleaner = eventful(seed), Cleaner(Site(60))
