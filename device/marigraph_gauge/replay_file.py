@@ -44,7 +44,8 @@ class ReadingsFile:
                     self.out_of_order += 1
                     late += 1
                 ahead.append(reading)
-            if len(ahead) > WITNESSES:
+            # The newest few may be wild themselves, and must not become the time to go on from.
+            if len(ahead) > WITNESSES and (time - ahead[-4][0] < DAY or len(ahead) > 2 * WITNESSES):
                 yield from self._not_alone(last, ahead, time)
                 last, ahead, late = time, [], 0
             elif late > WITNESSES:

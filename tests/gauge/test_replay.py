@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from echo_support import Scene
@@ -84,6 +84,7 @@ def test_a_date_that_reads_two_ways_needs_its_order_and_may_be_local(tmp_path):
     assert list(ReadingsFile(path, "Europe/Rome", "dmy")) == [(datetime(2026, 2, 1, tzinfo=UTC).timestamp(), 4000)]
 
 
+@example(28, 2, 3)
 @given(st.just(0) | st.integers(4, 100), st.sampled_from([-20_000, -2, 2, 30_000]), st.integers(1, 3))
 def test_wild_times_are_left_out(tmp_path_factory, place, days, count):
     wild = [(START.timestamp() + timedelta(days * (number + 1)).total_seconds() / 2, 3000) for number in range(count)]

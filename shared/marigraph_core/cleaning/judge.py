@@ -63,7 +63,7 @@ def _believed(state: State, level: float, given: int) -> float:
         state.hidden_time = state.clock if given == Reason.OBSTRUCTED else state.hidden_time
         refused = given == Reason.OBSTRUCTED or given == Reason.OUT_OF_RANGE or given == Reason.OPERATOR
         rule(state, state.row, Flag.REJECTED if refused else Flag.MISSING, max(given, 1))
-    elif given == Reason.MAINTENANCE:
+    elif given == Reason.MAINTENANCE and abs(level) <= HIGHEST_LAKE:
         state.adrift, state.bound, state.sea = 1, 0, math.nan
     elif abs(level) > HIGHEST_LAKE or (astray and not state.adrift):
         rule(state, state.row, Flag.REJECTED, Reason.OUT_OF_RANGE)

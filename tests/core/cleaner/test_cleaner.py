@@ -95,6 +95,7 @@ def test_an_alert_uses_no_later_sample_and_a_flush_changes_no_later_verdict(seed
 
 
 @settings(max_examples=100)
+@example([(0, np.inf, 14)], 5)
 @given(
     st.lists(
         st.tuples(

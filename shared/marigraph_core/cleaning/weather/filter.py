@@ -93,7 +93,7 @@ class WeatherFilter:
         open_hour = int(self._clock.sum() // HOUR)
         time = self._steady(time)
         hours = time / HOUR - open_hour
-        index = hours.astype(int)
+        index = (time // HOUR).astype(int) - open_hour
         recipes = self._recipes_by_hour(open_hour, index, inputs)
         # Each recipe is eased in over its hour, so that the correction has no steps.
         eased = np.minimum(hours - index + self._interval / HOUR, 1)
