@@ -61,6 +61,22 @@ def test_every_record_arrives_once_through_an_outage_a_restart_and_a_late_clock(
     assert tad.alerts == []
 
 
+def test_a_log_that_loses_its_last_page_is_not_sent_again(tmp_path, tad):
+    quay, file = Quay(tmp_path).start().run(900), tmp_path / "data" / "log.sqlite"
+    with Upload(tad.settings, file.parent, pause=0.01):
+        wait_for(lambda: len(tad.records) >= len(quay.levels))
+    tad.records.clear()
+    quay.log.close()
+    file.write_bytes(file.read_bytes()[:-4096] + b"\xff" * 4096)
+    lost = quay.log.last
+    assert quay.start().run(30).log.last < lost
+    with Upload(tad.settings, file.parent, pause=0.01):
+        wait_for(lambda: f"{quay.levels[-1].time:%H:%M:%S}" in [fields[2] for fields in tad.records])
+        newest = quay.run(5).levels[-1]
+        wait_for(lambda: f"{newest.time:%H:%M:%S}" in [fields[2] for fields in tad.records])
+    assert len(tad.records) <= 13
+
+
 def test_an_alert_is_called_in(tmp_path, tad):
     quay = Quay(tmp_path).start().run(5400)
     start = quay.time

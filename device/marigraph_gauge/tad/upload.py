@@ -78,8 +78,11 @@ class Upload:
         """Return whether there is more to do at once."""
         progress = self._progress
         oldest, newest = tables.places() or (0, 0)
-        if newest < progress.head:  # the log began again
-            progress.head, progress.backlog = 0, []
+        if not newest:
+            return False  # a corrupt log has yet to be copied into it
+        if newest < progress.head:  # the log lost its end, or began again
+            head = progress.head = max(0, newest - PER_REQUEST)
+            progress.backlog = [(start, min(end, head)) for start, end in progress.backlog if start <= head]
         if not progress.head:
             progress.head = max(0, newest - FIRST_REACH)
         first = max(progress.head + 1, newest - PER_REQUEST + 1)
