@@ -66,6 +66,11 @@ class Clock:
     def offset(self) -> float | None:
         return self.word.offset if self.word else None
 
+    @property
+    def vouched_offset(self) -> float | None:
+        """Only this can tell how long the power was off: a Pi's own date goes on from where it stopped."""
+        return self.word.offset if self.word and self.word.sources else None
+
     def read_system(self, moment: Moment, trust_clock: bool) -> Setting | None:
         if not (moment.synchronised or trust_clock):
             return None

@@ -136,6 +136,7 @@ class Gauge:
             tail = self._log.records_after(past.run, past.last - 12) if past else []
             self.event = Event.going_on() if tail and tail[-1].alert > RAISED_ABOVE else Event()
         self.event.orphaned |= self.event.raised and self._recorder.cleaner.alert.level <= RAISED_ABOVE
+        self._inherited = self.event.name  # its onset may be from another boot's clock
 
     def _tend_log(self) -> None:
         log, recorder = self._log, self._recorder
@@ -162,6 +163,8 @@ class Gauge:
             spans = []
             if setting.whole_boot:
                 spans = [Span(run=run, first=0, last=LAST_SEQ) for run in self._clock.earlier_runs] + [self._log.span]
+                if self.event.raised and self.event.name != self._inherited:
+                    self.event.onset = None  # to be dated again, like the records
             key = self._log.next_key()
             self._entries.append(
                 ClockEntry(**key, time=self._time, source=setting.source, offset=setting.offset, spans=spans)

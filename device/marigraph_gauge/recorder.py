@@ -33,7 +33,7 @@ Fields = dict[str, Any]  # of a record, less its key and time
 class Snapshot:
     seq: int  # the last entry that it takes in
     boot: str
-    offset: float | None  # the clock's
+    offset: float | None  # the clock's, if a source vouched for it
     base: float
     fed: float
     maintenance_until: float
@@ -109,7 +109,7 @@ class Recorder:
         return Snapshot(
             seq=seq,
             boot=self._clock.boot,
-            offset=self._clock.offset,
+            offset=self._clock.vouched_offset,
             base=self.base,
             fed=self._fed,
             maintenance_until=self.maintenance_until,
@@ -128,8 +128,8 @@ class Recorder:
         self._replay(tail)
         if snapshot.boot != self._clock.boot:
             gap_is_known = False
-            if snapshot.offset is not None and self._clock.offset is not None:
-                self.base += self._clock.offset - snapshot.offset
+            if snapshot.offset is not None and (offset := self._clock.vouched_offset) is not None:
+                self.base += offset - snapshot.offset
                 gap_is_known = self._started + self.base > self._fed
             if math.isfinite(self._fed) and not gap_is_known:
                 self.base = round(self._fed + 2 * INTERVAL - self._started, 3)

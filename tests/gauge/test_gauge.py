@@ -58,6 +58,31 @@ def test_an_alert_is_one_event_across_a_restart_and_is_sent_again_on_connecting(
     assert (again.raised, again.event, again.onset) == (True, first.event, first.onset)
 
 
+@pytest.mark.parametrize("wrong_from", ["the start", "a reboot"])
+def test_an_onset_is_true_once_ntp_has_mended_a_trusted_clock(tmp_path, wrong_from):
+    quay = Quay(tmp_path, top="trust_clock = true")
+    quay.synchronised, quay.clock_error = False, -86400 * (wrong_from == "the start")
+    arrival = quay.start().run(SETTLED).time
+    quay.sea = tsunami(arrival)
+    quay.run(200)
+    if wrong_from == "a reboot":
+        quay.clock_error = -1800
+        quay.crash(600, reboot=True).run(30)
+    quay.synchronised, quay.clock_error = True, 0
+    last = quay.run(10).alerts[-1]
+    assert last.raised and 0 < last.onset.timestamp() - arrival < 120
+
+
+def test_a_trusted_clock_that_stood_still_while_the_power_was_off_raises_no_alert(tmp_path):
+    quay = Quay(tmp_path, top="trust_clock = true")
+    quay.sea = lambda time: 4 * tide(time + 15357)
+    quay.start().run(7200).gauge.close()
+    quay.synchronised, quay.clock_error = False, 30 - 4 * 3600  # as fake-hwclock leaves it
+    quay.crash(4 * 3600, reboot=True).run(2400)
+    assert not any(alert.raised for alert in quay.alerts)
+    assert {record.flag for record in quay.levels[-470:]} == {1}
+
+
 @pytest.mark.parametrize("while_running", [True, False])
 @pytest.mark.parametrize("mistyped", [True, False])
 def test_a_new_height_raises_no_alert_and_loses_no_record(tmp_path, mistyped, while_running):
