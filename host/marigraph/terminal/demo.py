@@ -24,8 +24,9 @@ from marigraph_core.mqtt import Broker
 HISTORY = 3 * 3600  # played through the daemon in fast time, so that the alert is armed
 BIRD, TSUNAMI = 25, 75  # seconds after the start
 PATIENCE = 600.0
+# The sonar assumes air warmer than the simulated air gets, so that there is a correction to see at any hour.
 SIMULATION = (
-    f"--station demo --history {HISTORY}s --compensation housing --sun 8 --waves 0.15 --false-echoes 0.03 "
+    f"--station demo --history {HISTORY}s --assumed-temperature 30 --waves 0.15 --false-echoes 0.03 "
     f"--obstruction {HISTORY + BIRD}s,15s --tsunami {HISTORY + TSUNAMI}s --tsunami-height 1.2 --tsunami-period 10m"
 ).split()
 # The four things to see, each with the words by which its line is known.
