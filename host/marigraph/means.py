@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from marigraph.doubts import doubts, marks
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason
+from marigraph_core.quality import WITHOUT_LEVEL, Reason
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -152,7 +152,7 @@ def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
     if table.index.hasnans or not table.index.is_monotonic_increasing:
         table = table[table.index.notna()].sort_index(kind="stable")
     if "flag" in table:
-        rejected = table["flag"].isin([Flag.REJECTED, Flag.MISSING])
+        rejected = table["flag"].isin(WITHOUT_LEVEL)
         table = table.assign(**{name: table[name].mask(rejected) for name in LEVELS if name in table})
     return table, pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / 1000
 

@@ -15,6 +15,9 @@ class Flag(IntEnum):
     MISSING = 9
 
 
+WITHOUT_LEVEL = (Flag.REJECTED, Flag.MISSING)  # whatever stands beside these flags is not the sea
+
+
 class Reason(IntEnum):
     """Why a level is not simply good. Stores keep the numbers, so only ever add to them."""
 

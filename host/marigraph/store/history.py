@@ -16,7 +16,7 @@ from marigraph.store.ranges import Range, mark_rewritten
 from marigraph.store.records import IMPORTED
 from marigraph.store.replica import OLDEST, REASONS, is_far_future
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag
+from marigraph_core.quality import WITHOUT_LEVEL, Flag
 
 
 class Loaded(NamedTuple):
@@ -114,7 +114,7 @@ def _measured(table: pd.DataFrame, shift: Column) -> Column:
     level, raw, flag = columns["level"], columns["level_raw"], columns["flag"]
     np.copyto(raw, level, where=np.isnan(raw) & (flag == Flag.REJECTED))
     flag[np.isnan(level) & (flag != Flag.REJECTED)] = Flag.MISSING
-    level[np.isin(flag, [Flag.REJECTED, Flag.MISSING])] = np.nan
+    level[np.isin(flag, WITHOUT_LEVEL)] = np.nan
     return np.array(list(columns.values())).T
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from marigraph import means
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag
+from marigraph_core.quality import WITHOUT_LEVEL
 
 Weather = Literal[
     "water_temperature", "air_temperature", "pressure", "wind_speed", "wind_gust", "wind_direction", "humidity"
@@ -34,7 +34,7 @@ def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
         raise InputError(f"With its gaps this record has over {MAX_ROWS:,} steps: take means, with --step hour.")
     grid = pd.date_range(times[0], periods=int(rows[-1]) + 1, freq=own, name=times.name)
     if "flag" in table:
-        table = table.assign(level=table.level.mask(table.flag.isin([Flag.REJECTED, Flag.MISSING])))
+        table = table.assign(level=table.level.mask(table.flag.isin(WITHOUT_LEVEL)))
     return table.set_axis(grid[rows.astype(int)]).reindex(grid)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from marigraph.means import frozen
 from marigraph.tides.astronomy import HOUR, Floats, Integers, microseconds
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason
+from marigraph_core.quality import WITHOUT_LEVEL, Reason
 
 _BED_BAND = 0.02  # m: a reading this near the bed is the bed
 
@@ -39,7 +39,7 @@ class Observations:
             raise InputError("Levels must be numbers, in metres.") from None
         levels[~(np.abs(levels) < 9000)] = np.nan  # no shore is that high
         if "flag" in table:
-            levels[table["flag"].isin([Flag.REJECTED, Flag.MISSING]).to_numpy()] = np.nan
+            levels[table["flag"].isin(WITHOUT_LEVEL).to_numpy()] = np.nan
 
         dry, below, above = (_because(table, reason) for reason in (Reason.DRY, Reason.AT_MOST, Reason.AT_LEAST))
         if not (stuck := frozen(ticks.view("M8[us]"), levels)).all():  # a wholly flat record is told so later

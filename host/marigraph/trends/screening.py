@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from marigraph.means import Levels, frozen, hourly_means, monthly_means
 from marigraph.trends.red_noise import Floats
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag
+from marigraph_core.quality import WITHOUT_LEVEL
 
 Mask = NDArray[np.bool_]
 
@@ -33,7 +33,7 @@ def by_sampling(levels: Levels) -> dict[int, pd.DataFrame]:
     if (repeated := table.index[1:] == table.index[:-1]).any():
         table = table[~np.r_[False, repeated]]
     if "flag" in table:
-        table = table.assign(level=table["level"].mask(table["flag"].isin([Flag.REJECTED, Flag.MISSING])))
+        table = table.assign(level=table["level"].mask(table["flag"].isin(WITHOUT_LEVEL)))
     steps = np.diff(table.index.to_numpy("M8[s]")) / np.timedelta64(1, "D")
     kinds = np.digitize(np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])[: len(table)], SPACINGS)
     if len(table) > 1 and (kinds == ANNUAL).mean() > 0.5:

@@ -32,7 +32,7 @@ class Jump:
     front: fronts.Front = field(default_factory=fronts.Front)
     sway: float = 0.0  # how far the surface may move and yet be a boat
     origin: float = 0.0  # where the sea was at the jump
-    changes: float = 0.0  # the sum of their squares
+    changes: float = 0.0  # the sum of the squared changes between its samples
     # The present stretch of readings that are away from the sea.
     count: int = 0
     rise: float = 0.0  # the tide's, when it began
@@ -84,10 +84,15 @@ def follow(
     rising = jump.size > 0 and not jump.returns
     moved = jump.high - jump.low - abs(rise - jump.rise)  # a still reading seems to move against the tide
     drifts = jump.count >= (proof if rising else proof + 3) and moved > (2.2 if rising else 3.5) * jump.largest
-    if drifts and moved > max(size * (0.06 if rising else 0.2), 8 * step + slack / 2, 0.08, jump.sway):
+    if drifts and moved > max(size * (0.06 if rising else 0.2), least_drift(step, slack), jump.sway):
         return WAVE
     patience = min(1 + jump.returns, 5)
     dwell = MOORED if jump.sway else patience * DWELL
     if jump.steady >= patience * DWELL_SAMPLES and time - jump.steady_since >= dwell:
         return STEP
     return ROUGH if time - jump.time > EPISODE and jump.samples > 4 * DWELL_SAMPLES and not still else UNDECIDED
+
+
+def least_drift(step: float, slack: float) -> float:
+    """How far readings must move by degrees for it to be more than the sea's own noise and wandering."""
+    return max(8 * step + slack / 2, 0.08)

@@ -6,6 +6,7 @@ sinusoid, the neighbours of each sample add up to one multiple of it: 2 cos(2π 
 
 import math
 
+from marigraph_core.cleaning.faults.jumps import least_drift
 from marigraph_core.cleaning.faults.pca import JUDGED, SLOTS
 from marigraph_core.cleaning.state import COARSE, FINE, State, knows_tide, slack
 
@@ -87,4 +88,4 @@ def has_swept(state: State, last: int) -> bool:
             return False
         low, high = min(low, calm[slot]), max(high, calm[slot])
         largest = max(largest, abs(calm[slot + 1] - calm[slot]))
-    return knows_tide(state) and high - low > max(4 * largest, abs(jump.size), 8 * state.step + slack(state) / 2, 0.08)
+    return knows_tide(state) and high - low > max(4 * largest, abs(jump.size), least_drift(state.step, slack(state)))
