@@ -41,9 +41,8 @@ def test_what_is_no_moment_is_refused_with_an_example(text):
         MOMENT.read("--at", text)
 
 
-@pytest.mark.parametrize(
-    ("line", "cure"),
-    [
+REFUSED = {
+    "marigraph_gauge.cli": [
         ("replay in.csv --sensor-height 5 -o ./in.csv", "files to read"),
         ("init --idsl in.csv -o in.csv --force", "files to read"),
         ("simulate sim --fast --sea in.csv --truth in.csv", "files to read"),
@@ -51,10 +50,26 @@ def test_what_is_no_moment_is_refused_with_an_example(text):
         ("simulate sim --duration 1m --past 1d nowhere/a.csv", "folder does not exist"),
         ("calibrate -c in.csv --moved --height inf", "--height cannot be inf"),
     ],
-)
-def test_any_command_refuses_options_that_would_cost_a_file_or_spoil_a_result(tmp_path, monkeypatch, line, cure):
+    "marigraph.cli": [
+        ("clean in.csv -o in.csv", "files to read"),
+        ("trend in.csv -o ./in.csv", "files to read"),
+        ("predict in.csv -o in.csv", "files to read"),
+        ("land-motion in.csv -o in.csv", "files to read"),
+        ("tides in.csv --surge a.csv --skew-surge a.csv", "its own name"),
+        ("tides in.csv --surge nowhere/a.csv", "folder does not exist"),
+        ("convert in.csv -o out.xlsx", r"\.csv or \.nc"),
+        ("convert in.csv --latitude nan", "--latitude cannot be nan"),
+        ("clean in.csv --bed-level inf", "--bed-level cannot be inf"),
+        ("trend in.csv --land-rate 1 nan", "--land-rate cannot be nan"),
+        ("trend in.csv --column level_filtered", "lacks real water"),
+    ],
+}
+
+
+@pytest.mark.parametrize(("cli", "line", "cure"), [(cli, *case) for cli, cases in REFUSED.items() for case in cases])
+def test_any_command_refuses_options_that_would_cost_a_file_or_spoil_a_result(tmp_path, monkeypatch, cli, line, cure):
     monkeypatch.chdir(tmp_path)
     (source := tmp_path / "in.csv").write_text(text := "time,level\n2024-01-01T00:00Z,1\n2024-01-01T00:01Z,1\n")
     with pytest.raises(InputError, match=cure):
-        CliRunner().invoke(Commands("marigraph_gauge.cli", "", ""), line.split(), catch_exceptions=False)
+        CliRunner().invoke(Commands(cli, "", ""), line.split(), catch_exceptions=False)
     assert (list(tmp_path.iterdir()), source.read_text()) == ([source], text)

@@ -12,7 +12,6 @@ from click.testing import CliRunner
 from marigraph.cli._show import print_json, print_table
 from marigraph.formats import read
 from marigraph_core.commands import Commands
-from marigraph_core.errors import InputError
 from support import run
 
 
@@ -58,30 +57,6 @@ def test_results_print_as_strict_json_and_as_aligned_text(capsys):
     assert json.loads(capsys.readouterr().out) == {"a": [1.5, None], "b": None, "c": 3, "d": "1970-01-01T00:00:00Z"}
     print_table(["Name", "m"], [["M2", 10.5], ["\x1b[2J", -0.25], ["K1", np.nan]])
     assert capsys.readouterr().out == "Name       m\nM2    10.500\n [2J  -0.250\nK1\n"
-
-
-@pytest.mark.parametrize(
-    ("line", "cure"),
-    [
-        ("clean in.csv -o in.csv", "files to read"),
-        ("trend in.csv -o ./in.csv", "files to read"),
-        ("predict in.csv -o in.csv", "files to read"),
-        ("land-motion in.csv -o in.csv", "files to read"),
-        ("tides in.csv --surge a.csv --skew-surge a.csv", "its own name"),
-        ("tides in.csv --surge nowhere/a.csv", "folder does not exist"),
-        ("convert in.csv -o out.xlsx", r"\.csv or \.nc"),
-        ("convert in.csv --latitude nan", "--latitude cannot be nan"),
-        ("clean in.csv --bed-level inf", "--bed-level cannot be inf"),
-        ("trend in.csv --land-rate 1 nan", "--land-rate cannot be nan"),
-        ("trend in.csv --column level_filtered", "lacks real water"),
-    ],
-)
-def test_options_that_would_cost_a_file_or_spoil_a_result_are_refused(tmp_path, monkeypatch, line, cure):
-    monkeypatch.chdir(tmp_path)
-    (source := tmp_path / "in.csv").write_text(text := "time,level\n2024-01-01T00:00Z,1\n")
-    with pytest.raises(InputError, match=cure):
-        CliRunner().invoke(Commands("marigraph.cli", "", ""), line.split(), catch_exceptions=False)
-    assert (list(tmp_path.iterdir()), source.read_text()) == ([source], text)
 
 
 def test_the_station_and_its_position_pass_from_command_to_command_in_csv(tmp_path, monkeypatch):
