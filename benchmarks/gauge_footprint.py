@@ -14,10 +14,10 @@ import numpy as np
 from timing import processor_time
 
 # isort: split
-from marigraph_core import topics
-from marigraph_core.entries import INTERVAL, Span
-from marigraph_core.messages import Level, Request
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import INTERVAL, Span
+from marigraph_core.protocol.messages import Level, Request
+from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Scenario
 from marigraph_gauge.uplink import ANSWER_ENTRIES

@@ -21,7 +21,7 @@ from itertools import count
 from pathlib import Path
 
 import timing  # noqa: F401
-from marigraph_core.mqtt import Connection
+from marigraph_core.protocol.mqtt import Connection
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge

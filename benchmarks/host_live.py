@@ -19,10 +19,10 @@ from made_up_gauges import DAY, RUN, full_record, hourly_history
 from marigraph.store import history
 from marigraph.store.database import opened
 from marigraph.store.reader import Store
-from marigraph_core import topics
-from marigraph_core.entries import Span
-from marigraph_core.messages import Batch, Health, Level, Request, Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span
+from marigraph_core.protocol.messages import Batch, Health, Level, Request, Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import Served, at, query, write_config
 from support import Mosquitto, wait_for
 

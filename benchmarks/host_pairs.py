@@ -9,7 +9,7 @@ from timing import run, tell
 from made_up_gauges import hourly_history, play, wait_until_equal
 from marigraph.store import history
 from marigraph.store.database import opened
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import InfluxDB, LinkedQuay, Served, forwarded, query, stored, write_config
 from support import Mosquitto, wait_for
 

@@ -14,7 +14,7 @@ from marigraph.store import history, means
 from marigraph.store.database import add_station, opened, transaction
 from marigraph.store.reader import Store
 from marigraph.store.replica import Replica
-from marigraph_core.entries import Span
+from marigraph_core.protocol.entries import Span
 from service_support import at, write_config
 
 

@@ -18,8 +18,8 @@ from timing import row, tell, time_call
 
 # isort: split
 from marigraph.store import history, means
-from marigraph_core import topics
-from marigraph_core.messages import Alert, Health, Level, Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Alert, Health, Level, Status
 from service_support import EPOCH, at, record
 from web_support import NO_FORECASTS, Site, iso
 

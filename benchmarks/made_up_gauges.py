@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.store import means
-from marigraph_core.entries import Record
+from marigraph_core.protocol.entries import Record
 from service_support import at, logged, tide
 from support import wait_for
 

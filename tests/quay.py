@@ -4,9 +4,9 @@ import math
 import random
 from datetime import UTC, datetime
 
-from marigraph_core import topics
-from marigraph_core.entries import Span, Start
-from marigraph_core.messages import Alert, Batch, Level, Request, Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span, Start
+from marigraph_core.protocol.messages import Alert, Batch, Level, Request, Status
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.keeper import Log

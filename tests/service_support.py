@@ -21,10 +21,10 @@ from marigraph.service.settings import Settings
 from marigraph.service.writer import Writer
 from marigraph.store.database import opened
 from marigraph.store.reader import Store
-from marigraph_core import topics
-from marigraph_core.entries import Record, Span
-from marigraph_core.messages import Batch, Level, Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Record, Span
+from marigraph_core.protocol.messages import Batch, Level, Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.log.tables import Tables
 from marigraph_gauge.uplink import subscriptions
 from quay import Quay

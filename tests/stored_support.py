@@ -12,7 +12,7 @@ import marigraph
 from cleaner_support import sea
 from marigraph.forecast import hourly_history, load
 from marigraph_core import __version__
-from marigraph_core.entries import Record
+from marigraph_core.protocol.entries import Record
 from quay import EPOCH, Quay, tide
 from service_support import Host, stored
 

@@ -14,7 +14,7 @@ import pandas as pd
 from marigraph.service.dashboard import start_dashboard
 from marigraph.service.settings import Settings
 from marigraph.store import history, means
-from marigraph_core.messages import Alert
+from marigraph_core.protocol.messages import Alert
 from service_support import EPOCH, Host, at, record, tide
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from marigraph_core.cleaning.samples import AlertState
-from marigraph_core.messages import Alert
+from marigraph_core.protocol.messages import Alert
 from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.recorder import number

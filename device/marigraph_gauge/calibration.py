@@ -11,9 +11,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from marigraph_core.entries import INTERVAL, Correction, Settings
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import whole_file
+from marigraph_core.protocol.entries import INTERVAL, Correction, Settings
 from marigraph_core.quality import Flag
 from marigraph_gauge.config import GaugeConfig, load_config
 from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
-from marigraph_core.entries import INTERVAL, Setup
+from marigraph_core.protocol.entries import INTERVAL, Setup
 from marigraph_gauge.sensors.readings import Housing, Weather
 
 QUANTITIES = tuple(field.name for field in fields(Weather) if field.name != "fault")

@@ -6,9 +6,9 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from marigraph_core.config import ConfigPath, Section, load
-from marigraph_core.entries import Setup, Text
-from marigraph_core.messages import Name
-from marigraph_core.mqtt import Broker
+from marigraph_core.protocol.entries import Setup, Text
+from marigraph_core.protocol.messages import Name
+from marigraph_core.protocol.mqtt import Broker
 from marigraph_gauge.sensors.settings import PinSettings, PowerSettings, SonarSettings, WeatherSettings
 
 Metres = Annotated[float, Field(gt=-1000, lt=5000)]

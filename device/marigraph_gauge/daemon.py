@@ -9,11 +9,11 @@ from collections import deque
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
-from marigraph_core.messages import Status
-from marigraph_core.mqtt import Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Status
+from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import notify_systemd
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config

@@ -7,9 +7,9 @@ import logging
 from datetime import datetime
 
 from marigraph_core import __version__
-from marigraph_core.entries import Clock as ClockEntry
-from marigraph_core.entries import Correction, Entry, Settings, Setup, Span, Start
-from marigraph_core.messages import Status
+from marigraph_core.protocol.entries import Clock as ClockEntry
+from marigraph_core.protocol.entries import Correction, Entry, Settings, Setup, Span, Start
+from marigraph_core.protocol.messages import Status
 from marigraph_core.quality import RAISED_ABOVE
 from marigraph_gauge.alerts import Event
 from marigraph_gauge.clock import Clock, Setting

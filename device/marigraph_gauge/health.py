@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 
-from marigraph_core.messages import Health
+from marigraph_core.protocol.messages import Health
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.recorder import Recorder, number

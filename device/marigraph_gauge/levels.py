@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marigraph_core.cleaning.samples import Samples, Site
-from marigraph_core.entries import INTERVAL, Setup
+from marigraph_core.protocol.entries import INTERVAL, Setup
 from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM, Interval
 from marigraph_gauge.sensors.readings import Weather
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, Self
 
-from marigraph_core.entries import Model, Time
 from marigraph_core.files import whole_file
+from marigraph_core.protocol.entries import Model, Time
 
 
 class Note(Model):

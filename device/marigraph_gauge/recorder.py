@@ -15,7 +15,7 @@ import numpy as np
 
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Samples, Verdicts
-from marigraph_core.entries import INTERVAL, Setup
+from marigraph_core.protocol.entries import INTERVAL, Setup
 from marigraph_core.quality import Flag, Reason
 from marigraph_gauge import levels
 from marigraph_gauge.clock import Clock

@@ -10,8 +10,8 @@ import numpy as np
 
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Verdicts
-from marigraph_core.entries import Setup
 from marigraph_core.files import whole_file
+from marigraph_core.protocol.entries import Setup
 from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_gauge import levels
 from marigraph_gauge.echoes import Echoes, Interval

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from marigraph_core.entries import Setup
 from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol.entries import Setup
 from marigraph_gauge.alerts import Event
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.log.card import HOUR

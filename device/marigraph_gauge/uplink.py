@@ -6,9 +6,18 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Protocol
 
-from marigraph_core import topics
-from marigraph_core.entries import Entry, Record, Span
-from marigraph_core.messages import MAX_BATCH_ENTRIES, Alert, Batch, Level, Request, Status, TimeAnswer, TimeRequest
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Entry, Record, Span
+from marigraph_core.protocol.messages import (
+    MAX_BATCH_ENTRIES,
+    Alert,
+    Batch,
+    Level,
+    Request,
+    Status,
+    TimeAnswer,
+    TimeRequest,
+)
 from marigraph_gauge.log.keeper import Log
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from marigraph.doubts import doubts, marks
+from marigraph.mean_flags import aggregate_flags, flag_severity
 from marigraph_core.errors import InputError
 from marigraph_core.quality import WITHOUT_LEVEL, Reason
 
@@ -234,13 +234,13 @@ def _completed(
         codes, labels = pd.factorize(given["reason"])
         reasons = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
         doubt, worst = (
-            doubts(given["level"].to_numpy(float), given["flag"].to_numpy(float), reasons),
+            flag_severity(given["level"].to_numpy(float), given["flag"].to_numpy(float), reasons),
             np.zeros(count, int),
         )
         np.maximum.at(worst, slots, doubt)
         if centres is not None:
             worst = np.pad(doubt, 48)[centres[:, None] + np.arange(len(DOODSON)) - len(_HALF)].max(axis=1)
-        flags, reasons = marks(means["level"].to_numpy(), worst)
+        flags, reasons = aggregate_flags(means["level"].to_numpy(), worst)
         means["flag"] = flags.astype(np.int8)
         means["reason"] = pd.Series(_LABELS[reasons.astype(int)], means.index)
     means.attrs = dict(table.attrs)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from marigraph_core.entries import Compensation
+from marigraph_core.protocol.entries import Compensation
 
 CO2 = 0.0004  # mole fraction; another 100 ppm is 0.13 mm at 5 m
 STANDARD_PRESSURE = 1013.25

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from marigraph_core.errors import InputError
-from marigraph_core.topics import NAME_PATTERN
+from marigraph_core.protocol.topics import NAME_PATTERN
 
 MAX_BYTES = 4_000_000  # room for thousands of stations
 

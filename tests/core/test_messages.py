@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph_core.entries import Keyed, Record
-from marigraph_core.messages import Batch, Level, Request, Status
+from marigraph_core.protocol.entries import Keyed, Record
+from marigraph_core.protocol.messages import Batch, Level, Request, Status
 
 LEVEL = {"station": "quay", "run": 7, "seq": 1, "flag": 1, "level": 1.5, "time": "2026-03-01T02:00:00+02:00"}
 

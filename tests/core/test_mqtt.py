@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.mqtt import Broker, Connection
 from support import MOSQUITTO, Mosquitto, make_certificate, wait_for
 
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not installed")

@@ -49,7 +49,7 @@ def anchors(page):
 
 def test_every_link_within_the_project_resolves():
     broken = []
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))):
         for link in re.findall(r"(?:\]\(|(?:src|href)=\")(?![a-z]+:)([^)\"\s]+)", prose(page)):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page

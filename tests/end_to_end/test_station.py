@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from marigraph_core.messages import Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.messages import Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from support import run, wait_for
 from whole_station import Station
 

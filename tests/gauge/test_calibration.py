@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 import pytest
 from click.testing import CliRunner
 
-from marigraph_core.entries import Correction, Record
 from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol.entries import Correction, Record
 from marigraph_gauge.cli.calibrate import command
 from marigraph_gauge.config import load_config
 from quay import EPOCH, Quay

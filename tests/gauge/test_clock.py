@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from marigraph_core import topics
-from marigraph_core.entries import Clock, Record
-from marigraph_core.messages import TimeAnswer, TimeRequest
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Clock, Record
+from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
 from quay import EPOCH, Quay
 
 RISE = 1e-4  # m/s: the level tells the true time

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from marigraph_core import topics
-from marigraph_core.entries import Correction, Record
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Correction, Record
 from marigraph_gauge.calibration import set_height
 from marigraph_gauge.config import load_config
 from marigraph_gauge.notes import Maintenance

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marigraph_core import topics
-from marigraph_core.entries import Record, Span
 from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Record, Span
 from marigraph_gauge.log.card import Card
 from marigraph_gauge.log.keeper import Log
 from marigraph_gauge.log.tables import Tables

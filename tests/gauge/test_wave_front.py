@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pandas as pd
 import pytest
 
-from marigraph_core.entries import Setup
+from marigraph_core.protocol.entries import Setup
 from marigraph_gauge.replay import replay
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Period, Scenario, Tsunami

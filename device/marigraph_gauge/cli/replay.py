@@ -20,7 +20,7 @@ def command(
 
     FILE is a CSV with the columns time and range_mm, in time order.
     """
-    from marigraph_core.entries import Setup
+    from marigraph_core.protocol.entries import Setup
     from marigraph_gauge.replay import replay
     from marigraph_gauge.replay_file import ReadingsFile
 

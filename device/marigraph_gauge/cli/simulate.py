@@ -10,7 +10,7 @@ import click
 
 from marigraph_core.commands import INPUT_FILE, MOMENT, OUTPUT_FILE
 from marigraph_core.errors import InputError
-from marigraph_core.topics import NAME_PATTERN
+from marigraph_core.protocol.topics import NAME_PATTERN
 
 if TYPE_CHECKING:
     from marigraph_gauge.simulator.scenario import Scenario

@@ -7,7 +7,7 @@ An echo that has bounced twice comes from twice the range.
 import math
 from collections.abc import Sequence
 
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_gauge.echoes.tracks import LEAST_WAVE, LEEWAY, MEMORY, NEAREST_MM, Track
 
 TIDE, TSUNAMI = 1.0, 15.0  # mm/s that unseen water may have moved: recorded tsunamis reach 0.8 m in a minute

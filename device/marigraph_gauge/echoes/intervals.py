@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import combinations
 from typing import NamedTuple
 
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_core.quality import Reason
 from marigraph_gauge.echoes import choice
 from marigraph_gauge.echoes.tracks import FARTHEST_MM, LEEWAY, MEMORY, NEAREST_MM, Track

@@ -7,7 +7,7 @@ stamps readings unevenly, and a file may give whole seconds, but the sensor keep
 import math
 from operator import mul, sub
 
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL
 
 NEAREST_MM = 500  # anything nearer reads as this
 FARTHEST_MM = 9998  # one more means no echo

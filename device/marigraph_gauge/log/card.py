@@ -8,7 +8,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import TypeVar
 
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_gauge.log import aside
 from marigraph_gauge.log.tables import FAULTS, FILE_NAME, Stretch, Tables, is_corruption, is_full, is_unusable
 

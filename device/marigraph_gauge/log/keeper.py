@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 from typing import Any
 
-from marigraph_core.entries import Entry, Span, Start
+from marigraph_core.protocol.entries import Entry, Span, Start
 from marigraph_gauge.log.card import HOUR, Card
 from marigraph_gauge.log.tables import ROWS_AT_ONCE, Logged, Stretch, Tables
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from marigraph_core.entries import Clock, Entry, Record, Span
 from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol.entries import Clock, Entry, Record, Span
 
 FILE_NAME = "log.sqlite"
 VERSION = 1

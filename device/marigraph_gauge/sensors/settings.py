@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from marigraph_core.config import ConfigPath, Section
-from marigraph_core.entries import Compensation
-from marigraph_core.mqtt import Broker
+from marigraph_core.protocol.entries import Compensation
+from marigraph_core.protocol.mqtt import Broker
 
 Source = Literal["vantage", "weatherlink-ip", "weatherlink-live", "weewx"]
 Output = Literal["sonar_trigger", "sonar_power", "router_power", "alert_relay", "watchdog"]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from marigraph_core.entries import Compensation
+from marigraph_core.protocol.entries import Compensation
 from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.pins import Outputs, PowerCycler
 from marigraph_gauge.sensors.maxbotix import BAUD, RATE, FrameParser

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from typing import Protocol, Self
 
 from marigraph_core.errors import InputError
-from marigraph_core.mqtt import Broker
+from marigraph_core.protocol.mqtt import Broker
 from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.sensors.board import BoardMonitor
 from marigraph_gauge.sensors.readings import Reading

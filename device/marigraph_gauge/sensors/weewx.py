@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from marigraph_core.errors import MarigraphError
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.sensors.readings import Weather
 from marigraph_gauge.sensors.weather import INCH_OF_MERCURY, MPH, celsius, plausible

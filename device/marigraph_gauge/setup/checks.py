@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from statistics import median, pstdev
 from typing import Literal, NamedTuple
 
-from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
-from marigraph_core.messages import TimeAnswer, TimeRequest
-from marigraph_core.mqtt import Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
+from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.pins import Pins

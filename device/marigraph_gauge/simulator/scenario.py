@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from marigraph_core.entries import Compensation
+from marigraph_core.protocol.entries import Compensation
 from marigraph_gauge.simulator.recorded import RecordedSea
 
 Part = Literal["sonar", "weather", "housing"]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from marigraph_core.entries import INTERVAL
 from marigraph_core.files import whole_file
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_gauge.sensors.maxbotix import RATE
 from marigraph_gauge.simulator.recorded import Array
 from marigraph_gauge.simulator.world import HOUR, Atmosphere, World

@@ -1,6 +1,6 @@
 """A record as TAD takes it."""
 
-from marigraph_core.entries import Record
+from marigraph_core.protocol.entries import Record
 from marigraph_gauge.sensors.readings import Board
 
 

@@ -11,9 +11,9 @@ from typing import Self
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
-from marigraph_core.entries import INTERVAL, Model, Record
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import whole_file
+from marigraph_core.protocol.entries import INTERVAL, Model, Record
 from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_gauge.config import TadSettings
 from marigraph_gauge.log.tables import Tables

@@ -20,9 +20,9 @@ def command(url: str | None, config: Path | None, station: str | None, **login: 
 
     from marigraph.terminal.commentary import Commentary
     from marigraph.terminal.screen import follow
-    from marigraph_core import topics
     from marigraph_core.config import validate
-    from marigraph_core.mqtt import Broker
+    from marigraph_core.protocol import topics
+    from marigraph_core.protocol.mqtt import Broker
 
     if station and not re.fullmatch(topics.NAME_PATTERN, station):
         raise InputError("--station takes one name, of letters, digits, dots, dashes and underscores.")

@@ -3,8 +3,8 @@
 from marigraph.service.context import Context, Gauge
 from marigraph.service.notices import UNSEEN, URGENT, Notices, stamp
 from marigraph.store.database import keep_message, value
-from marigraph_core import topics
-from marigraph_core.messages import Alert
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Alert
 
 OLD_AFTER = 900  # seconds
 WORTH_TELLING_FOR = 86_400  # of an alert that came and went unseen

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from marigraph_core import topics
+from marigraph_core.protocol import topics
 
 
 class Limit(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Protocol
 from marigraph.service.allowance import Allowance, for_answers, for_topic
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, last_message
-from marigraph_core import topics
-from marigraph_core.messages import Alert, Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Alert, Status
 
 
 class Link(Protocol):

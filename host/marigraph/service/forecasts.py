@@ -18,8 +18,8 @@ from marigraph.store import forecasts
 from marigraph.store.database import last_message, value
 from marigraph.store.means import HOUR, REFIT_HOURS
 from marigraph.tides import load_tide
-from marigraph_core import topics
 from marigraph_core.errors import InputError
+from marigraph_core.protocol import topics
 
 log = logging.getLogger(__name__)
 

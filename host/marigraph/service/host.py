@@ -19,7 +19,7 @@ from marigraph.service.writer import Writer
 from marigraph.store.database import opened
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
-from marigraph_core.mqtt import Connection
+from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import notify_systemd
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ import threading
 from collections import Counter, deque
 
 from marigraph.service.intake import Arrival
-from marigraph_core import topics
-from marigraph_core.messages import MAX_MESSAGE_BYTES
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import MAX_MESSAGE_BYTES
 
 MOST_BYTES = 100_000_000  # ten minutes of 2,000 gauges
 OVERHEAD = 200  # bytes of memory that any message costs

@@ -14,7 +14,7 @@ from marigraph.store.columns import WEATHER, Table
 from marigraph.store.database import FOREVER, Database, opened, value
 from marigraph.store.ranges import REFUSED, SENDING, UNSENT, Ranges, take_period
 from marigraph_core.config import read_secret
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_core.quality import Flag, Reason
 
 log = logging.getLogger(__name__)

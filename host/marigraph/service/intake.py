@@ -11,9 +11,18 @@ from marigraph.service.context import Context, Gauge
 from marigraph.service.resend import Resender
 from marigraph.store.database import add_station, keep_message
 from marigraph.store.replica import Replica, is_far_future
-from marigraph_core import topics
-from marigraph_core.entries import Span
-from marigraph_core.messages import MAX_MESSAGE_BYTES, Alert, Batch, Level, Message, Status, TimeAnswer, TimeRequest
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span
+from marigraph_core.protocol.messages import (
+    MAX_MESSAGE_BYTES,
+    Alert,
+    Batch,
+    Level,
+    Message,
+    Status,
+    TimeAnswer,
+    TimeRequest,
+)
 from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_core.system import clock_is_synchronised
 

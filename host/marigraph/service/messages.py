@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from marigraph_core.entries import Model, Time
-from marigraph_core.messages import Message
+from marigraph_core.protocol.entries import Model, Time
+from marigraph_core.protocol.messages import Message
 
 
 class Outlook(Model):

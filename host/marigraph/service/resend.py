@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from marigraph.service.context import Context, Gauge
 from marigraph.store.replica import Replica
-from marigraph_core import topics
-from marigraph_core.entries import Span
-from marigraph_core.messages import MAX_BATCH_ENTRIES, Batch, Request
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span
+from marigraph_core.protocol.messages import MAX_BATCH_ENTRIES, Batch, Request
 
 log = logging.getLogger(__name__)
 

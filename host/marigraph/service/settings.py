@@ -8,8 +8,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from marigraph.web.settings import Web
 from marigraph_core.config import ConfigPath, Section, load
-from marigraph_core.messages import Name
-from marigraph_core.mqtt import Broker
+from marigraph_core.protocol.messages import Name
+from marigraph_core.protocol.mqtt import Broker
 
 Metres = Annotated[float, Field(gt=-1e4, lt=1e4)]
 

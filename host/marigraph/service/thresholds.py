@@ -12,8 +12,8 @@ from marigraph.service.settings import Threshold
 from marigraph.store import records
 from marigraph.store.columns import Column, Table
 from marigraph.store.database import keep_message, last_message
-from marigraph_core import topics
-from marigraph_core.entries import INTERVAL
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import INTERVAL
 
 OLD_AFTER = 900  # seconds; older water is history, and is not announced as news
 LATE_BY = 120  # seconds within which live records have been compared with the thresholds

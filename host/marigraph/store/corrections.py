@@ -12,8 +12,8 @@ from marigraph.store.columns import RECORDS, Column, Table
 from marigraph.store.database import FOREVER, Database, value
 from marigraph.store.ranges import mark_rewritten
 from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
-from marigraph_core.entries import Compensation
 from marigraph_core.errors import InputError
+from marigraph_core.protocol.entries import Compensation
 from marigraph_core.quality import Flag, Reason
 
 Kind = Literal["reject", "restore", "shift"] | Compensation

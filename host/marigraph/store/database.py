@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import whole_file
-from marigraph_core.topics import NAME_PATTERN
+from marigraph_core.protocol.topics import NAME_PATTERN
 
 FILE_NAME = "store.sqlite"
 VERSION = 1

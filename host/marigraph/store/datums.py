@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from marigraph.store.database import FOREVER, Database, last_message, value
-from marigraph_core import topics
-from marigraph_core.entries import Settings, Setup
-from marigraph_core.messages import Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Settings, Setup
+from marigraph_core.protocol.messages import Status
 
 SETTINGS = """
     SELECT time, json FROM entries WHERE kind = 'settings' AND run IN (SELECT id FROM runs WHERE station = ?)

@@ -11,8 +11,8 @@ from marigraph.means import monthly_means
 from marigraph.store import datums, means, records
 from marigraph.store.columns import RECORDS, WEATHER, Table
 from marigraph.store.database import FOREVER, Database, value
-from marigraph_core.entries import Record
 from marigraph_core.errors import InputError
+from marigraph_core.protocol.entries import Record
 from marigraph_core.quality import Reason
 
 Every = Literal["record", "minute", "hour"]

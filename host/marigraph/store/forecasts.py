@@ -8,7 +8,7 @@ import numpy as np
 
 from marigraph.store.database import Database, keep_message, value
 from marigraph.store.means import DAY, HOUR, read_hours
-from marigraph_core import topics
+from marigraph_core.protocol import topics
 
 HIGH_WATERS = "high_waters"  # kept beside the message, so that a list of stations need not parse each forecast
 

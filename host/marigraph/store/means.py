@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from marigraph.doubts import doubts, marks
+from marigraph.mean_flags import aggregate_flags, flag_severity
 from marigraph.means import hourly_means
 from marigraph.store import records
 from marigraph.store.columns import HOURS, MEANS, Column, Layout, Table
 from marigraph.store.database import FOREVER, Database, transaction, value
 from marigraph.store.ranges import STALE, take_period
-from marigraph_core.entries import INTERVAL
 from marigraph_core.errors import InputError, MarigraphError
+from marigraph_core.protocol.entries import INTERVAL
 from marigraph_core.quality import Flag
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
@@ -72,10 +72,10 @@ def combine(parts: Table, step: float, phase: float = 0) -> Table:
     with np.errstate(invalid="ignore"):
         sums = np.add.reduceat(np.where(weights, values, 0) * weights, starts, axis=1)
         *means, east, north = sums / np.add.reduceat(weights, starts, axis=1)
-    doubt = np.maximum.reduceat(doubts(parts["level"], parts["flag"], parts["reason"]), starts)
+    doubt = np.maximum.reduceat(flag_severity(parts["level"], parts["flag"], parts["reason"]), starts)
     return {
         "time": slots[starts],
-        **dict(zip(("flag", "reason"), marks(means[0], doubt), strict=True)),
+        **dict(zip(("flag", "reason"), aggregate_flags(means[0], doubt), strict=True)),
         **dict(zip(BY_LEVEL + BY_ROW, means, strict=True)),
         "wind_direction": np.degrees(np.arctan2(east, north)) % 360,
         "low": np.fmin.reduceat(parts["low"], starts),
@@ -172,8 +172,11 @@ def _refresh_hours(db: Database, station: int, made: Made, first: float, last: f
     except InputError:  # daily or monthly history has no hours
         plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
     hours |= {str(name): plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}
-    doubt = doubts(hours["low"], hours["flag"], hours["reason"])
-    hours["flag"], hours["reason"] = marks(hours["level"], doubt)  # the rules for gaps may have taken its level
+    doubt = flag_severity(hours["low"], hours["flag"], hours["reason"])
+    # The rules for gaps may have removed the level of an hour, so its flag is worked out again.
+    hours["flag"], hours["reason"] = aggregate_flags(
+        hours["level"], doubt
+    )  # the rules for gaps may have taken its level
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
     _insert(db, "hours", HOURS, hours, station=station)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))

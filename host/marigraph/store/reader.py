@@ -19,9 +19,9 @@ from marigraph.store import corrections, exports, forecasts, means, records
 from marigraph.store.columns import RECORDS, Column, Table
 from marigraph.store.database import FOREVER, Database, find_station, last_message, opened, snapshot, value
 from marigraph.store.ranges import stretches
-from marigraph_core import topics
-from marigraph_core.entries import INTERVAL
-from marigraph_core.messages import Alert, Level, Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import INTERVAL
+from marigraph_core.protocol.messages import Alert, Level, Status
 from marigraph_core.quality import RAISED_ABOVE, Reason
 
 ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows

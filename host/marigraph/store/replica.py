@@ -12,7 +12,7 @@ from marigraph.store import corrections
 from marigraph.store.columns import RECORDS
 from marigraph.store.database import FORWARDING, Database, value
 from marigraph.store.ranges import GONE, HELD, mark_changed, stretches, without
-from marigraph_core.entries import INTERVAL, Clock, Correction, Keyed, Record, Settings, Span, Start
+from marigraph_core.protocol.entries import INTERVAL, Clock, Correction, Keyed, Record, Settings, Span, Start
 from marigraph_core.quality import Reason
 
 FUTURE_LIMIT = 86_400  # seconds; a clock set to the wrong zone is still within it

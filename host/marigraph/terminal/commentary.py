@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from marigraph.service.messages import Thresholds
-from marigraph_core import topics
-from marigraph_core.entries import Model, Time
-from marigraph_core.messages import Alert, Level, Message, Status
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Model, Time
+from marigraph_core.protocol.messages import Alert, Level, Message, Status
 from marigraph_core.quality import Flag
 
 WATCHED = (topics.LEVEL, topics.ALERT, topics.STATUS, topics.FORECAST, topics.THRESHOLD)

@@ -17,9 +17,9 @@ import click
 
 from marigraph.terminal.commentary import Commentary
 from marigraph.terminal.screen import follow
-from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
-from marigraph_core.mqtt import Broker
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.mqtt import Broker
 
 HISTORY = 3 * 3600  # played through the daemon in fast time, so that the alert is armed
 BIRD, TSUNAMI = 25, 75  # seconds after the start

@@ -12,9 +12,9 @@ from rich.text import Text
 
 from marigraph.terminal.commentary import WATCHED, Commentary, Line, clock
 from marigraph.text import printable
-from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.mqtt import Broker, Connection
 
 STYLES = {"rejected": "yellow", "fault": "bold yellow", "alert": "bold white on red", "news": "cyan"}
 URGENCY = ("green", "yellow", "bold yellow", "bold white on red")

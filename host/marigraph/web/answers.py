@@ -8,8 +8,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from marigraph.store.columns import Column
 from marigraph.web.conditions import Condition
-from marigraph_core.entries import Setup
-from marigraph_core.messages import Alert, Health
+from marigraph_core.protocol.entries import Setup
+from marigraph_core.protocol.messages import Alert, Health
 
 
 def _from_seconds(given: Any) -> Any:

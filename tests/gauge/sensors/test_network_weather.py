@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.sensors.readings import Weather
 from marigraph_gauge.sensors.settings import WeatherSettings
 from marigraph_gauge.sensors.weatherlink_live import WeatherLinkLive, parse

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from marigraph_core import topics
 from marigraph_core.files import sole_use
-from marigraph_core.messages import TimeAnswer, TimeRequest
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
+from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.setup import checks, ports
 from marigraph_gauge.simulator.player import Pty

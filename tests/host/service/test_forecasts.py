@@ -6,8 +6,8 @@ import pytest
 from marigraph.service import forecast_job, forecasts
 from marigraph.service.background import in_thread
 from marigraph.store import corrections, history, means
-from marigraph_core import topics
 from marigraph_core.errors import InputError
+from marigraph_core.protocol import topics
 from service_support import EPOCH, Host, Server, at, record, tide
 
 

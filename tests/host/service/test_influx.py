@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from marigraph.store import corrections, history
-from marigraph_core.entries import Clock, Span
+from marigraph_core.protocol.entries import Clock, Span
 from service_support import EPOCH, INFLUXD, Host, InfluxDB, Server, at, forwarded, record, stored
 
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marigraph.service import allowance, inbox, intake
-from marigraph_core import topics
-from marigraph_core.entries import Span
-from marigraph_core.messages import Alert, Batch, Level, Status, TimeRequest
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span
+from marigraph_core.protocol.messages import Alert, Batch, Level, Status, TimeRequest
 from service_support import Host, at, record, stored
 
 LEVEL = json.loads(Level(station="quay", **vars(record(1))).encode())

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from marigraph_core.entries import Span
-from marigraph_core.messages import Batch, Request, Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.entries import Span
+from marigraph_core.protocol.messages import Batch, Request, Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import Served, query, record
 from support import MOSQUITTO, Process, free_port, listening, make_certificate, wait_for
 

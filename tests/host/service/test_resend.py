@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marigraph_core import topics
-from marigraph_core.entries import Span, Start
-from marigraph_core.messages import Batch
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.entries import Span, Start
+from marigraph_core.protocol.messages import Batch
 from quay import Quay
 from service_support import EPOCH, Host, at, logged, record, stored
 

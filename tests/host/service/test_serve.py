@@ -17,10 +17,10 @@ from click.testing import CliRunner
 from marigraph.service.background import Worker
 from marigraph.service.host import serve
 from marigraph.service.settings import Settings
-from marigraph_core import topics
 from marigraph_core.errors import MarigraphError
-from marigraph_core.messages import Level, Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Level, Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import EPOCH, Served, Server, at, query, record, tide, write_config
 from support import run, wait_for
 

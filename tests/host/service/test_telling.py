@@ -5,8 +5,8 @@ import json
 import pytest
 
 from marigraph.service.messages import Heartbeat, heartbeat_topic
-from marigraph_core import topics
-from marigraph_core.messages import Alert, Health
+from marigraph_core.protocol import topics
+from marigraph_core.protocol.messages import Alert, Health
 from service_support import EPOCH, Host, Server, at, record, write_config
 from support import run
 

@@ -13,8 +13,8 @@ from click.testing import CliRunner
 
 from marigraph.store import history, records
 from marigraph_core.commands import Commands
-from marigraph_core.entries import Settings, Setup
 from marigraph_core.errors import InputError, MarigraphError
+from marigraph_core.protocol.entries import Settings, Setup
 from service_support import EPOCH, Host, at, record, stored, tide
 
 

@@ -14,8 +14,8 @@ from marigraph.store import corrections
 from marigraph.store.database import FOREVER, opened
 from marigraph.store.ranges import HELD, stretches
 from marigraph_core.acoustics import Air, sound_speed
-from marigraph_core.entries import Clock, Correction, Span
 from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol.entries import Clock, Correction, Span
 from service_support import EPOCH, Host, at, record, stored
 
 WEATHER = {"air_temperature": -3.21, "humidity": 87.65, "pressure": 1023.45, "wind_speed": 7.89, "wind_gust": 12.34}

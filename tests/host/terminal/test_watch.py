@@ -1,6 +1,6 @@
 from marigraph.terminal.commentary import Commentary
-from marigraph_core.messages import Alert, Health, Level, Status
-from marigraph_core.mqtt import Broker, Connection
+from marigraph_core.protocol.messages import Alert, Health, Level, Status
+from marigraph_core.protocol.mqtt import Broker, Connection
 from support import BIN, Process, wait_for
 
 LEVEL = Level(station="quay", run=1, seq=1, flag=1, level=0.25, time="2026-03-01T00:00:00Z")

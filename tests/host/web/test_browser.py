@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 import pandas as pd
 import pytest
 
-from marigraph_core.messages import Health
+from marigraph_core.protocol.messages import Health
 from service_support import EPOCH, at, record
 from web_support import CHROMIUM, Site, chromium, iso
 

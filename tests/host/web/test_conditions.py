@@ -1,6 +1,6 @@
 import pytest
 
-from marigraph_core.messages import Health
+from marigraph_core.protocol.messages import Health
 from service_support import EPOCH, at, record
 from web_support import NO_FORECASTS, Site
 

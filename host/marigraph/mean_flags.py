@@ -13,7 +13,7 @@ _REASONS = np.array([*(reason for reason in Reason if reason not in _GRAVEST), *
 _RANKS = _REASONS.argsort()
 
 
-def doubts(levels: Floats, flags: Floats, reasons: Floats) -> NDArray[np.int64]:
+def flag_severity(levels: Floats, flags: Floats, reasons: Floats) -> NDArray[np.int64]:
     """Each row's place in one order, from no level through good to gravely suspect. `reasons` are their numbers.
 
     A row with no level casts no doubt, unless the harbour was dry: then the low water is unknown.
@@ -24,7 +24,7 @@ def doubts(levels: Floats, flags: Floats, reasons: Floats) -> NDArray[np.int64]:
     return np.where(suspect, Flag.SUSPECT + ranks, flags * ~np.isnan(levels))
 
 
-def marks(levels: Floats, doubt: NDArray[np.int64]) -> tuple[Floats, Floats]:
+def aggregate_flags(levels: Floats, doubt: NDArray[np.int64]) -> tuple[Floats, Floats]:
     """The flags and the reasons' numbers, for means with these levels."""
     reasons, missing = _REASONS[np.maximum(doubt - Flag.SUSPECT, 0)], np.isnan(levels)
     flags = np.where(missing, Flag.MISSING, np.clip(doubt, Flag.GOOD, Flag.SUSPECT))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from marigraph_core.entries import (
+from marigraph_core.protocol.entries import (
     AlertLevel,
     Entry,
     Keyed,
@@ -19,7 +19,7 @@ from marigraph_core.entries import (
     Text,
     Time,
 )
-from marigraph_core.topics import NAME_PATTERN
+from marigraph_core.protocol.topics import NAME_PATTERN
 
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_BATCH_ENTRIES = 2000
@@ -61,6 +61,16 @@ class Alert(Message):
     peak: Number | None = None  # the event's largest departure
     direction: Literal["rise", "fall"] | None = None  # of that largest departure
     bound: Text | None = None  # "at_least" or "at_most" while the water is off scale
+    trigger: Text | None = None  # the name of the test that raised this event
+    smallest_wave: Number | None = None  # the smallest amplitude that would now raise the alert, in metres
+    simulated: bool = False  # the gauge reads a simulator, so its alerts are exercises
+
+
+class Step(Model):
+    """The level jumped and has stayed there, so the sensor may have moved. Levels are suspect until it is settled."""
+
+    since: Time | None = None
+    size: Number  # in metres; positive when the levels are now too high
 
 
 class Health(Model):
@@ -88,6 +98,8 @@ class Status(Message):
     setup: Setup | None = None
     metered: bool = False  # records come each minute, and status every ten
     maintenance: bool = False
+    simulated: bool = False  # the gauge reads a simulator
+    step: Step | None = None
     log: Span | None = None  # what the present run has committed
     oldest_seq: Seq | None = None  # all before it is gone from the gauge
     health: Health | None = None

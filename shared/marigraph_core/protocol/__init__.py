@@ -1,0 +1,1 @@
+"""What gauge and host say to each other: log entries, MQTT messages, their topics, and the connection."""
