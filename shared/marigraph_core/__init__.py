@@ -1,3 +1,3 @@
 """What gauge and host share: messages, the MQTT connection, acoustics and cleaning."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
