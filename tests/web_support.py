@@ -11,9 +11,9 @@ import httpx
 import numpy as np
 import pandas as pd
 
-from marigraph.service.dashboard import start_dashboard
 from marigraph.service.settings import Settings
 from marigraph.store import history, means
+from marigraph.web.dashboard import start_dashboard
 from marigraph_core.protocol.messages import Alert
 from service_support import EPOCH, Host, at, record, tide
 

@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from marigraph.web.settings import Web
+from marigraph.service.web_settings import WebSettings
 from marigraph_core.config import read_secret
 from marigraph_core.errors import InputError
 
@@ -32,7 +32,7 @@ def refusal(status: int, sentence: str, headers: dict[str, str] | None = None) -
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, web: Web) -> None:
+    def __init__(self, app: ASGIApp, web: WebSettings) -> None:
         self._app = app
         self._names = {"localhost", "127.0.0.1", "::1", str(web.address), *map(str.lower, web.names)}
         self._credentials = None

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from marigraph.web.settings import Web
+from marigraph.service.web_settings import WebSettings
 from marigraph_core.errors import InputError, MarigraphError
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ MAX_CONNECTIONS = 500
 
 
 @contextmanager
-def serving(app: ASGIApp, web: Web) -> Iterator[threading.Thread]:
+def serving(app: ASGIApp, web: WebSettings) -> Iterator[threading.Thread]:
     """Yield its thread once the port is open."""
     server = uvicorn.Server(_configure(app, web))
     with _listen(web) as listener:
@@ -36,7 +36,7 @@ def serving(app: ASGIApp, web: Web) -> Iterator[threading.Thread]:
             thread.join(5)
 
 
-def _configure(app: ASGIApp, web: Web) -> uvicorn.Config:
+def _configure(app: ASGIApp, web: WebSettings) -> uvicorn.Config:
     config = uvicorn.Config(
         app,
         ws="none",
@@ -60,7 +60,7 @@ def _configure(app: ASGIApp, web: Web) -> uvicorn.Config:
     return config
 
 
-def _listen(web: Web) -> socket.socket:
+def _listen(web: WebSettings) -> socket.socket:
     family = socket.AF_INET6 if web.address.version == 6 else socket.AF_INET
     everywhere = family == socket.AF_INET6 and web.address.is_unspecified
     try:

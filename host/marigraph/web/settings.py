@@ -1,30 +1,3 @@
-"""The [web] table of host.toml."""
+from marigraph.service.web_settings import WebSettings
 
-from ipaddress import IPv4Address
-from typing import Annotated, Self
-
-from pydantic import Field, IPvAnyAddress, model_validator
-
-from marigraph_core.config import ConfigPath, Section
-
-
-class Web(Section):
-    port: Annotated[int, Field(ge=1, le=65535)] = 8080
-    address: IPvAnyAddress = IPv4Address("127.0.0.1")
-    username: Annotated[str, Field(min_length=1, max_length=100)] | None = None
-    password_file: ConfigPath | None = None
-    certificate_file: ConfigPath | None = None
-    key_file: ConfigPath | None = None
-    names: Annotated[list[str], Field(max_length=100)] = Field(default_factory=list)  # that a proxy passes on
-
-    @model_validator(mode="after")
-    def _is_safe(self) -> Self:
-        if bool(self.username) != bool(self.password_file):
-            raise ValueError("give both username and password_file, or neither")
-        if not (self.address.is_loopback or self.username):
-            raise ValueError(f"other machines can reach {self.address}, so set username and password_file too")
-        if self.key_file and not self.certificate_file:
-            raise ValueError("key_file needs a certificate_file beside it")
-        if any(set(name) & set("/:* ") for name in self.names):
-            raise ValueError('write each of names as a bare host name, like "tides.example.org"')
-        return self
+Web = WebSettings  # TEMPORARY ALIAS
