@@ -1,84 +1,90 @@
-"""Opening the store, and what all of its users share: transactions, stations and named state."""
+"""Opening the store, transactions, and backups."""
 
 import fcntl
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
+from marigraph.store import schema
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import whole_file
-from marigraph_core.protocol.topics import NAME_PATTERN
 
 FILE_NAME = "store.sqlite"
-VERSION = 1
-BUSY_SECONDS = 30
-FOREVER = 1e12  # Unix seconds beyond any record, either way
+WRITER_QUEUE_FILE = "turnstile"
+BUSY_TIMEOUT_S = 30
+MIGRATION_BUSY_TIMEOUT_S = 3
+FOREVER = 1e12  # Unix seconds beyond any record. A period with no start begins at -FOREVER.
 
 FORWARDING = "EXISTS (SELECT 1 FROM state WHERE name = 'influx')"  # SQL: InfluxDB may hold a copy
+
+# A power cut may cost the last commits, but the gauges still hold those records and are asked again.
+_WRITER_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    PRAGMA cache_size = -64000;
+    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA journal_size_limit = 64000000;
+"""
 
 Mode = Literal["ro", "rw", "rwc"]
 
 
 class Database(sqlite3.Connection):
+    """A connection to the store in `folder`."""
+
     folder: Path
-    turnstile: int  # a lock file, open while writing is allowed
 
 
 @contextmanager
 def opened(folder: Path, mode: Mode = "ro") -> Iterator[Database]:
-    """The store in `folder`, to read, to write, or to write and create. It is in autocommit mode."""
-    path = folder / FILE_NAME
-    if mode == "rwc":
-        folder.mkdir(parents=True, exist_ok=True)
-    elif not path.exists():
-        raise InputError(f"There is no store in {folder}: check data_dir, or run marigraph serve or import first.")
-    try:
-        address = f"{path.resolve().as_uri()}?mode={mode}"
-        with ExitStack() as stack:
-            db = sqlite3.connect(
-                address, BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=Database, uri=True
-            )
-            stack.callback(db.close)
-            db.folder = folder
-            if _version(db) > VERSION:
-                raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
+    """Open the store in autocommit mode. A store of an earlier version is migrated first.
+
+    Args:
+        folder: The host's `data_dir`.
+        mode: "ro" to read, "rw" to write, or "rwc" to write and to create the store if there is none.
+
+    Raises:
+        MarigraphError: The store is absent, damaged, of a later version, or closed to this user.
+    """
+    with _explained_errors(folder):
+        if mode == "rwc":
+            folder.mkdir(parents=True, exist_ok=True)
+        db = _connect(folder, mode)
+        try:
+            if _version(db) < schema.VERSION:
+                db.close()
+                _create_or_migrate(folder)
+                db = _connect(folder, mode)
             if mode != "ro":
-                # A power cut may cost the last commits, but the gauges still hold those and are asked again.
-                db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64000;")
-                db.executescript("PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 64000000;")
-                db.turnstile = os.open(folder / "turnstile", os.O_RDONLY | os.O_CREAT, 0o644)
-                stack.callback(os.close, db.turnstile)
-                _create(db)
+                db.executescript(_WRITER_PRAGMAS)
             yield db
-    except sqlite3.DatabaseError as error:
-        if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
-            raise
-        cure = (
-            "restore a backup" if type(error) is sqlite3.DatabaseError else "check its folder's space and permissions"
-        )
-        raise MarigraphError(f"Cannot use {path} ({error}): {cure}.") from error
+        finally:
+            db.close()
+
+
+@contextmanager
+def snapshot(folder: Path) -> Iterator[Database]:
+    """Read the store as it is at one moment. Be brief, because the write-ahead log cannot shrink meanwhile."""
+    with opened(folder) as db:
+        db.execute("BEGIN")
+        yield db
 
 
 @contextmanager
 def transaction(db: Database) -> Iterator[None]:
-    """All or nothing."""
-    # SQLite keeps no queue, so an import could shut the service out. Whoever waits holds the turnstile, and goes next.
-    fcntl.flock(db.turnstile, fcntl.LOCK_EX)
-    try:
+    """Commit all that the block writes, or none of it if the block raises."""
+    with _writer_queue(db.folder):
         db.execute("BEGIN IMMEDIATE")
-    finally:
-        fcntl.flock(db.turnstile, fcntl.LOCK_UN)
     with db:
         yield
 
 
 @contextmanager
-def lasting_transaction(db: Database) -> Iterator[None]:
-    """One that is on the disk when it ends, with all before it: for what no gauge could send again."""
+def durable_transaction(db: Database) -> Iterator[None]:
+    """A transaction that is on the disk when it ends. Use it for what no gauge could send again."""
     db.execute("PRAGMA synchronous = FULL")
     try:
         with transaction(db):
@@ -88,82 +94,135 @@ def lasting_transaction(db: Database) -> Iterator[None]:
         db.execute("PRAGMA synchronous = NORMAL")
 
 
-@contextmanager
-def snapshot(folder: Path) -> Iterator[Database]:
-    """One view of the store throughout. Be brief: until it ends, the write-ahead log can only grow."""
-    with opened(folder) as db:
-        db.execute("BEGIN")
-        yield db
-
-
-def add_station(db: Database, name: str) -> int:
-    if not re.fullmatch(NAME_PATTERN, name):
-        raise InputError(f"{name!r} cannot name a station: use up to 64 letters, digits, dots, dashes and underscores.")
-    db.execute("INSERT OR IGNORE INTO stations (name) VALUES (?)", (name,))
-    return find_station(db, name)
-
-
-class UnknownStationError(InputError):
-    pass
-
-
-def find_station(db: Database, name: str) -> int:
-    if row := db.execute("SELECT id FROM stations WHERE name = ?", (name,)).fetchone():
-        return int(row[0])
-    known = ", ".join(name for (name,) in db.execute("SELECT name FROM stations ORDER BY name LIMIT 20"))
-    raise UnknownStationError(f"The store has no station {name!r}: it holds {known or 'none yet'}.")
-
-
-def value(db: Database, query: str, *parameters: Any) -> Any:
-    """The first column of the first row, or None."""
+def fetch_value(db: sqlite3.Connection, query: str, *parameters: Any) -> Any:
+    """Return the first column of the query's first row, or None if there is no row."""
     row = db.execute(query, parameters).fetchone()
-    return row and row[0]
+    return row[0] if row else None
 
 
-def last_message(db: Database, station: int, topic: str) -> str | None:
-    text: str | None = value(db, "SELECT json FROM messages WHERE station = ? AND topic = ?", station, topic)
-    return text
+def get_state(db: Database, name: str) -> Any:
+    """Return the number or text that was saved under `name`, or None."""
+    return fetch_value(db, "SELECT value FROM state WHERE name = ?", name)
 
 
-def keep_message(db: Database, station: int, topic: str, payload: bytes) -> None:
-    db.execute(
-        "INSERT INTO messages VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET json = excluded.json",
-        (station, topic, payload.decode()),
-    )
+def set_state(db: Database, name: str, value: float | str | None) -> None:
+    """Save one number or text for the whole host."""
+    db.execute("REPLACE INTO state VALUES (?, ?)", (name, value))
 
 
 def back_up(folder: Path, path: Path) -> None:
-    """Copy the store as it is at one moment, while the service goes on writing."""
-    with opened(folder) as db, whole_file(path) as scratch, closing(sqlite3.connect(scratch)) as copy:
-        try:
-            copy.execute("PRAGMA journal_mode = OFF")  # a failure must leave no journal behind
-            db.backup(copy)
-            copy.execute("PRAGMA journal_mode = DELETE")  # one file, that can be read wherever it is put
-        except sqlite3.OperationalError as error:
-            raise MarigraphError(f"Cannot write {path} ({error}): choose another place.") from error
+    """Copy the store as it is at one moment, while the host goes on writing. The store is not migrated.
+
+    Raises:
+        MarigraphError: The store cannot be read, or `path` cannot be written or lies in `folder`.
+    """
+    if path.resolve().parent == folder.resolve():
+        raise InputError(f"{path} is in the store's own folder: put the copy somewhere else.")
+    with _explained_errors(folder), closing(_connect(folder, "ro")) as db:
+        _version(db)
+        with whole_file(path) as scratch, closing(sqlite3.connect(scratch)) as copy:
+            try:
+                copy.execute("PRAGMA journal_mode = OFF")  # A failure must leave no journal behind.
+                # Python handles a signal only between two steps. The open transaction keeps the steps consistent.
+                db.execute("BEGIN")
+                _version(db)
+                db.backup(copy, pages=4096, progress=lambda *_: None)
+                copy.execute("PRAGMA journal_mode = DELETE")  # The copy is one file, readable wherever it is put.
+            except sqlite3.OperationalError as error:
+                raise MarigraphError(f"Cannot write {path} ({error}): choose another place.") from error
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold an exclusive lock, which the kernel releases however the process ends.
+
+    Raises:
+        BlockingIOError: Another holds the lock, and `wait` is false.
+    """
+    handle = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _writer_queue(folder: Path) -> AbstractContextManager[None]:
+    """SQLite does not queue its writers, so an import could starve the host. The holder of this lock writes next."""
+    return file_lock(folder / WRITER_QUEUE_FILE)
+
+
+def _connect(folder: Path, mode: Mode, timeout_s: float = BUSY_TIMEOUT_S) -> Database:
+    path = folder / FILE_NAME
+    if mode != "rwc" and not path.exists():
+        raise InputError(f"There is no store in {folder}: check data_dir, or run marigraph serve or import first.")
+    address = f"{path.resolve().as_uri()}?mode={mode}"
+    db = sqlite3.connect(address, timeout_s, isolation_level=None, check_same_thread=False, factory=Database, uri=True)
+    db.folder = folder
+    return db
 
 
 def _version(db: Database) -> int:
-    return int(value(db, "PRAGMA user_version"))
+    version = int(fetch_value(db, "PRAGMA user_version"))
+    if version > schema.VERSION:
+        raise MarigraphError(f"{db.folder / FILE_NAME} was written by a later Marigraph: install that version again.")
+    return version
 
 
-def _create(db: Database) -> None:
-    from marigraph.store.columns import HOURS, MEANS, RECORDS
+def _create_or_migrate(folder: Path) -> None:
+    with _writer_queue(folder), closing(_connect(folder, "rwc", MIGRATION_BUSY_TIMEOUT_S)) as db:
+        version = _version(db)
+        if version == schema.VERSION:
+            return  # Another process has just done it.
+        if version > 0:
+            # This fails while a host of the earlier release has the store open. Its tables must not change under it.
+            db.execute("PRAGMA locking_mode = EXCLUSIVE")
+        try:
+            db.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise MarigraphError(
+                f"{folder / FILE_NAME} must be upgraded, but it is in use: stop the host of the earlier release."
+            ) from error
+        with db:
+            if version == 0:
+                schema.create(db)
+            else:
+                schema.migrate_from_1(db)
 
-    if _version(db):
-        return
-    schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
-    schema = schema.format(
-        record_columns=RECORDS.definitions,
-        record_values=RECORDS.in_units,
-        mean_columns=MEANS.definitions,
-        mean_values=MEANS.in_units,
-        hour_columns=HOURS.definitions,
-        hour_values=HOURS.in_units,
-    )
+
+@contextmanager
+def _explained_errors(folder: Path) -> Iterator[None]:
+    """Turn the faults of the file into messages. The faults of a query are bugs, and pass unchanged."""
+    path = folder / FILE_NAME
     try:
-        db.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {VERSION}; COMMIT;")
-    except sqlite3.OperationalError:
-        db.rollback()
-        if not _version(db):  # or else another process has just made it
+        yield
+    except PermissionError as error:
+        if error.filename is None or not Path(error.filename).is_relative_to(folder):
             raise
+        raise MarigraphError(f"Cannot use {path} ({error.strerror}): {_cure_for_access(folder)}.") from error
+    except sqlite3.OperationalError as error:
+        raise MarigraphError(f"Cannot use {path} ({error}): {_cure_for_access(folder)}.") from error
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:
+            raise
+        raise MarigraphError(f"Cannot use {path} ({error}): restore a backup.") from error
+
+
+def _cure_for_access(folder: Path) -> str:
+    if os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        return "check its folder's space and permissions"
+    return "this user may not write to its folder, so run the command with sudo"
+
+
+value = fetch_value  # TEMPORARY ALIAS
+lasting_transaction = durable_transaction  # TEMPORARY ALIAS
+
+
+def __getattr__(name: str) -> Any:  # TEMPORARY ALIAS
+    if name not in ("add_station", "find_station", "UnknownStationError", "last_message", "keep_message"):
+        raise AttributeError(name)
+    import importlib
+
+    return getattr(importlib.import_module("marigraph.store.stations"), name.replace("keep_", "save_"))

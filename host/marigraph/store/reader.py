@@ -105,18 +105,18 @@ class Store:
             return [each for each in found if each.latest or each.heard or each.status or each.alert]
 
     def station(self, name: str) -> Station:
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return _stations(db, station, station)[0]
 
     def about(self, name: str) -> dict[str, Any]:
         """Its position, datum and bench mark where known, and the times of its `first` and `last` records."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             first = value(db, "SELECT min(time) FROM shown WHERE station = ?", station)
             return exports.attributes(db, station) | {"first": first, "last": records.newest_time(db, station)}
 
     def series(self, name: str, since: float, until: float, points: int = 1000) -> Series:
         """The records, if there are at most `points`; or else about that many means, which keep every peak."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             most = ROWS_A_POINT * points
             query = "SELECT count(*) FROM (SELECT 1 FROM {} station = ? AND time >= ? AND time < ? LIMIT ?)"
             finest, parts = INTERVAL, None
@@ -140,17 +140,17 @@ class Store:
 
     def hourly(self, name: str, since: float = -FOREVER, until: float = FOREVER) -> pd.DataFrame:
         """Hourly means, as `marigraph.means` and `marigraph.trends` take them."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return next(exports.tables(db, station, since, until, "hour"))
 
     def monthly(self, name: str) -> pd.DataFrame:
         """Monthly means of `level`: from the hours, or else from imported daily or monthly history."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return exports.monthly_history(db, station)
 
     def edition(self, name: str) -> int:
         """Grows once an import, a correction or a day of levels has reached the means."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return int(value(db, "SELECT revision FROM stations WHERE id = ?", station)) // means.REFIT_HOURS
 
     def export(
@@ -165,7 +165,7 @@ class Store:
 
     def alerts(self, name: str) -> list[Episode]:
         """Newest first."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             query = f"SELECT {', '.join(Episode._fields)} FROM alerts WHERE station = ?"
             known = [Episode(*row) for row in db.execute(query, (station,))]
             query = (
@@ -193,27 +193,27 @@ class Store:
 
     def forecast(self, name: str) -> dict[str, Any] | None:
         """The last one, as it was published."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             text = last_message(db, station, topics.FORECAST)
         return json.loads(text) if text else None
 
     def scores(self, name: str, days: float = 30) -> list[forecasts.Score]:
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return forecasts.scores(db, station, days)
 
     def tide(self, name: str, times: Column) -> Column | None:
         """None until the station has been fitted."""
-        with self._reading(name):
+        with self.reading(name):
             path = forecasts.model_path(self.folder, name)
         return _model(path, path.stat().st_mtime_ns).tide(means.as_times(times)) if path.exists() else None
 
     def corrections(self, name: str) -> list[corrections.Correction]:
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             return corrections.listed(db, station)
 
     def notices(self, name: str, limit: int = 100) -> list[Notice]:
         """What people were told, newest first."""
-        with self._reading(name) as (db, station):
+        with self.reading(name) as (db, station):
             query = "SELECT time, kind, title, body FROM notices WHERE station = ? ORDER BY id DESC LIMIT ?"
             return [Notice(*row) for row in db.execute(query, (station, limit))]
 
@@ -222,7 +222,8 @@ class Store:
             return [Trouble(*row) for row in db.execute("SELECT kind, since, text FROM troubles WHERE station = 0")]
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[tuple[Database, int]]:
+    def reading(self, name: str) -> Iterator[tuple[Database, int]]:
+        """Yield a snapshot of the store and the station's id, for the query functions of any subject."""
         with snapshot(self.folder) as db:
             yield db, find_station(db, name)
 

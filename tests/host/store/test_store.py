@@ -202,7 +202,7 @@ def test_the_list_of_stations_has_the_trend_and_an_undated_level(host):
 
 def test_a_later_or_damaged_store_is_refused_and_left_alone(tmp_path):
     with opened(tmp_path, "rwc") as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(MarigraphError, match="later Marigraph"), opened(tmp_path, "rwc"):
         pass
     (tmp_path / "store.sqlite").write_bytes(b"not a database" * 100)

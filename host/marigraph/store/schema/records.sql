@@ -83,33 +83,6 @@ CREATE TABLE refused (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WI
 -- Times whose record has moved or gone. InfluxDB is told that they are missing.
 CREATE TABLE vacated (station INTEGER, time NUMERIC, PRIMARY KEY (station, time)) WITHOUT ROWID;
 
-CREATE TABLE alerts (
-    station INTEGER, event TEXT, onset NUMERIC, ended NUMERIC, alert INTEGER, peak REAL, direction TEXT,
-    PRIMARY KEY (station, event)
-);
-
--- Each array holds millimetres, for the hours after `issued`.
-CREATE TABLE forecasts (
-    station INTEGER, issued INTEGER, model TEXT, level TEXT, lower TEXT, upper TEXT, PRIMARY KEY (station, issued)
-);
-
-CREATE TABLE batteries (
-    station INTEGER, day INTEGER, lowest REAL, PRIMARY KEY (station, day)
-) WITHOUT ROWID;
-
--- What is wrong now. Station 0 is the host itself.
-CREATE TABLE troubles (
-    station INTEGER, kind TEXT, since REAL NOT NULL, text TEXT NOT NULL, PRIMARY KEY (station, kind)
-) WITHOUT ROWID;
-
--- What people have been told. `key` makes each happen once.
-CREATE TABLE notices (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    station INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT, time REAL NOT NULL, title TEXT NOT NULL, body TEXT NOT NULL,
-    UNIQUE (station, kind, key)
-);
-CREATE TABLE outbox (notice INTEGER, target TEXT, PRIMARY KEY (target, notice)) WITHOUT ROWID;
-
 CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 CREATE VIEW levels AS
