@@ -3,14 +3,15 @@
 import zlib
 from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, field_validator
 
 from marigraph_core.protocol.entries import (
     AlertLevel,
+    BaseEntry,
+    Count,
     Entry,
-    Keyed,
-    Model,
     Number,
+    ProtocolModel,
     Record,
     Seconds,
     Seq,
@@ -24,27 +25,38 @@ from marigraph_core.protocol.topics import NAME_PATTERN
 MAX_MESSAGE_BYTES = 1_000_000
 MAX_BATCH_ENTRIES = 2000
 MAX_UNPACKED_BYTES = 4_000_000
+MAX_PHOTO_BYTES = 700_000  # Base64 adds a third, and the message must stay within its limit.
+JPEG_SIGNATURE = b"\xff\xd8\xff"
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
 
 
-class Message(Model):
+class Message(ProtocolModel):
+    """The base of every MQTT message. `v` is the version of the protocol."""
+
     v: int = 1
     station: Name
 
     def encode(self) -> bytes:
+        """Return the payload to publish."""
         return self.model_dump_json().encode()
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
-        """Raises ValueError for anything that is not such a message."""
+        """Read a payload.
+
+        Raises:
+            ValueError: The payload is too large, or is not a message of this class.
+        """
         if len(payload) > MAX_MESSAGE_BYTES:
             raise ValueError("the message is too large")
         return cls.model_validate_json(payload)
 
 
 class Level(Record, Message):
-    """A record, as it is made."""
+    """A record, published as soon as it is made."""
+
+    datum: Text | None = None  # the name of the gauge's datum; a correction on a host does not change it
 
 
 class Alert(Message):
@@ -54,7 +66,7 @@ class Alert(Message):
     alert: AlertLevel
     raised: bool
     armed: bool  # False while the gauge could not yet tell a wave from the tide
-    held: bool = False  # a technician is at work
+    held: bool = False  # maintenance is on, so only a large wave raises the alert
     event: Text | None = None  # the same from onset to end, across restarts; kept after the end
     onset: Time | None = None
     departure: Number | None = None  # from the expected level now, in metres
@@ -66,18 +78,20 @@ class Alert(Message):
     simulated: bool = False  # the gauge reads a simulator, so its alerts are exercises
 
 
-class Step(Model):
+class Step(ProtocolModel):
     """The level jumped and has stayed there, so the sensor may have moved. Levels are suspect until it is settled."""
 
     since: Time | None = None
     size: Number  # in metres; positive when the levels are now too high
 
 
-class Health(Model):
+class Health(ProtocolModel):
+    """The state of the gauge's sensors, clock, disk and power."""
+
     echo_share: Number | None = None  # of the last minute's readings, those from the water
     weather_age: Seconds | None = None
     temperature_error: Number | None = None  # how far the measured level follows the air, in m/°C
-    clock: Text | None = None  # "system", "host", "assumed", "holdover" or "unset"
+    clock: Text | None = None  # "system", "host", "assumed", "disputed", "holdover" or "unset"
     disk_free_mb: Seconds | None = None
     cpu_temperature: Number | None = None
     under_voltage: bool | None = None
@@ -87,7 +101,7 @@ class Health(Model):
 
 
 class Status(Message):
-    """The last will holds only `online` and `run`."""
+    """The state of the gauge, sent regularly. The last will holds only `online` and `run`."""
 
     online: bool
     run: Seq | None = None
@@ -99,14 +113,34 @@ class Status(Message):
     metered: bool = False  # records come each minute, and status every ten
     maintenance: bool = False
     simulated: bool = False  # the gauge reads a simulator
+    takes_commands: bool = False  # a key for remote commands is set
     step: Step | None = None
     log: Span | None = None  # what the present run has committed
     oldest_seq: Seq | None = None  # all before it is gone from the gauge
     health: Health | None = None
 
 
-class Request(Message):
-    """Send `span` again, to resend/answer/<host>."""
+class Photo(Message):
+    """A photograph taken during an alert. The image is a JPEG, and is URL-safe Base64 text in the JSON."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    event: Text  # the id of the alert
+    number: Count  # counts within the event; with `event` it identifies the photograph, which may come twice
+    time: Time | None = None
+    simulated: bool = False
+    image: Annotated[bytes, Field(max_length=MAX_PHOTO_BYTES)]
+
+    @field_validator("image")
+    @classmethod
+    def _is_jpeg(cls, image: bytes) -> bytes:
+        if not image.startswith(JPEG_SIGNATURE):
+            raise ValueError("the image is not a JPEG")
+        return image
+
+
+class ResendRequest(Message):
+    """A host asks the gauge to send `span` again, to resend/answer/<host>."""
 
     host: Name
     span: Span
@@ -121,15 +155,21 @@ class Batch(Message):
     span: Span
     # An entry of a later version's kind, or a faulty one, is read as its bare key and does not spoil the rest.
     entries: Annotated[
-        list[Annotated[Entry | Keyed, Field(union_mode="left_to_right")]], Field(max_length=MAX_BATCH_ENTRIES)
+        list[Annotated[Entry | BaseEntry, Field(union_mode="left_to_right")]], Field(max_length=MAX_BATCH_ENTRIES)
     ]
     gone: list[Span] = Field(default_factory=list, max_length=MAX_BATCH_ENTRIES + 1)
 
     def encode(self) -> bytes:
+        """Return the payload to publish: JSON, compressed with zlib."""
         return zlib.compress(self.model_dump_json(exclude_none=True).encode())
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
+        """Read a compressed payload.
+
+        Raises:
+            ValueError: The payload is not a batch, or unpacks to more than the limit.
+        """
         unpacker = zlib.decompressobj()
         try:
             text = unpacker.decompress(payload, MAX_UNPACKED_BYTES)
@@ -141,13 +181,16 @@ class Batch(Message):
 
 
 class TimeRequest(Message):
-    """From a gauge whose network blocks NTP. The token pairs an answer with its question."""
+    """A gauge asks a host for the time. The token pairs an answer with its question."""
 
     token: Text
 
 
 class TimeAnswer(Message):
-    """Sent only by a host that trusts its own clock."""
+    """The answer to a `TimeRequest`. Only a host that trusts its own clock sends one."""
 
     token: Text
     time: Time
+
+
+Request = ResendRequest  # TEMPORARY ALIAS

@@ -11,6 +11,8 @@ STATUS = "status"
 LOG = "log"  # batches that nobody asked for: entries that are not records, and a metered gauge's minute
 ANSWER = "resend/answer"  # followed by /<host>
 TIME_REQUEST = "time/request"
+PHOTO = "photo"
+COMMAND_RESULT = "command/result"
 
 # From the host
 FORECAST = "forecast"
@@ -18,12 +20,16 @@ THRESHOLD = "threshold"
 REQUEST = "resend/request"
 TIME_ANSWER = "time/answer"
 
+# From an operator
+COMMAND = "command/request"
+
 
 def topic(station: str, *parts: str) -> str:
+    """Return the full name of one of a station's topics."""
     return "/".join(("marigraph", station, *parts))
 
 
 def split(name: str) -> tuple[str, str]:
-    """The station, and the rest of the topic."""
+    """Return the station of a full topic name, and the part that follows it."""
     station, _, rest = name.removeprefix("marigraph/").partition("/")
     return station, rest
