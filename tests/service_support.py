@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from marigraph.service.context import Context
-from marigraph.service.inbox import Inbox
+from marigraph.service.ingest.inbox import Inbox
 from marigraph.service.notices import read_targets
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Writer

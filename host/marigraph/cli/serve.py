@@ -15,6 +15,7 @@ def command(config: Path) -> None:
 
     settings = Settings.load(config)
     from marigraph.service.host import serve
+    from marigraph.web.dashboard import start_dashboard
 
     log_to_stderr()
-    serve(settings)
+    serve(settings, start_dashboard)

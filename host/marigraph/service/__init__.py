@@ -1,1 +1,1 @@
-"""The host service: it stores what gauges publish, forecasts, forwards, and tells people what matters."""
+"""The host service. Messages flow through `ingest` into the store, and on to `alarms`, `notifications` and `jobs`."""

@@ -1,10 +1,12 @@
 """Tsunami alerts: their history, and telling people of each one's start and end."""
 
-from marigraph.service.context import Context, Gauge
+from collections.abc import Callable
+
+from marigraph.service.context import Context, GaugeState
 from marigraph.service.notices import UNSEEN, URGENT, Notices, stamp
 from marigraph.store.database import keep_message, value
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.messages import Alert
+from marigraph_core.protocol.messages import Alert, Batch, Level
 
 OLD_AFTER = 900  # seconds
 WORTH_TELLING_FOR = 86_400  # of an alert that came and went unseen
@@ -12,10 +14,22 @@ MOST_AN_HOUR = 10  # notices of one kind, so that a faulty gauge cannot bury the
 
 
 class Alerts:
-    def __init__(self, context: Context, notices: Notices) -> None:
-        self._context, self._notices = context, notices
+    def __init__(
+        self, context: Context, notices: Notices, look_back: Callable[[GaugeState, float, float], None]
+    ) -> None:
+        self._context, self._notices, self._look_back = context, notices, look_back
 
-    def follow(self, gauge: Gauge, alert: Alert, live: bool) -> None:
+    def on_level(self, gauge: GaugeState, level: Level) -> None:
+        seeing = level.level is not None or level.reason in ("dry", "maintenance")
+        gauge.blind_since = None if seeing else gauge.blind_since or gauge.heard
+        if gauge.alert and gauge.alert.raised and level.alert > 2:
+            self.on_alert(gauge, gauge.alert, True)
+
+    def on_batch(self, gauge: GaugeState, batch: Batch) -> None:
+        if times := [entry.time for entry in batch.entries if entry.time]:
+            self._look_back(gauge, min(times).timestamp(), max(times).timestamp())
+
+    def on_alert(self, gauge: GaugeState, alert: Alert, live: bool) -> None:
         """`live` is False for a retained message, which may be from a gauge that has long been dead."""
         db, known = self._context.db, gauge.alert
         now = self._context.clock() + (gauge.ahead or 0 if live else 0)
@@ -51,16 +65,16 @@ class Alerts:
             body += f" Nothing has come{f' since {stamp(time)}' if alert.time else ' since'}: do not assume calm."
             self._tell(gauge, UNSEEN, f"{gauge.name} had a TSUNAMI ALERT when it was last heard", body, event)
 
-    def _tell(self, gauge: Gauge, kind: str, title: str, body: str, event: str) -> None:
+    def _tell(self, gauge: GaugeState, kind: str, title: str, body: str, event: str) -> None:
         query = "SELECT count(*) FROM notices WHERE station = ?1 AND kind = ?2 AND time > ?3 - 3600 AND time <= ?3"
         if value(self._context.db, query, gauge.id, kind, self._context.clock()) < MOST_AN_HOUR:
             self._notices.tell(gauge.id, kind, title, body, event)
 
-    def _has_ended(self, gauge: Gauge, event: str) -> bool:
+    def _has_ended(self, gauge: GaugeState, event: str) -> bool:
         query = "SELECT ended IS NOT NULL FROM alerts WHERE station = ? AND event = ?"
         return bool(value(self._context.db, query, gauge.id, event))
 
-    def _record(self, gauge: Gauge, event: str, alert: Alert, time: float) -> None:
+    def _record(self, gauge: GaugeState, event: str, alert: Alert, time: float) -> None:
         onset = alert.onset and alert.onset.timestamp()
         self._context.db.execute(
             "INSERT INTO alerts VALUES (?1, ?2, coalesce(?3, ?4), NULL, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET"
@@ -69,7 +83,7 @@ class Alerts:
             (gauge.id, event, onset, time, alert.alert, alert.peak, alert.direction),
         )
 
-    def _end(self, gauge: Gauge, event: str, alert: Alert, time: float, now: float) -> None:
+    def _end(self, gauge: GaugeState, event: str, alert: Alert, time: float, now: float) -> None:
         update = "UPDATE alerts SET ended = ? WHERE station = ? AND event = ? RETURNING onset, peak"
         [(onset, peak)] = self._context.db.execute(update, (time, gauge.id, event))
         if alert.raised:  # a new event has taken its place, so nothing is over

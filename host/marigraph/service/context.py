@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from marigraph.service.allowance import Allowance, for_answers, for_topic
+from marigraph.service.ingest.allowance import Allowance, for_answers, for_topic
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, last_message
 from marigraph_core.protocol import topics
@@ -22,7 +22,7 @@ class Link(Protocol):
 
 
 @dataclass(eq=False)
-class Gauge:
+class GaugeState:
     """A station, as the running service knows it."""
 
     id: int
@@ -65,8 +65,8 @@ class Context:
     name: str  # this host's
     counts: Counter[str] = field(default_factory=Counter)
     wake: threading.Event = field(default_factory=threading.Event)  # set it to start the next round at once
-    gauges: dict[str, Gauge] = field(default_factory=dict)
-    by_id: dict[int, Gauge] = field(default_factory=dict)
+    gauges: dict[str, GaugeState] = field(default_factory=dict)
+    by_id: dict[int, GaugeState] = field(default_factory=dict)
     on_duty: bool = True  # False for a standby, while the other host is alive
     clock: Callable[[], float] = time.time
     monotonic: Callable[[], float] = time.monotonic
@@ -75,13 +75,13 @@ class Context:
         """Take in the store's stations, to which an import may have added."""
         query = "SELECT id, name, heard, ahead FROM stations WHERE id > ?"
         for number, name, heard, ahead in self.db.execute(query, (max(self.by_id, default=0),)).fetchall():
-            gauge = self.gauges[name] = self.by_id[number] = Gauge(number, name, heard=heard, ahead=ahead)
+            gauge = self.gauges[name] = self.by_id[number] = GaugeState(number, name, heard=heard, ahead=ahead)
             if text := last_message(self.db, number, topics.STATUS):
                 gauge.status = Status.model_validate_json(text)
             if text := last_message(self.db, number, topics.ALERT):
                 gauge.alert = Alert.model_validate_json(text)
 
-    def serves(self, gauge: Gauge) -> bool:
+    def serves(self, gauge: GaugeState) -> bool:
         """Whether it is watched, forecast and listed. The history of one that is not can still be read."""
         return (not self._only or gauge.name in self._only) and not self.settings.station(gauge.name).retired
 
@@ -89,7 +89,7 @@ class Context:
         self._only = frozenset(self.settings.only or ())
         self.load_gauges()
 
-    def announce(self, gauge: Gauge, topic: str, payload: bytes, *, qos: int = 0) -> None:
+    def announce(self, gauge: GaugeState, topic: str, payload: bytes, *, qos: int = 0) -> None:
         """Publish, unless that is another host's job just now."""
         if self.on_duty:
             self.link.publish(topics.topic(gauge.name, topic), payload, qos=qos, retain=True)

@@ -6,16 +6,17 @@ import signal
 import sqlite3
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, closing
+from threading import Thread
 
 from marigraph.service.context import Context
-from marigraph.service.dashboard import start_dashboard
-from marigraph.service.inbox import Inbox
-from marigraph.service.intake import subscriptions
+from marigraph.service.ingest.inbox import Inbox
+from marigraph.service.ingest.intake import subscriptions
 from marigraph.service.messages import heartbeat_topic
 from marigraph.service.notices import read_targets, tell_of_stop
 from marigraph.service.settings import Settings
-from marigraph.service.writer import Writer
+from marigraph.service.writer import Vitals, Writer
 from marigraph.store.database import opened
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
@@ -27,7 +28,7 @@ log = logging.getLogger(__name__)
 ROUND = 0.2  # seconds for records to gather; an alert or an answer starts a round at once
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, start_dashboard: Callable[[ExitStack, Settings, Vitals], list[Thread]]) -> None:
     """Run until SIGTERM or Ctrl-C."""
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):

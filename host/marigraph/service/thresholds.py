@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import numpy as np
 
 from marigraph.service.alerts import WORTH_TELLING_FOR
-from marigraph.service.context import Context, Gauge
+from marigraph.service.context import Context, GaugeState
 from marigraph.service.messages import Crossing, Outlook, Thresholds
 from marigraph.service.notices import Notices, stamp
-from marigraph.service.settings import Threshold
+from marigraph.service.settings.stations import Threshold
 from marigraph.store import records
 from marigraph.store.columns import Column, Table
 from marigraph.store.database import keep_message, last_message
@@ -23,9 +23,9 @@ LEAST_COVER = 0.25  # of the averaging time, so that a lone wave crest cannot cr
 class ThresholdWatch:
     def __init__(self, context: Context, notices: Notices) -> None:
         self._context, self._notices = context, notices
-        self._states: dict[Gauge, dict[str, Crossing]] = {}
+        self._states: dict[GaugeState, dict[str, Crossing]] = {}
 
-    def observe(self, gauge: Gauge) -> None:
+    def observe(self, gauge: GaugeState) -> None:
         """Compare the latest average level with each threshold."""
         context = self._context
         if gauge.ahead is None or not (thresholds := context.settings.station(gauge.name).thresholds):
@@ -54,7 +54,7 @@ class ThresholdWatch:
         if changed:
             self._publish(gauge, changed)
 
-    def look_back(self, gauge: Gauge, since: float, until: float) -> None:
+    def look_back(self, gauge: GaugeState, since: float, until: float) -> None:
         """Tell, as past, of a crossing in these resent records that nobody heard of."""
         context = self._context
         now = context.clock() + (gauge.ahead or 0)
@@ -72,7 +72,7 @@ class ThresholdWatch:
                 body = f"It passed {state.level:.2f} m by {stamp(found['time'][past][0])}."
                 self._notices.tell(gauge.id, "threshold_past", title, body)
 
-    def foresee(self, gauge: Gauge, outlooks: dict[str, Outlook]) -> None:
+    def foresee(self, gauge: GaugeState, outlooks: dict[str, Outlook]) -> None:
         changed, now = [], self._context.clock()
         # With no levels a forecast sinks back to the tide, which is no reason to call off a warning.
         unseen = now - (gauge.blind_since or gauge.heard or now) > OLD_AFTER
@@ -96,12 +96,12 @@ class ThresholdWatch:
         if outlooks:
             self._publish(gauge, changed)
 
-    def repeat(self, gauge: Gauge) -> None:
+    def repeat(self, gauge: GaugeState) -> None:
         """Say the present state again, for a broker that may have lost it or thresholds that were edited."""
         if self._state(gauge) or last_message(self._context.db, gauge.id, topics.THRESHOLD):
             self._publish(gauge, [])
 
-    def _state(self, gauge: Gauge) -> dict[str, Crossing]:
+    def _state(self, gauge: GaugeState) -> dict[str, Crossing]:
         if gauge not in self._states:
             text = last_message(self._context.db, gauge.id, topics.THRESHOLD)
             kept = Thresholds.model_validate_json(text).thresholds if text else {}
@@ -112,7 +112,7 @@ class ThresholdWatch:
                 states[name] = old if (old.side, old.level) == (fresh.side, fresh.level) else fresh
         return self._states[gauge]
 
-    def _publish(self, gauge: Gauge, changed: list[str]) -> None:
+    def _publish(self, gauge: GaugeState, changed: list[str]) -> None:
         payload = Thresholds(station=gauge.name, changed=changed, thresholds=self._state(gauge)).encode()
         keep_message(self._context.db, gauge.id, topics.THRESHOLD, payload)
         self._context.announce(gauge, topics.THRESHOLD, payload, qos=1)

@@ -5,7 +5,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 
-from marigraph.service.context import Context, Gauge
+from marigraph.service.context import Context, GaugeState
 from marigraph.service.notices import HOST, Notices, stamp
 
 TITLES = {
@@ -39,7 +39,7 @@ class Troubles:
         context.db.execute("REPLACE INTO state VALUES ('unlisted', ?)", (json.dumps(unserved),))
         for station, kind in context.db.execute("SELECT station, kind FROM troubles"):
             self._open[station][kind] = context.clock()
-        self._batteries: dict[Gauge, tuple[object, str | None]] = {}
+        self._batteries: dict[GaugeState, tuple[object, str | None]] = {}
 
     def review(self, of_host: dict[str, str | None]) -> None:
         context, now = self._context, self._context.clock()
@@ -59,7 +59,7 @@ class Troubles:
             for gauge in filter(context.serves, context.gauges.values()):
                 self._update(gauge.id, gauge.name, dict(self._of_gauge(gauge, now)), now, gauge.heard or now)
 
-    def _of_gauge(self, gauge: Gauge, now: float) -> Iterator[tuple[str, str]]:
+    def _of_gauge(self, gauge: GaugeState, now: float) -> Iterator[tuple[str, str]]:
         known, heard = self._open[gauge.id], gauge.heard or 0
         patience = self._patience * (3 if gauge.metered else 1)
         # Time that the host was not listening is not held against a gauge, unless it was silent already.
@@ -84,7 +84,7 @@ class Troubles:
             if health.battery_volts is not None and (text := self._battery(gauge, health.battery_volts, now)):
                 yield "battery", text
 
-    def _battery(self, gauge: Gauge, volts: float, now: float) -> str | None:
+    def _battery(self, gauge: GaugeState, volts: float, now: float) -> str | None:
         """A solar battery rises and falls each day, so compare one night's lowest with the next's."""
         status, text = self._batteries.get(gauge, (None, None))
         if status is gauge.status:

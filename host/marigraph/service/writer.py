@@ -5,18 +5,15 @@ from dataclasses import dataclass, field
 
 from marigraph.service.alerts import Alerts
 from marigraph.service.context import Context
-from marigraph.service.duty import Duty
-from marigraph.service.forecasts import Forecasts
-from marigraph.service.inbox import Inbox
-from marigraph.service.influx import Forwarder
-from marigraph.service.intake import Intake
+from marigraph.service.failover import Duty
+from marigraph.service.ingest.inbox import Inbox
+from marigraph.service.ingest.intake import Intake
+from marigraph.service.ingest.resend import Resender
+from marigraph.service.jobs import start_jobs
 from marigraph.service.notices import Notices, Target
-from marigraph.service.resend import Resender
 from marigraph.service.thresholds import ThresholdWatch
 from marigraph.service.troubles import Troubles
-from marigraph.store import hidden, means
 from marigraph.store.database import transaction, value
-from marigraph.store.ranges import STALE
 from marigraph.store.replica import Replica
 
 REVIEW_EVERY = 2.0  # seconds
@@ -48,17 +45,17 @@ class Vitals:
 class Writer:
     def __init__(self, context: Context, inbox: Inbox, targets: list[Target]) -> None:
         self.vitals = Vitals()
-        self._context, self._inbox, settings = context, inbox, context.settings
+        self._context, self._inbox = context, inbox
         with transaction(context.db):
             replica = Replica(context.db, context.counts)
             replica.hope_again()
             self._notices = Notices(context, targets)
             self._troubles = Troubles(context, self._notices)
-            self._forwarder = settings.influx and Forwarder(context, settings.influx)
+            self._thresholds = ThresholdWatch(context, self._notices)
+            self._jobs = start_jobs(context, self._thresholds)
         self._resender = Resender(context, replica)
-        self._thresholds, alerts = ThresholdWatch(context, self._notices), Alerts(context, self._notices)
-        self._intake = Intake(context, replica, self._resender, alerts.follow, self._thresholds.look_back)
-        self._forecasts = Forecasts(context, self._thresholds)
+        alerts = Alerts(context, self._notices, self._thresholds.look_back)
+        self._intake = Intake(context, replica, self._resender, alerts)
         self._duty = Duty(context, self._notices)
         self._reconnected = False
         self._reviewed, self._refreshed, self._turn = 0.0, context.monotonic(), 0
@@ -80,12 +77,8 @@ class Writer:
             self._intake.take(arrivals)
         self._resender.ask()
         with transaction(context.db):
-            self._refresh_means()
-            hidden.tidy(context.db)
-            if context.settings.forecast.enabled:
-                self._forecasts.tend()
-            if self._forwarder:
-                self._forwarder.tend()
+            for job in self._jobs:
+                job.run()
             if context.monotonic() - self._reviewed >= REVIEW_EVERY:
                 self._review()
         with transaction(context.db):  # of its own: a notice that was sent but not yet committed could go twice
@@ -94,31 +87,9 @@ class Writer:
         self.vitals.connected, self.vitals.broker_fault = context.link.connected, context.link.fault
 
     def close(self) -> None:
-        self._forecasts.close()
+        for job in self._jobs:
+            job.close()
         self._notices.close()
-
-    def _refresh_means(self) -> None:
-        """Take the stations in turn. A backlog gets one piece a round, and calls for another round at once."""
-        context, now = self._context, self._context.monotonic()
-        allowed = int(min(now - self._refreshed, 0.5) * REFRESHES_A_SECOND)
-        query = "SELECT owner FROM stale WHERE last - first > ? ORDER BY owner <= ?, owner LIMIT 1"
-        if behind := value(context.db, query, BACKLOG_SPAN, self._turn):
-            self._refresh(behind)
-            context.wake.set()
-        if allowed:
-            self._refreshed = now
-        for _ in range(allowed):
-            if not (station := STALE.next_owner(context.db, self._turn) or STALE.next_owner(context.db, 0)):
-                break
-            self._turn = station
-            self._refresh(station)
-            if context.monotonic() - now > 0.1:
-                break
-
-    def _refresh(self, station: int) -> None:
-        means.refresh(self._context.db, station)
-        if gauge := self._context.by_id.get(station):
-            self._thresholds.observe(gauge)
 
     def _review(self) -> None:
         context, db = self._context, self._context.db
@@ -127,19 +98,23 @@ class Writer:
         if self._duty.tend():
             self._repeat_retained()
         self._troubles.review(
-            {"duty": self._duty.trouble, "influx": self._forwarder.trouble if self._forwarder else None}
+            {
+                "duty": self._duty.trouble,
+                **{each.kind: each.text for job in self._jobs for each in job.problems() if not each.gauge},
+            }
         )
         self.vitals.on_duty = context.on_duty
         self.vitals.waiting = {
             "messages": len(self._inbox),
             "requests": self._resender.waiting,
-            "means": value(db, "SELECT count(*) FROM stale"),
-            "influx": value(db, "SELECT count(*) FROM unsent") if self._forwarder else 0,
+            "influx": 0,
+            **{name: length for job in self._jobs for name, length in job.queue_lengths().items()},
             "notices": value(db, "SELECT count(*) FROM outbox"),
         }
 
     def _repeat_retained(self) -> None:
         """The broker may have lost them."""
         for gauge in filter(self._context.serves, self._context.gauges.values()):
-            self._forecasts.repeat(gauge)
             self._thresholds.repeat(gauge)
+        for job in self._jobs:
+            job.republish()

@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from marigraph.service.web_settings import WebSettings
+from marigraph.service.settings.web import WebSettings
 from marigraph_core.config import read_secret
 from marigraph_core.errors import InputError
 

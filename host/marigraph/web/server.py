@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from marigraph.service.web_settings import WebSettings
+from marigraph.service.settings.web import WebSettings
 from marigraph_core.errors import InputError, MarigraphError
 
 log = logging.getLogger(__name__)

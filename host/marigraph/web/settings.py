@@ -1,3 +1,3 @@
-from marigraph.service.web_settings import WebSettings
+from marigraph.service.settings.web import WebSettings
 
 Web = WebSettings  # TEMPORARY ALIAS

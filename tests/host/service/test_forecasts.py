@@ -3,8 +3,8 @@ import json
 import pandas as pd
 import pytest
 
-from marigraph.service import forecast_job, forecasts
 from marigraph.service.background import in_thread
+from marigraph.service.jobs import forecast_job, forecasts
 from marigraph.store import corrections, history, means
 from marigraph_core.errors import InputError
 from marigraph_core.protocol import topics

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph.service import allowance, inbox, intake
+from marigraph.service.ingest import allowance, inbox, intake
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
 from marigraph_core.protocol.messages import Alert, Batch, Level, Status, TimeRequest

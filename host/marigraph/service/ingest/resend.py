@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass
 
-from marigraph.service.context import Context, Gauge
+from marigraph.service.context import Context, GaugeState
 from marigraph.store.replica import Replica
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
@@ -36,19 +36,19 @@ class Asking:
 class Resender:
     def __init__(self, context: Context, replica: Replica) -> None:
         self._context, self._replica = context, replica
-        self._asking: dict[Gauge, Asking] = {}
+        self._asking: dict[GaugeState, Asking] = {}
 
     @property
     def waiting(self) -> int:
         """The stations that have yet to answer."""
         return sum(asking.span is not None for asking in self._asking.values())
 
-    def check(self, gauge: Gauge, afresh: bool = False) -> None:
+    def check(self, gauge: GaugeState, afresh: bool = False) -> None:
         """Something may be lacking. `afresh` forgets earlier silences, for a gauge that has come back."""
         if afresh or gauge not in self._asking:
             self._asking[gauge] = Asking()
 
-    def answered(self, gauge: Gauge, batch: Batch) -> bool:
+    def answered(self, gauge: GaugeState, batch: Batch) -> bool:
         """Call this once its entries are stored. Return whether it was the answer awaited."""
         asking, span = self._asking.get(gauge), batch.span
         if not (asking and asking.span and (span.run, span.first) == (asking.span.run, asking.span.first)):
@@ -60,7 +60,7 @@ class Resender:
         self._asking[gauge] = Asking(round_trip=self._context.monotonic() - asking.asked, shunned=asking.shunned)
         return True
 
-    def unusable(self, gauge: Gauge) -> None:
+    def unusable(self, gauge: GaugeState) -> None:
         asking = self._asking.get(gauge)
         if not (asking and asking.span):
             return
@@ -98,7 +98,7 @@ class Resender:
             self._context.link.publish(topics.topic(gauge.name, topics.REQUEST), request.encode())
             self._context.counts["requests"] += 1
 
-    def _next_span(self, gauge: Gauge, asking: Asking) -> Span | None:
+    def _next_span(self, gauge: GaugeState, asking: Asking) -> Span | None:
         status = gauge.status
         oldest = status.oldest_seq if status and not gauge.has_twin(self._context.clock()) else None
         for span in self._replica.lacking(gauge.id, oldest or 0, asking.shunned):

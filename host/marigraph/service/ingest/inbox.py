@@ -3,7 +3,7 @@
 import threading
 from collections import Counter, deque
 
-from marigraph.service.intake import Arrival
+from marigraph.service.ingest.intake import Arrival
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import MAX_MESSAGE_BYTES
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from marigraph.forecast import Forecast, TooLittleHistoryError, forecaster, load, open_meteo
 from marigraph.service.messages import Outlook
-from marigraph.service.settings import Station, Threshold
+from marigraph.service.settings.stations import StationSettings, Threshold
 from marigraph.store import exports
 from marigraph.store.database import FOREVER, opened
 from marigraph.store.forecasts import Issued, model_path
@@ -34,7 +34,7 @@ class Job:
     model: str
     latitude: float
     longitude: float | None
-    settings: Station
+    settings: StationSettings
     weather_url: str | None
     updating: bool = False  # the saved fit need only catch up
 

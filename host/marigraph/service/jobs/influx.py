@@ -1,6 +1,7 @@
 """Forwarding to InfluxDB. A period stays marked in the store until InfluxDB has said that it holds it."""
 
 import logging
+from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from marigraph.service.background import in_thread
 from marigraph.service.context import Context
-from marigraph.service.settings import Influx
+from marigraph.service.job import PeriodicJob, Problem
+from marigraph.service.settings.influx import InfluxSettings
 from marigraph.store import records
 from marigraph.store.columns import WEATHER, Table
 from marigraph.store.database import FOREVER, Database, opened, value
@@ -31,8 +33,8 @@ MOST_SPLITS = 200
 Period = tuple[int, str, int, int]  # station, its name, since, until
 
 
-class Forwarder:
-    def __init__(self, context: Context, settings: Influx) -> None:
+class Forwarder(PeriodicJob):
+    def __init__(self, context: Context, settings: InfluxSettings) -> None:
         self._context, self._writer = context, Writer(settings, context.settings.data_dir)
         self._sending: Future[tuple[int, str | None]] | None = None
         self._turn, self._due, self._failures, self._failing_since = 0, 0.0, 0, 0.0
@@ -45,13 +47,16 @@ class Forwarder:
                 UNSENT.add(db, station, -FOREVER, FOREVER)
         _move(db, SENDING, UNSENT)
 
-    @property
-    def trouble(self) -> str | None:
+    def problems(self) -> Iterator[Problem]:
         if self._failures and self._context.monotonic() - self._failing_since > TELL_AFTER:
-            return f"{self._fault} The records wait in the store."
-        return self._refusal or None
+            yield Problem("influx", "cannot write to InfluxDB", f"{self._fault} The records wait in the store.")
+        elif self._refusal:
+            yield Problem("influx", "cannot write to InfluxDB", self._refusal)
 
-    def tend(self) -> None:
+    def queue_lengths(self) -> dict[str, int]:
+        return {"influx": value(self._context.db, "SELECT count(*) FROM unsent")}
+
+    def run(self) -> None:
         if self._sending and self._sending.done():
             self._finish(self._sending)
         if self._sending or self._context.monotonic() < self._due:
@@ -107,7 +112,7 @@ class Forwarder:
 class Writer:
     """Runs on its own thread, and only reads the store."""
 
-    def __init__(self, settings: Influx, folder: Path) -> None:
+    def __init__(self, settings: InfluxSettings, folder: Path) -> None:
         from influxdb_client.client.influxdb_client import InfluxDBClient
         from influxdb_client.client.write_api import SYNCHRONOUS
 

@@ -2,16 +2,17 @@
 
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 
 from marigraph.forecast import MODELS
-from marigraph.service import forecast_job
 from marigraph.service.background import Worker
-from marigraph.service.context import Context, Gauge
-from marigraph.service.forecast_job import Job, Outcome
+from marigraph.service.context import Context, GaugeState
+from marigraph.service.job import PeriodicJob, Problem
+from marigraph.service.jobs import forecast_job
+from marigraph.service.jobs.forecast_job import Job, Outcome
 from marigraph.service.settings import Settings
 from marigraph.service.thresholds import ThresholdWatch
 from marigraph.store import forecasts
@@ -40,25 +41,25 @@ class Lane:
 
     work: Callable[[Job], Outcome]
     worker: Worker = field(default_factory=lambda: Worker(forecast_job.__name__))
-    waiting: dict[Gauge, Job] = field(default_factory=dict)
-    running: tuple[Gauge, Job, Future[Outcome]] | None = None
+    waiting: dict[GaugeState, Job] = field(default_factory=dict)
+    running: tuple[GaugeState, Job, Future[Outcome]] | None = None
 
-    def is_running(self, gauge: Gauge) -> bool:
+    def is_running(self, gauge: GaugeState) -> bool:
         return bool(self.running and self.running[0] is gauge)
 
 
-class Forecasts:
+class Forecasts(PeriodicJob):
     def __init__(self, context: Context, thresholds: ThresholdWatch) -> None:
         self._context, self._thresholds = context, thresholds
         # Fits have a worker of their own, so that a long one delays no forecast.
         self._forecasting, self._fitting = Lane(forecast_job.predict), Lane(forecast_job.fit)
-        self._planned: dict[Gauge, tuple[int, int]] = {}  # the hour and the revision last taken in hand
-        self._unplaced: dict[Gauge, float] = {}  # since when its latitude has been wanted
+        self._planned: dict[GaugeState, tuple[int, int]] = {}  # the hour and the revision last taken in hand
+        self._unplaced: dict[GaugeState, float] = {}  # since when its latitude has been wanted
         self._looked = 0.0
         self._weather_fault: str | None = None
         _check(context.settings)
 
-    def tend(self) -> None:
+    def run(self) -> None:
         for lane, finish in ((self._forecasting, self._forecast_done), (self._fitting, self._fit_done)):
             if lane.running and lane.running[2].done():
                 (gauge, job, future), lane.running = lane.running, None
@@ -77,11 +78,15 @@ class Forecasts:
                 lane.running = gauge, job, lane.worker.call(lane.work, job)
                 lane.running[2].add_done_callback(lambda _: self._context.wake.set())
 
-    def repeat(self, gauge: Gauge) -> None:
-        if self._context.settings.forecast.enabled and (
-            text := last_message(self._context.db, gauge.id, topics.FORECAST)
-        ):
-            self._context.announce(gauge, topics.FORECAST, text.encode())
+    def problems(self) -> Iterator[Problem]:
+        for gauge in self._context.gauges.values():
+            if gauge.forecast_fault:
+                yield Problem("no_forecast", "cannot be forecast", gauge.forecast_fault, gauge)
+
+    def republish(self) -> None:
+        for gauge in filter(self._context.serves, self._context.gauges.values()):
+            if text := last_message(self._context.db, gauge.id, topics.FORECAST):
+                self._context.announce(gauge, topics.FORECAST, text.encode())
 
     def close(self) -> None:
         for lane in (self._forecasting, self._fitting):
@@ -126,7 +131,7 @@ class Forecasts:
             )
             self._queue(gauge, job)
 
-    def _queue(self, gauge: Gauge, job: Job) -> None:
+    def _queue(self, gauge: GaugeState, job: Job) -> None:
         kept = value(self._context.db, "SELECT value FROM state WHERE name = ?", f"fit/{gauge.id}")
         recipe, revision, last_hour = json.loads(kept) if kept else (None, 0, 0)
         # Each new hour adds one to the revision. Any more means that earlier history has changed.
@@ -138,7 +143,7 @@ class Forecasts:
         if kept and not (outdated and gauge.forecast_hour == job.issued):  # the old fit serves for each new hour
             self._forecasting.waiting[gauge] = job
 
-    def _fit_done(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
+    def _fit_done(self, gauge: GaugeState, job: Job, outcome: Outcome) -> None:
         self._context.counts["fits"] += outcome.fitted
         if outcome.fitted and not job.updating:
             made_from = json.dumps([None if outcome.provisional else _recipe(job), job.revision, job.last_hour])
@@ -146,7 +151,7 @@ class Forecasts:
         if (outcome.fitted and not job.updating) or self._planned.get(gauge) != (job.issued, job.revision):
             self._planned.pop(gauge, None)
 
-    def _forecast_done(self, gauge: Gauge, job: Job, outcome: Outcome) -> None:
+    def _forecast_done(self, gauge: GaugeState, job: Job, outcome: Outcome) -> None:
         context = self._context
         if outcome.needs and not (gauge in self._fitting.waiting or self._fitting.is_running(gauge)):
             self._fitting.waiting[gauge] = replace(job, updating=outcome.needs == "update")

@@ -3,12 +3,12 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from marigraph.service.context import Context, Gauge
-from marigraph.service.resend import Resender
+from marigraph.service.context import Context, GaugeState
+from marigraph.service.ingest.resend import Resender
 from marigraph.store.database import add_station, keep_message
 from marigraph.store.replica import Replica, is_far_future
 from marigraph_core.protocol import topics
@@ -23,7 +23,6 @@ from marigraph_core.protocol.messages import (
     TimeAnswer,
     TimeRequest,
 )
-from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_core.system import clock_is_synchronised
 
 log = logging.getLogger(__name__)
@@ -36,6 +35,19 @@ class Arrival(NamedTuple):
     topic: str
     payload: bytes
     retained: bool
+
+
+class Listener(Protocol):
+    """Hears of valid messages, inside the transaction that stores them."""
+
+    def on_alert(self, gauge: GaugeState, alert: Alert, live: bool) -> None:
+        """Take an alert message. `live` is False for a retained one."""
+
+    def on_level(self, gauge: GaugeState, level: Level) -> None:
+        """Take a live record."""
+
+    def on_batch(self, gauge: GaugeState, batch: Batch) -> None:
+        """Take a batch, asked for or not, whose entries have just been stored."""
 
 
 class DroppedError(Exception):
@@ -54,13 +66,12 @@ class Intake:
         context: Context,
         replica: Replica,
         resender: Resender,
-        on_alert: Callable[[Gauge, Alert, bool], None],
-        on_backlog: Callable[[Gauge, float, float], None],
+        listener: Listener,
     ) -> None:
         self._context, self._replica, self._resender = context, replica, resender
-        self._on_alert, self._on_backlog = on_alert, on_backlog
-        self._levels: defaultdict[tuple[Gauge, int], list[Level]] = defaultdict(list)
-        self._heard: set[Gauge] = set()
+        self._listener = listener
+        self._levels: defaultdict[tuple[GaugeState, int], list[Level]] = defaultdict(list)
+        self._heard: set[GaugeState] = set()
         self._complained: dict[str, float] = {}
         self._handlers = {
             topics.LEVEL: self._level,
@@ -108,15 +119,12 @@ class Intake:
         if arrival.retained:
             return
         self._hear(gauge, level.run, level.time)
-        seeing = level.level is not None or level.reason in (Reason.DRY.label, Reason.MAINTENANCE.label)
-        gauge.blind_since = None if seeing else gauge.blind_since or gauge.heard
         if level.time is None:  # with no date, it would not be found as the latest record
             keep_message(self._context.db, gauge.id, topics.LEVEL, level.encode())
         elif gauge.undated:
             self._context.db.execute("DELETE FROM messages WHERE station = ? AND topic = ?", (gauge.id, topics.LEVEL))
         gauge.undated = level.time is None
-        if gauge.alert and gauge.alert.raised and level.alert > RAISED_ABOVE:
-            self._on_alert(gauge, gauge.alert, True)  # a retained alert that looked old is going on
+        self._listener.on_level(gauge, level)
 
     def _status(self, station: str, arrival: Arrival) -> None:
         status = _decode(Status, station, arrival)
@@ -148,7 +156,7 @@ class Intake:
         gauge = self._gauge(station)
         if not arrival.retained:
             self._hear(gauge, None, None)
-        self._on_alert(gauge, alert, not arrival.retained)
+        self._listener.on_alert(gauge, alert, not arrival.retained)
 
     def _log(self, station: str, arrival: Arrival) -> None:
         gauge, batch = self._batch(station, arrival)
@@ -168,10 +176,8 @@ class Intake:
         asked = self._resender.answered(gauge, batch)
         allowance = gauge.asked if asked else gauge.allowance(topics.split(arrival.topic)[1])
         allowance.spend(len(batch.entries), self._context.monotonic())
-        if times := [entry.time for entry in batch.entries if entry.time]:
-            self._on_backlog(gauge, min(times).timestamp(), max(times).timestamp())
 
-    def _batch(self, station: str, arrival: Arrival) -> tuple[Gauge, Batch]:
+    def _batch(self, station: str, arrival: Arrival) -> tuple[GaugeState, Batch]:
         batch = _decode(Batch, station, arrival)
         if batch.span.last < batch.span.first or not all(map(batch.span.holds, batch.entries)):
             raise DroppedError("malformed")
@@ -179,6 +185,7 @@ class Intake:
         if batch.entries:
             seqs = [entry.seq for entry in batch.entries]
             self._replica.add(gauge.id, Span(run=batch.span.run, first=min(seqs), last=max(seqs)), batch.entries)
+            self._listener.on_batch(gauge, batch)
         return gauge, batch
 
     def _time_request(self, station: str, arrival: Arrival) -> None:
@@ -187,7 +194,7 @@ class Intake:
             answer = TimeAnswer(station=station, token=request.token, time=datetime.now(UTC))
             context.link.publish(topics.topic(station, topics.TIME_ANSWER), answer.encode())
 
-    def _gauge(self, name: str) -> Gauge:
+    def _gauge(self, name: str) -> GaugeState:
         context = self._context
         if name not in context.gauges:
             if len(context.gauges) >= MOST_STATIONS:
@@ -197,7 +204,7 @@ class Intake:
             log.info("A new station: %s.", name)
         return context.gauges[name]
 
-    def _hear(self, gauge: Gauge, run: int | None, time: datetime | None) -> None:
+    def _hear(self, gauge: GaugeState, run: int | None, time: datetime | None) -> None:
         now = gauge.heard = self._context.clock()
         self._heard.add(gauge)
         self._reach(gauge)
@@ -215,7 +222,7 @@ class Intake:
                 self._resender.check(gauge, afresh=True)
         gauge.run, gauge.batched = run, -1
 
-    def _reach(self, gauge: Gauge) -> None:
+    def _reach(self, gauge: GaugeState) -> None:
         if not gauge.reachable:
             gauge.reachable = True
             self._resender.check(gauge, afresh=True)
@@ -239,6 +246,8 @@ def _decode(kind: type[M], station: str, arrival: Arrival) -> M:
         raise DroppedError("malformed") from None
     if message.station != station or not re.fullmatch(topics.NAME_PATTERN, station):
         raise DroppedError("wrong_station")
-    if (time := getattr(message, "time", None)) and is_far_future(time.timestamp()):
+    # An alert is never dropped for its date, because it may be the host's clock that is wrong.
+    time = None if isinstance(message, Alert) else getattr(message, "time", None)
+    if time and is_far_future(time.timestamp()):
         raise DroppedError("far_future")
     return message

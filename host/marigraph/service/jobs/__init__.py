@@ -1,0 +1,21 @@
+"""The service's periodic jobs. To add one, write a subclass of `PeriodicJob` here and add it to `start_jobs`."""
+
+from marigraph.service.context import Context
+from marigraph.service.job import PeriodicJob
+from marigraph.service.thresholds import ThresholdWatch
+
+
+def start_jobs(context: Context, thresholds: ThresholdWatch) -> list[PeriodicJob]:
+    """Make the jobs that the settings ask for, in the order in which they run."""
+    # These are imported here so that a worker process, which imports one job's module, does not load the others.
+    from marigraph.service.jobs.forecasts import Forecasts
+    from marigraph.service.jobs.influx import Forwarder
+    from marigraph.service.jobs.means import MeansRefresher
+
+    settings = context.settings
+    jobs: list[PeriodicJob] = [MeansRefresher(context, thresholds.observe)]
+    if settings.forecast.enabled:
+        jobs.append(Forecasts(context, thresholds))
+    if settings.influx:
+        jobs.append(Forwarder(context, settings.influx))
+    return jobs

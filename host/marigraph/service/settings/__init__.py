@@ -1,0 +1,76 @@
+"""host.toml. To add a table, write its class in a module of this package and give `Settings` a field for it."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from marigraph.service.settings.alarms import CapSettings, EarthquakeSettings, NotifySettings
+from marigraph.service.settings.forecast import ForecastSettings
+from marigraph.service.settings.influx import InfluxSettings
+from marigraph.service.settings.stations import StationSettings
+from marigraph.service.settings.web import WebSettings
+from marigraph_core.config import ConfigPath, Section, load
+from marigraph_core.protocol.messages import Name
+from marigraph_core.protocol.mqtt import Broker
+
+DEFAULT_STATION = StationSettings()
+
+
+class EmbeddedBrokerSettings(Section):
+    """The [broker] table."""
+
+    port: Annotated[int, Field(ge=1, le=65535)] = 1883
+
+
+class Settings(Section):
+    """The whole of host.toml."""
+
+    data_dir: ConfigPath
+    name: Name | None = None
+    standby_for: Name | None = None
+    take_over_after_seconds: Annotated[float, Field(ge=10)] = 60
+    only: Annotated[list[Name], Field(min_length=1)] | None = None
+    trust_clock: bool = False
+    mqtt: Broker | None = None
+    broker: EmbeddedBrokerSettings = EmbeddedBrokerSettings()
+    web: WebSettings = WebSettings()
+    forecast: ForecastSettings = ForecastSettings()
+    notify: NotifySettings = NotifySettings()
+    earthquakes: EarthquakeSettings | None = None
+    cap: CapSettings = CapSettings()
+    influx: InfluxSettings | None = None
+    stations: dict[Name, StationSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.mqtt and "broker" in self.model_fields_set:
+            raise ValueError("[broker] is for the embedded broker, and [mqtt] for another: remove one of them")
+        if self.standby_for and self.standby_for == self.name:
+            raise ValueError("standby_for names the other host, so it must differ from name")
+        return self
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read host.toml.
+
+        Raises:
+            InputError: A setting is unknown, missing or impossible.
+        """
+        return load(path, cls)
+
+    @property
+    def mqtt_or_embedded(self) -> Broker:
+        """The broker to connect to."""
+        return self.mqtt or Broker(url=f"mqtt://127.0.0.1:{self.broker.port}")
+
+    def station(self, name: str) -> StationSettings:
+        """Return a station's table, or the defaults if it has none."""
+        return self.stations.get(name, DEFAULT_STATION)
+
+    def expects_gauge(self, name: str) -> bool:
+        """Return whether the file names this station as one whose gauge should connect to this host."""
+        station = self.station(name)
+        if station.retired or not station.has_gauge:
+            return False
+        return name in (self.only or self.stations)
