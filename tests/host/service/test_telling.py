@@ -149,7 +149,7 @@ def test_a_threshold_heeds_the_average_with_hysteresis_and_not_a_backlog(tmp_pat
     levels = [0.5] * 40 + [3.0] + [0.5] * 40 + [1.02, 0.99] * 40 + [0.97] * 40 + [0.5] * 40 + [-1.2] * 40
     text = "[stations.quay.thresholds]\nflood.above = 1.0\naground.below = -1.0"
     with Host(tmp_path, text) as host:
-        host.batch(record(seq, 6, EPOCH - 86400, level=5) for seq in range(100))
+        host.batch(record(seq, 6, EPOCH - 2 * 86400, level=5) for seq in range(100))
         for seq, level in enumerate(levels):
             host.level(record(seq, level=level)).work(4.9)
             if seq == 150:
