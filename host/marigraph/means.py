@@ -1,130 +1,166 @@
 """Hourly, daily and monthly means, each stamped with the middle of its span, on a grid with no holes."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from marigraph.mean_flags import aggregate_flags, flag_severity
+from marigraph.averaging import (
+    ON_THE_HOUR_S,
+    WEATHER_COLUMNS,
+    Floats,
+    Integers,
+    aggregate_flags,
+    bin_starts,
+    flag_severity,
+    hourly_levels,
+    nearest_hours,
+    weather_means,
+    weighted_means,
+)
 from marigraph_core.errors import InputError
 from marigraph_core.quality import WITHOUT_LEVEL, Reason
+from marigraph_core.units import HOURS_PER_DAY, MINUTES_PER_HOUR, SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Levels = pd.Series | pd.DataFrame
 
 # How far past its stamp a mean looks. A forecast may use a mean only once that time has gone by.
 HOURLY_REACH = pd.Timedelta(minutes=30)
 DAILY_REACH = pd.Timedelta(hours=22, minutes=30)
 
-LEVELS = ("level", "level_filtered")
-WEATHER = ("pressure", "air_temperature", "water_temperature", "humidity", "wind_speed", "wind_gust", "wind_direction")
-
-HOUR, DAY = 3600, 86_400  # seconds
-ROWS_AT_ONCE = 65_536
-LONGEST_GAP = 25 * 60  # seconds with no level that an hourly mean allows
-ON_THE_HOUR = 30  # seconds from the hour within which a lone level stands for it
-FROZEN = np.timedelta64(48, "h")  # no sea stands still for so long
+LEVEL_COLUMNS = ("level", "level_filtered")
+CORRECTION_COLUMNS = ("level_correction", "time_correction")
 MOST_MISSING_DAYS = 15  # the PSMSL's rule for a monthly mean
-
-_LABELS = np.array([reason.label for reason in Reason])
+FROZEN_DURATION = np.timedelta64(48, "h")  # no sea stands still for so long
+FROZEN_SAMPLES = 12  # a few equal daily or monthly values can be chance
 
 # Doodson's X0 filter: 39 hourly weights that cancel the diurnal and shorter tides.
-_HALF = [2, 1, 1, 2, 0, 1, 1, 0, 2, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1]
-DOODSON = np.array([*reversed(_HALF), 0, *_HALF]) / 30
+_DOODSON_HALF = [2, 1, 1, 2, 0, 1, 1, 0, 2, 0, 1, 1, 0, 1, 0, 0, 1, 0, 1]
+DOODSON_WEIGHTS = np.array([*reversed(_DOODSON_HALF), 0, *_DOODSON_HALF]) / 30
+_DOODSON_LAGS_H = np.arange(len(DOODSON_WEIGHTS)) - len(_DOODSON_HALF)
+_IS_WITHIN_DAY = np.abs(_DOODSON_LAGS_H) < HOURS_PER_DAY / 2
+# For a day that lacks the hours around it. Period in hours: amplitude in metres, at a port with a large tide.
+_TIDES_TO_CANCEL = {25.819: 0.3, 23.934: 0.4, 12.658: 0.4, 12.421: 2.0, 12.0: 0.7, 6.210: 0.2, 6.103: 0.1, 4.140: 0.1}
+_HOURLY_NOISE_M = 0.05
+
+_REASON_LABELS = np.array([reason.label for reason in Reason])
 
 
-def hourly_means(table: Levels, *, keep_tide: bool = False) -> pd.DataFrame:
-    """The mean from half an hour before each hour until half an hour after. Hourly input passes through.
+def hourly_means(table: Levels, *, keep_tide: bool = True) -> pd.DataFrame:
+    """Average the levels from half an hour before each hour until half an hour after. Hourly input passes through.
 
-    An hour has no level if 25 minutes of it have none. Any hour's mean is 1% short of a semidiurnal tide's
-    height; `keep_tide` gives the value at the hour of a parabola through the same samples, which is not.
+    Args:
+        table: Levels in metres, indexed by time, with any weather, `flag` and `reason`.
+        keep_tide: Weight the levels as a parabola does, which keeps the tide's full height. If false, take the plain
+            mean, which is 1% short of a semidiurnal tide.
+
+    Returns:
+        One row an hour. It has no level if 25 minutes on end have none. `.attrs["averaged"]` is true if any hour
+        was made from several rows, and so holds levels from after its own time.
+
+    Raises:
+        InputError: If the levels are more than an hour apart.
     """
-    table, seconds = _usable(table)
-    if len(seconds) > 1 and np.median(np.diff(seconds)) > HOUR + ON_THE_HOUR:
+    table, times = _usable(table)
+    if _median_interval_s(times) > SECONDS_PER_HOUR + ON_THE_HOUR_S:
         raise InputError("These levels are more than an hour apart: give closer ones for hourly or daily means.")
-    # An hourly record from a zone such as India's is on the half hour, and stays there.
-    past = np.round(seconds[:1000] / 60) % 60 * 60
-    shift = float(np.median(past)) if len(past) > 1 and (past == np.median(past)).mean() > 0.9 else 0.0
-    hours = np.floor((seconds - shift) / HOUR + 0.5).astype(np.int64)
-    first = hours[0] if len(hours) else 0
-    slots, offsets = hours - first, (seconds - shift) - hours * HOUR
-    count = int(slots[-1]) + 1 if len(slots) else 0
-
-    means = pd.DataFrame(index=_stamps((first + np.arange(count)) * HOUR + shift))
-    # Whole hours at a time, so that the working arrays stay small beside a long record.
-    edges = [*np.unique(np.searchsorted(slots, slots[::ROWS_AT_ONCE])), len(slots)]
-    for name in (name for name in LEVELS if name in table):
-        levels, values = table[name].to_numpy(float), np.full(count, np.nan)
-        for part in map(slice, edges, edges[1:]):
-            low, end = slots[part][0], slots[part][-1] + 1
-            values[low:end] = _at_the_hour(levels[part], offsets[part], slots[part] - low, end - low, 1 + keep_tide)
-        means[name] = values
-    return _completed(means, table, slots)
+    past_the_hour_s = _time_past_the_hour_s(times)
+    times = times - past_the_hour_s
+    grid = _Grid(nearest_hours(times))
+    means = pd.DataFrame(index=_time_index(grid.numbers * SECONDS_PER_HOUR + past_the_hour_s))
+    for name, levels in _columns(table, LEVEL_COLUMNS).items():
+        means[name] = grid.spread(hourly_levels(times, levels, keep_tide=keep_tide).levels)
+    _add_other_columns(means, table, grid)
+    if len(grid.starts) < len(times):
+        means.attrs["averaged"] = True
+    return means
 
 
 def daily_means(table: Levels) -> pd.DataFrame:
-    """Doodson's X0 filter of hourly levels, centred on noon UTC. Daily input passes through.
+    """Apply Doodson's X0 filter to hourly levels, centred on noon UTC. Daily input passes through.
 
-    Gaps of one or two hours are bridged; a longer one costs the days whose filter needs it.
+    Gaps of one or two hours are bridged. A day with a longer gap has no level. A whole day beside such a gap, or at
+    the end of the record, gets a shorter filter that cancels the tide with the hours that there are.
+
+    Raises:
+        InputError: If the levels are more than an hour apart, but are not daily.
     """
-    table, seconds = _usable(table)
-    if len(seconds) > 1 and np.median(np.diff(seconds)) > 1.5 * DAY:
+    table, times = _usable(table)
+    interval_days = _median_interval_s(times) / SECONDS_PER_DAY
+    if interval_days > 1.5:
         raise InputError("These levels are more than a day apart: give closer ones for daily means.")
-    is_daily = len(seconds) > 1 and np.median(np.diff(seconds)) > 0.9 * DAY
-    if not is_daily:
-        table, seconds = _usable(hourly_means(table))
-    days = (seconds // DAY).astype(np.int64)
-    first = days[0] if len(days) else 0
-    slots = days - first
-    noons = (first + np.arange(slots[-1] + 1 if len(slots) else 0)) * DAY + DAY / 2
-    means = pd.DataFrame(index=_stamps(noons))
-    centres = None if is_daily or table.empty else np.ceil((noons - seconds[0]) / HOUR).astype(int) + 48
-    for name in (name for name in LEVELS if name in table):
-        if centres is None:
-            means[name] = _mean(table[name].to_numpy(float), slots, len(means))
-        else:
-            hourly = np.pad(_short_gaps_filled(table[name].to_numpy(float)), 48, constant_values=np.nan)
-            needed = np.flatnonzero(DOODSON)
-            means[name] = hourly[centres[:, None] + needed - len(_HALF)] @ DOODSON[needed]
-    return _completed(means, table, slots, centres)
+    grid = _Grid((times // SECONDS_PER_DAY).astype(np.int64))
+    noons = (grid.numbers + 0.5) * SECONDS_PER_DAY
+    means = pd.DataFrame(index=_time_index(noons))
+    if interval_days > 0.9 or table.empty:
+        for name, levels in _columns(table, LEVEL_COLUMNS).items():
+            means[name] = grid.mean(levels)
+        _add_other_columns(means, table, grid)
+        return means
+
+    hourly, hourly_times = _usable(hourly_means(table, keep_tide=False))
+    margin_h = 2 * HOURS_PER_DAY
+    noon_rows = np.ceil((noons - hourly_times[0]) / SECONDS_PER_HOUR).astype(int) + margin_h
+    window_rows = noon_rows[:, None] + _DOODSON_LAGS_H
+    for name, levels in _columns(hourly, LEVEL_COLUMNS).items():
+        padded = np.pad(_fill_short_gaps(levels), margin_h, constant_values=np.nan)
+        means[name] = _filter_days(padded[window_rows])
+    severity = _severity(hourly)
+    if severity is not None:
+        severity = np.pad(severity, margin_h)[window_rows].max(axis=1)
+    _add_other_columns(means, table, grid, severity)
+    return means
 
 
 def monthly_means(table: Levels) -> pd.DataFrame:
-    """The mean of each month's daily means, if no more than 15 are missing. `missing_days` counts them.
+    """Average each month's daily means, if no more than 15 are missing. The column `missing_days` counts them.
 
     Monthly input passes through, under the same rule where it counts its missing days.
+
+    Raises:
+        InputError: If the levels are annual, or cannot give daily means.
     """
-    table, seconds = _usable(table)
-    is_monthly = len(seconds) > 1 and np.median(np.diff(seconds)) > 27 * DAY
-    if is_monthly and np.diff(seconds).min() > 300 * DAY:
+    table, times = _usable(table)
+    is_monthly = _median_interval_s(times) > 27 * SECONDS_PER_DAY
+    if is_monthly and np.diff(times).min() > 300 * SECONDS_PER_DAY:
         raise InputError("These levels are a year apart: give closer ones for monthly means.")
     if not is_monthly:
-        table, seconds = _usable(daily_means(table))
-    months = seconds.astype("M8[s]").astype("M8[M]")
-    slots = (months - months[:1]).astype(np.int64)
-    starts = months[:1] + np.arange(slots[-1] + 1 if len(slots) else 0)
-    means = pd.DataFrame(index=_mid_month(starts))
-    for name in (name for name in LEVELS if name in table):
-        values = table[name].to_numpy(float)
+        table, times = _usable(daily_means(table))
+    grid = _Grid(times.astype("M8[s]").astype("M8[M]").astype(np.int64))
+    starts_s = grid.numbers.astype("M8[M]").astype("M8[s]").astype(np.int64)
+    ends_s = (grid.numbers + 1).astype("M8[M]").astype("M8[s]").astype(np.int64)
+    means = pd.DataFrame(index=_time_index((starts_s + ends_s) / 2))
+    for name, levels in _columns(table, LEVEL_COLUMNS).items():
         if is_monthly:
-            missing = _mean(np.broadcast_to(table.get("missing_days", np.nan), len(table)), slots, len(means))
+            missing_days = grid.mean(np.broadcast_to(table.get("missing_days", np.nan), len(table)))
         else:
-            missing = pd.DatetimeIndex(starts).days_in_month.to_numpy() - np.bincount(slots, np.isfinite(values))
-        means[name] = np.where(missing > MOST_MISSING_DAYS, np.nan, _mean(values, slots, len(means)))
+            days_with_level = grid.spread(np.add.reduceat(np.isfinite(levels).astype(float), grid.starts), 0)
+            missing_days = (ends_s - starts_s) / SECONDS_PER_DAY - days_with_level
+        means[name] = np.where(missing_days > MOST_MISSING_DAYS, np.nan, grid.mean(levels))
         if name == "level":
-            means["missing_days"] = missing
-    return _completed(means, table, slots)
+            means["missing_days"] = missing_days
+    _add_other_columns(means, table, grid)
+    return means
 
 
 def frozen(times: NDArray[np.datetime64], levels: Floats) -> NDArray[np.bool_]:
-    """Where one value repeats for two days or more, as from a stuck sensor or a logger that writes 0 for no level."""
-    starts = np.flatnonzero(np.r_[True, levels[1:] != levels[:-1]][: len(levels)])
+    """Mark where one value repeats for two days or more, as from a stuck sensor or a logger that writes 0 for none."""
+    starts = bin_starts(levels)
     sizes = np.diff(starts, append=len(levels))
-    return np.repeat((sizes >= 12) & (times[starts + sizes - 1] - times[starts] >= FROZEN), sizes)
+    durations = times[starts + sizes - 1] - times[starts]
+    return np.repeat((sizes >= FROZEN_SAMPLES) & (durations >= FROZEN_DURATION), sizes)
 
 
 def bridged(wanted: Floats, times: Floats, values: Floats, longest: float) -> Floats:
-    """Straight lines through `values` at rising `times`, but NaN outside them and across gaps of over `longest`."""
+    """Interpolate linearly, but give NaN outside the known values and across gaps of over `longest`.
+
+    Args:
+        wanted: The times at which to interpolate.
+        times: The times of `values`, in order, and in the same unit as `wanted` and `longest`.
+        values: NaN where unknown.
+        longest: The longest gap to bridge.
+    """
     known = np.isfinite(values + times)
     if not known.any():
         return np.full(len(wanted), np.nan)
@@ -134,18 +170,26 @@ def bridged(wanted: Floats, times: Floats, values: Floats, longest: float) -> Fl
     return np.where(gap <= longest, np.interp(wanted, times, values[known]), np.nan)
 
 
-def _mid_month(months: NDArray[np.datetime64]) -> pd.DatetimeIndex:
-    """The instant halfway through each month."""
-    start, end = ((months + step).astype("M8[s]").astype(np.int64) for step in (0, 1))
-    return _stamps((start + end) / 2)
+class _Grid:
+    """Every hour, day or month from the first row's to the last row's, including those with no row."""
 
+    def __init__(self, bins: Integers) -> None:
+        self.starts = bin_starts(bins)
+        self.numbers = np.arange(bins[0], bins[-1] + 1) if len(bins) else bins
+        self._places = bins[self.starts] - bins[:1]
 
-def _stamps(seconds: ArrayLike) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.asarray(seconds, np.int64).astype("M8[s]"), tz="UTC", name="time").as_unit("ns")
+    def spread(self, values: Floats | Integers, empty: float = np.nan) -> Floats:
+        """Put one value for each bin that has rows on the whole grid."""
+        result = np.full(len(self.numbers), empty, float)
+        result[self._places] = values
+        return result
+
+    def mean(self, values: Floats) -> Floats:
+        return self.spread(weighted_means(values, 1.0, self.starts))
 
 
 def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
-    """The dated rows in order with rejected levels emptied, and their Unix times."""
+    """Return the dated rows in order with rejected levels emptied, and their Unix times."""
     table = table.to_frame("level") if isinstance(table, pd.Series) else table
     if not isinstance(table.index, pd.DatetimeIndex):
         raise InputError("Means need a table that is indexed by time: use set_index('time').")
@@ -153,44 +197,31 @@ def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
         table = table[table.index.notna()].sort_index(kind="stable")
     if "flag" in table:
         rejected = table["flag"].isin(WITHOUT_LEVEL)
-        table = table.assign(**{name: table[name].mask(rejected) for name in LEVELS if name in table})
+        table = table.assign(**{name: table[name].mask(rejected) for name in LEVEL_COLUMNS if name in table})
     return table, pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / 1000
 
 
-def _at_the_hour(levels: Floats, offsets: Floats, slots: Integers, count: int, degree: int) -> Floats:
-    """A straight line's value at the hour is the mean, but a gap on a rising tide does not bias it."""
-    means = np.full(count, np.nan)
-    known = np.isfinite(levels)
-    levels, offsets, slots = levels[known], offsets[known], slots[known]
-    if not len(levels):
-        return means
-    starts = np.flatnonzero(np.diff(slots, prepend=-1))
-    sizes = np.diff(starts, append=len(slots))
-
-    pairs = starts[sizes == 2]
-    pairs = pairs[(offsets[pairs] < 0) & (offsets[pairs + 1] > 0) & (offsets[pairs + 1] - offsets[pairs] <= HOUR / 2)]
-    share = offsets[pairs] / (offsets[pairs] - offsets[pairs + 1])
-    means[slots[pairs]] = levels[pairs] + share * (levels[pairs + 1] - levels[pairs])
-    lone = np.repeat(sizes <= 2, sizes) & (np.abs(offsets) <= ON_THE_HOUR)
-    means[slots[lone]] = levels[lone]
-
-    gaps = np.diff(offsets, prepend=0)
-    gaps[starts] = np.maximum(offsets[starts] + HOUR / 2, HOUR / 2 - offsets[starts + sizes - 1])
-    distinct = np.add.reduceat((gaps > 0).astype(int), starts)
-    covered = (np.maximum.reduceat(gaps, starts) <= LONGEST_GAP) & (distinct > degree)
-    moments, products, power, x = [], [], np.ones(len(levels)), offsets / HOUR
-    for order in range(2 * degree + 1):
-        moments.append(np.add.reduceat(power, starts)[covered])
-        if order <= degree:
-            products.append(np.add.reduceat(power * levels, starts)[covered])
-        power *= x
-    terms = np.arange(degree + 1)
-    normal = np.stack(moments, axis=1)[:, terms[:, None] + terms]
-    means[slots[starts[covered]]] = np.linalg.solve(normal, np.stack(products, axis=1)[..., None])[:, 0, 0]
-    return means
+def _columns(table: pd.DataFrame, names: tuple[str, ...]) -> Mapping[str, Floats]:
+    return {name: table[name].to_numpy(float) for name in table.columns if name in names}
 
 
-def _short_gaps_filled(hourly: Floats) -> Floats:
+def _median_interval_s(times: Floats) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
+
+
+def _time_past_the_hour_s(times: Floats) -> float:
+    """An hourly record from a zone such as India's is stamped on the half hour, and its means stay there."""
+    minutes = np.round(times[:1000] / SECONDS_PER_MINUTE) % MINUTES_PER_HOUR
+    if len(minutes) < 2 or np.mean(minutes == np.median(minutes)) <= 0.9:
+        return 0.0
+    return float(np.median(minutes)) * SECONDS_PER_MINUTE
+
+
+def _time_index(times: ArrayLike) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.asarray(times, np.int64).astype("M8[s]"), tz="UTC", name="time").as_unit("ns")
+
+
+def _fill_short_gaps(hourly: Floats) -> Floats:
     """Fill gaps of one or two hours with the cubic through two levels on each side."""
     padded = np.pad(hourly, 3, constant_values=np.nan)
     gaps = np.flatnonzero(np.isnan(hourly)) + 3
@@ -205,43 +236,46 @@ def _short_gaps_filled(hourly: Floats) -> Floats:
     return padded[3:-3]
 
 
-def _mean(values: Floats, slots: Integers, count: int) -> Floats:
-    known = np.isfinite(values)
-    with np.errstate(invalid="ignore"):
-        return np.bincount(slots[known], values[known], count) / np.bincount(slots[known], minlength=count)
-
-
-def _completed(
-    means: pd.DataFrame, table: pd.DataFrame, slots: Integers, centres: Integers | None = None
-) -> pd.DataFrame:
-    """Add the weather, and the marks of quality, from the rows in each slot. Doodson's filter has `centres`."""
-    count = len(means)
-    for name in (name for name in table.columns if name in WEATHER):
-        values = table[name].to_numpy(float)
-        if name == "wind_gust":
-            highest = np.full(count, np.nan)
-            np.fmax.at(highest, slots, values)
-            means[name] = highest
-        elif name == "wind_direction":
-            # A calm has a direction only if nothing else in the slot has one.
-            speed = np.fmax(table["wind_speed"].to_numpy(float), 1e-6) if "wind_speed" in table else 1.0
-            east, north = (_mean(speed * part(np.radians(values)), slots, count) for part in (np.sin, np.cos))
-            means[name] = np.degrees(np.arctan2(east, north)).round(6) % 360
-        else:
-            means[name] = _mean(values, slots, count)
-    if "level" in means and ("flag" in table or "reason" in table):
-        given = table.reindex(columns=["level", "flag", "reason"])
-        codes, labels = pd.factorize(given["reason"])
-        reasons = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
-        doubt, worst = (
-            flag_severity(given["level"].to_numpy(float), given["flag"].to_numpy(float), reasons),
-            np.zeros(count, int),
-        )
-        np.maximum.at(worst, slots, doubt)
-        if centres is not None:
-            worst = np.pad(doubt, 48)[centres[:, None] + np.arange(len(DOODSON)) - len(_HALF)].max(axis=1)
-        flags, reasons = aggregate_flags(means["level"].to_numpy(), worst)
-        means["flag"] = flags.astype(np.int8)
-        means["reason"] = pd.Series(_LABELS[reasons.astype(int)], means.index)
-    means.attrs = dict(table.attrs)
+def _filter_days(windows: Floats) -> Floats:
+    """Return each day's mean from its row of 39 hourly levels."""
+    needed = np.flatnonzero(DOODSON_WEIGHTS)
+    means: Floats = windows[:, needed] @ DOODSON_WEIGHTS[needed]
+    known = np.isfinite(windows)
+    for day in np.flatnonzero(np.isnan(means) & known[:, _IS_WITHIN_DAY].all(axis=1)):
+        means[day] = windows[day, known[day]] @ _tide_cancelling_weights(_DOODSON_LAGS_H[known[day]])
     return means
+
+
+def _tide_cancelling_weights(lags_h: Integers) -> Floats:
+    """Return the generalised least-squares weights of a mean, for which the tide is correlated noise."""
+    separations_h = lags_h[:, None] - lags_h
+    covariance = _HOURLY_NOISE_M**2 * np.eye(len(lags_h))
+    for period_h, amplitude_m in _TIDES_TO_CANCEL.items():
+        covariance += amplitude_m**2 / 2 * np.cos(2 * np.pi * separations_h / period_h)
+    weights: Floats = np.linalg.solve(covariance, np.ones(len(lags_h)))
+    return weights / float(weights.sum())
+
+
+def _severity(table: pd.DataFrame) -> Integers | None:
+    """Return each row's `flag_severity`, or None if the table has no flags."""
+    if "level" not in table or not ("flag" in table or "reason" in table):
+        return None
+    given = table.reindex(columns=["level", "flag", "reason"])
+    codes, labels = pd.factorize(given["reason"])
+    reasons = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
+    return flag_severity(given["level"].to_numpy(float), given["flag"].to_numpy(float), reasons)
+
+
+def _add_other_columns(means: pd.DataFrame, table: pd.DataFrame, grid: _Grid, severity: Integers | None = None) -> None:
+    """Add the weather, the corrections and the flags of each bin's rows. `severity` overrules the rows' flags."""
+    for name, values in weather_means(_columns(table, WEATHER_COLUMNS), grid.starts).items():
+        means[name] = grid.spread(values)
+    for name, values in _columns(table, CORRECTION_COLUMNS).items():
+        means[name] = grid.mean(values)
+    if severity is None and (row_severity := _severity(table)) is not None:
+        severity = grid.spread(np.maximum.reduceat(row_severity, grid.starts), 0).astype(np.int64)
+    if severity is not None:
+        flags, reasons = aggregate_flags(means["level"].to_numpy(), severity)
+        means["flag"] = flags.astype(np.int8)
+        means["reason"] = pd.Series(_REASON_LABELS[reasons.astype(int)], means.index)
+    means.attrs = dict(table.attrs)

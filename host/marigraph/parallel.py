@@ -6,22 +6,14 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
-import click
-
 from marigraph_core.errors import InputError, MarigraphError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CONNECT_SECONDS = 10
-WORKER_SECONDS = 60
-
-scheduler_option = click.option(
-    "--scheduler", metavar="ADDRESS", help="Send the work to this Dask scheduler, such as tcp://192.0.2.1:8786."
-)
-jobs_option = click.option(
-    "-j", "--jobs", type=click.IntRange(1, 1024), help="Workers to use on this machine.  [default: one for each core]"
-)
+CONNECT_TIMEOUT_S = 10
+WORKER_TIMEOUT_S = 60
+ALL_CORES = -1  # as joblib writes it
 
 
 class Workers:
@@ -48,7 +40,7 @@ class Workers:
             for result in results:  # noqa: UP028 - `yield from` would close it outside the filter below
                 yield result
         except BrokenExecutor as error:
-            raise MarigraphError("A worker was killed, most likely for want of memory: try --jobs 1.") from error
+            raise MarigraphError("A worker was killed, most likely for lack of memory: try `jobs=1`.") from error
         finally:
             with warnings.catch_warnings(action="ignore"):  # after Ctrl-C, joblib gives advice about cancelled tasks
                 results.close()
@@ -56,14 +48,22 @@ class Workers:
 
 @contextmanager
 def workers(scheduler: str | None = None, jobs: int | None = None) -> Iterator[Workers]:
-    """`jobs` local processes (by default one for each core; 1 stays in this process), or the cluster at `scheduler`."""
+    """Provide workers for the length of a `with` block.
+
+    Args:
+        scheduler: The address of a Dask scheduler, to use its cluster.
+        jobs: Otherwise, the number of local processes. The default is one for each core; 1 stays in this process.
+
+    Raises:
+        MarigraphError: If the scheduler does not answer or has no workers, or if a worker dies.
+    """
     from joblib import parallel_config
 
     with ExitStack() as stack:
         if scheduler:
             stack.enter_context(_cluster(scheduler))
             stack.enter_context(parallel_config(backend="dask"))
-        yield Workers(-1 if scheduler else jobs or -1)
+        yield Workers(jobs if jobs and not scheduler else ALL_CORES)
 
 
 @contextmanager
@@ -72,18 +72,18 @@ def _cluster(address: str) -> Iterator[None]:
 
     connect: Any = Client
     try:
-        client = connect(address, timeout=CONNECT_SECONDS)
+        client = connect(address, timeout=CONNECT_TIMEOUT_S)
     except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address}: start one, or leave out --scheduler.") from error
+        raise InputError(f"No Dask scheduler answers at {address}: start one, or leave out `scheduler`.") from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+            client.wait_for_workers(1, timeout=WORKER_TIMEOUT_S)
         except TimeoutError as error:
             raise MarigraphError(f"The scheduler at {address} has no workers: run dask worker {address}.") from error
         try:
             yield
         except KilledWorker as error:
-            raise MarigraphError("Dask's workers died, most likely for want of memory: give them more.") from error
+            raise MarigraphError("Dask's workers died, most likely for lack of memory: give them more.") from error
 
 
 def _numbered(function: Callable[[Item], Result], numbered: tuple[int, Item]) -> tuple[int, Result]:

@@ -1,6 +1,31 @@
-"""Text from files, gauges and servers, made safe to show."""
+"""Pieces of messages, and text from files, gauges and servers made safe to show."""
+
+from collections.abc import Sequence
+
+LONGEST_QUOTATION = 40  # characters
 
 
 def printable(text: str) -> str:
-    """With a space for each control character, which would be an order to the terminal."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
+    """Replace each control character with a space, because a terminal would obey it."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def quoted(text: str) -> str:
+    """Return a piece of a user's file in quotation marks, shortened to fit a message."""
+    if len(text) > LONGEST_QUOTATION:
+        text = text[: LONGEST_QUOTATION - 3] + "..."
+    return repr(text)
+
+
+def listed(items: Sequence[str], conjunction: str = "and") -> str:
+    """Join items as in "a, b and c"."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return, for example, "1 row" or "2,500 rows"."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

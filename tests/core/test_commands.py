@@ -1,10 +1,13 @@
+import subprocess
+import sys
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
+import click
 import pytest
 from click.testing import CliRunner
 
-from marigraph_core.commands import MOMENT, Commands
+from marigraph_core.commands import MOMENT, Commands, with_option_names
 from marigraph_core.errors import InputError
 
 
@@ -21,7 +24,7 @@ from marigraph_core.errors import InputError
         ("20270601T0000+0200", "2027-05-31T22:00", None),
     ],
 )
-def test_a_moment_is_in_utc_unless_it_says_and_a_date_lasts_to_its_end(text, start, end):
+def test_a_moment_spans_all_that_it_names(text, start, end):
     moment = MOMENT.read("--at", text)
     assert moment.start() == datetime.fromisoformat(start).replace(tzinfo=UTC)
     assert moment.end() == datetime.fromisoformat(end or start).replace(tzinfo=UTC)
@@ -73,3 +76,30 @@ def test_any_command_refuses_options_that_would_cost_a_file_or_spoil_a_result(tm
     with pytest.raises(InputError, match=cure):
         CliRunner().invoke(Commands(cli, "", ""), line.split(), catch_exceptions=False)
     assert (list(tmp_path.iterdir()), source.read_text()) == ([source], text)
+
+
+def test_a_librarys_argument_is_shown_as_the_commands_option():
+    command = click.Command("x", params=[click.Option(["--date-order"]), click.Option(["-j", "--jobs", "workers"])])
+    with click.Context(command):
+        text = with_option_names("give `date_order`, `jobs=1` or `other`")
+    assert text == "give --date-order, --jobs 1 or `other`"
+
+
+SLOW_COMMAND = """
+import signal, pathlib, click
+from marigraph_core.files import whole_file
+
+@click.command()
+def command():
+    with whole_file(pathlib.Path("out/levels.csv")):
+        signal.raise_signal(signal.SIGTERM)
+"""
+
+
+def test_a_terminated_command_leaves_no_partial_file(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "program").mkdir()
+    (tmp_path / "program/import_.py").write_text(SLOW_COMMAND)
+    script = "from marigraph_core.commands import Commands; Commands('program', '', '').run()"
+    done = subprocess.run([sys.executable, "-c", script, "import"], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.strip(), list((tmp_path / "out").iterdir())) == (143, "Interrupted.", [])

@@ -4,12 +4,24 @@ import os
 
 from marigraph_core.commands import Commands
 
+# The extra that installs each optional library.
+EXTRAS = {
+    "torch": "deep",
+    "rasterio": "wetlands",
+    "pyogrio": "wetlands",
+    "shapely": "wetlands",
+    "dask": "cluster",
+    "distributed": "cluster",
+}
+
 
 def main() -> None:
+    """Run the command line."""
     # Arrow's own allocator reserves a gigabyte, and keeps what reading has used.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     Commands(
         __name__,
         "Store, show, clean, analyse and forecast sea level.",
         "Example: marigraph tides levels.csv --latitude 44.15",
+        EXTRAS,
     ).run()

@@ -6,14 +6,15 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import click
 
+from marigraph.cli._show import print_notes, progress
 from marigraph.plotting import check_suffix
-from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.commands import ANY_NUMBER, INPUT_FILE, MOMENT, OUTPUT_FILE, Moment
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,13 +23,21 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
-# Each settles one thing that a file may leave unsaid. The names are those of `marigraph.formats.read`.
+
+def _start_of(_: click.Context, __: click.Parameter, moment: Moment | None) -> datetime | None:
+    return moment.start() if moment else None
+
+
+# The names are those of the arguments of `marigraph.formats.read`.
 READER_OPTIONS: dict[str, dict[str, Any]] = {
+    "since": {"type": MOMENT, "callback": _start_of, "help": "Use the levels from this time on: 2024-03-01, in UTC."},
+    "until": {"type": MOMENT, "callback": _start_of, "help": "Use the levels before this time."},
+    "corrections": {"type": INPUT_FILE, "help": "A list of corrections to apply, as marigraph review writes."},
     "unit": {"type": click.Choice(["m", "cm", "mm", "ft", "in"]), "help": "Of the levels, if the files do not say."},
     "timezone": {"metavar": "ZONE", "help": "Of the files' times, if they do not say: UTC, +10:00, Europe/Rome."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "Of dates such as 03/11/11."},
     "column": {"metavar": "NAME", "help": "The column of levels, if several could be."},
-    "missing": {"type": float, "multiple": True, "metavar": "CODE", "help": "A number that means no value."},
+    "missing": {"type": ANY_NUMBER, "multiple": True, "metavar": "CODE", "help": "A number that means no value."},
     "sensor_height": {"type": float, "metavar": "METRES", "help": "Above datum, for a file of distances to the water."},
     "weather": {"type": INPUT_FILE, "multiple": True, "help": "Weather to join on, such as a WeatherLink export."},
     "weather_units": {"metavar": "UNITS", "help": "Of the weather, if its file does not say: C,hPa,km/h."},
@@ -46,16 +55,29 @@ class Source:
     def __bool__(self) -> bool:
         return bool(self.files)
 
-    def read(self, as_given: bool = False) -> pd.DataFrame:
-        """The table, with a note on stderr of whatever had to be put right."""
-        from marigraph.cli._show import progress
+    @property
+    def since(self) -> datetime | None:
+        """--since, for a command that can take its levels from the store instead."""
+        return self.options.get("since")
+
+    @property
+    def until(self) -> datetime | None:
+        """--until, which is left out of the period."""
+        return self.options.get("until")
+
+    def read(self, as_given: bool = False, **more_options: Any) -> pd.DataFrame:
+        """Read the files, and note on stderr whatever had to be put right."""
         from marigraph.formats import notes, read
 
         with progress("Reading"):
-            table = read(self.files, as_given=as_given, **self.options)
-        for note in notes(table):
-            click.echo(note, err=True)
+            table = read(self.files, as_given=as_given, **self.options | more_options)
+        print_notes(notes(table))
         return table
+
+    def read_other(self, path: Path) -> pd.DataFrame:
+        """Read another gauge's file for the same period. This gauge's corrections, column and weather do not apply."""
+        shared = {name: self.options.get(name) for name in ("since", "until", "timezone", "date_order")}
+        return Source((path,), shared | {"missing": self.options.get("missing", ())}).read()
 
 
 @overload
@@ -91,11 +113,9 @@ def _drawable(_: click.Context, __: click.Parameter, path: Path | None) -> Path 
 
 
 def _zone(_: click.Context, __: click.Parameter, name: str) -> tzinfo:
-    from marigraph.formats.hints import zone_named
+    from marigraph_core.times import parse_zone
 
-    if not (zone := zone_named(name)):
-        raise InputError(f"The time zone {name!r} is unknown: give one like UTC, +10:00 or Europe/Rome.")
-    return zone
+    return parse_zone(name)
 
 
 json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
@@ -108,9 +128,16 @@ local_option: Decorator = click.option(
 latitude_option: Decorator = click.option(
     "--latitude", type=click.FloatRange(-90, 90), help="Of the station, in degrees north, if the files do not say."
 )
+scheduler_option: Decorator = click.option(
+    "--scheduler", metavar="ADDRESS", help="Send the work to this Dask scheduler, such as tcp://192.0.2.1:8786."
+)
+jobs_option: Decorator = click.option(
+    "-j", "--jobs", type=click.IntRange(1, 1024), help="Workers to use on this machine.  [default: one for each core]"
+)
 
 
 def output_option(text: str = "The file to write: .csv or .nc.", *, required: bool = False) -> Decorator:
+    """Return the option -o, with `text` as its help."""
     return click.option("-o", "--output", type=OUTPUT_FILE, required=required, help=text)
 
 

@@ -1,4 +1,4 @@
-"""How commands speak: results on stdout, progress on stderr."""
+"""Output of commands: results on stdout, and notes and progress on stderr."""
 
 import json
 import math
@@ -11,26 +11,41 @@ from typing import Any
 import click
 
 from marigraph.text import printable
+from marigraph_core.commands import with_option_names
+
+UNLIMITED_WIDTH = 100_000  # columns of text
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
-    """Print aligned columns, never cut or wrapped. Numbers go to the right; floats get three decimals."""
+    """Print aligned columns, never cut or wrapped. Numbers go to the right, and floats get three decimals."""
+    from rich.console import Console
+    from rich.table import Table
+
     cells = [[_cell(value) for value in row] for row in rows]
-    lines = [list(header), *cells]
-    for column in range(len(header)):
-        width = max(len(line[column]) for line in lines)
-        numeric = all(_is_number(row[column]) for row in cells)
-        for line in lines:
-            line[column] = line[column].rjust(width) if numeric else line[column].ljust(width)
+    columns = [[row[index] for row in cells] for index in range(len(header))]
+    table = Table(box=None, pad_edge=False, show_header=any(header))
+    for name, column in zip(header, columns, strict=True):
+        table.add_column(name, justify="right" if all(map(_is_number, column)) else "left", no_wrap=True)
+    if cells:
+        # Rich lays out one tall row three times as fast as many short ones, and they look the same.
+        table.add_row(*("\n".join(column) for column in columns))
+    console = Console(width=UNLIMITED_WIDTH, markup=False, emoji=False, highlight=False)
+    with console.capture() as capture:
+        console.print(table)
     if title:
         click.secho(title, bold=True)
-    if any(header):
-        click.secho("  ".join(lines[0]).rstrip(), bold=True)
-    if cells:
-        click.echo("\n".join("  ".join(row).rstrip() for row in cells))
+    for line in capture.get().splitlines():
+        click.echo(line.rstrip())
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Print a library's notes on stderr, with options in place of the Python arguments that they name."""
+    for note in notes:
+        click.echo(printable(with_option_names(note)), err=True)
 
 
 def print_json(result: object) -> None:
+    """Print `json_text` of the result."""
     click.echo(json_text(result))
 
 
@@ -55,6 +70,7 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[..., Non
 
 
 def _plain(value: Any) -> Any:
+    """Convert to the types that JSON has."""
     if isinstance(value, Mapping):
         return {str(_plain(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -69,11 +85,12 @@ def _plain(value: Any) -> Any:
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, datetime) and value == value and value.tzinfo:
-        value = value.astimezone(UTC)
-    value = _plain(value)
-    text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
-    return printable(text)
+    plain = _plain(value)
+    if plain is None:
+        return ""
+    if isinstance(value, datetime) and value.tzinfo:
+        plain = _plain(value.astimezone(UTC))
+    return f"{plain:.3f}" if isinstance(plain, float) else printable(str(plain))
 
 
 def _is_number(text: str) -> bool:

@@ -5,9 +5,16 @@ from pathlib import Path
 
 import click
 
-from marigraph.cli._options import Source, json_option, latitude_option, output_option, reads_levels
+from marigraph.cli._options import (
+    Source,
+    jobs_option,
+    json_option,
+    latitude_option,
+    output_option,
+    reads_levels,
+    scheduler_option,
+)
 from marigraph.cli._recipes import print_scores, recipe_changes, recipe_options
-from marigraph.parallel import jobs_option, scheduler_option
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
 from marigraph_core.errors import InputError
 

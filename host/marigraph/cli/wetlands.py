@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from marigraph.cli._options import READER_OPTIONS, Source, json_option
+from marigraph.cli._options import READER_OPTIONS, Source, jobs_option, json_option, scheduler_option
 from marigraph.cli._show import json_text, print_json, print_table, progress
-from marigraph.parallel import jobs_option, scheduler_option
 from marigraph_core.commands import INPUT_FILE
 from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file

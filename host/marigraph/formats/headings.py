@@ -8,6 +8,7 @@ from marigraph.formats.hints import utc_offset
 
 # Columns of our own exports, which are read only beside a column named `level`.
 OWN_NUMBERS = ("level_raw", "level_filtered", "range_mm", "housing_temperature", "spread", "sound_factor")
+OWN_NUMBERS += ("level_correction", "time_correction", "uncertainty", "solar_radiation")  # type: ignore[assignment]
 OWN_COUNTS = ("flag", "alert", "run", "seq", "echoes", "missing_days")
 FACTS = ("station", "datum", "bench_mark", "latitude", "longitude")
 TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")

@@ -21,6 +21,10 @@ VARIABLES = {
     "level": ("Sea level", "m", HEIGHT),
     "level_raw": ("Sea level before spikes were removed", "m", None),
     "level_filtered": ("Sea level less the weather's part", "m", None),
+    "level_correction": ("What a list of corrections added to the level", "m", None),
+    "time_correction": ("What a list of corrections added to the time", "s", None),
+    "uncertainty": ("Standard uncertainty of the level", "m", None),
+    "solar_radiation": ("Solar radiation", "W m-2", "surface_downwelling_shortwave_flux_in_air"),
     "range_mm": ("Range to the water, as the sensor reported it", "mm", None),
     "spread": ("Standard deviation of the ranges", "m", None),
     "alert": ("Tsunami alert, from 0 to 10 and raised above 2", "1", None),
@@ -147,5 +151,5 @@ def _describe(file: Any, stated: dict[str, Any]) -> None:
             "history": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} written by Marigraph {__version__}",
             "marigraph_format": np.int32(VERSION),
         }
-        | {name: str(stated[name]) for name in ("datum", "bench_mark", "comment") if stated.get(name)}
+        | {name: str(stated[name]) for name in ("datum", "bench_mark", "comment", "corrections", "station_history") if stated.get(name)}
     )

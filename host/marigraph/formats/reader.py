@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from marigraph.corrections import Correction, apply_corrections
 from marigraph.formats.hints import Hints, quoted
+from marigraph.formats.period import Time, select_period
 from marigraph.formats.text_in import read_text
 from marigraph.formats.units import WEATHER, find
 from marigraph.formats.values import counted
@@ -30,6 +32,9 @@ def read(
     paths: Paths,
     *,
     as_given: bool = False,
+    since: Time | None = None,
+    until: Time | None = None,
+    corrections: str | os.PathLike[str] | Iterable[Correction] | None = None,
     unit: str | None = None,
     timezone: str | None = None,
     date_order: str | None = None,
@@ -50,6 +55,10 @@ def read(
     hints = Hints(unit, timezone, date_order, column, _codes(missing), sensor_height, weather_units)
     weather_files = _paths(weather or ())
     table = _series(_paths(paths), replace(hints, weather_units=None) if weather_files else hints, as_given)
+    if corrections is not None:
+        table = apply_corrections(table, corrections)
+        table = table if as_given else table[~table.index.duplicated()].sort_index()
+    table = select_period(table, since, until)
     if weather_files:
         hints = replace(hints, timezone=weather_timezone or timezone, column=None, weather_only=True)
         _join_weather(table, _series(weather_files, hints, as_given=False), weather_files[0])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from marigraph.formats.hints import listed, quoted
+from marigraph.text import listed, quoted
 from marigraph.wetlands.bands import plain
 from marigraph_core.errors import InputError
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from marigraph.formats.hints import listed
+from marigraph.text import listed
 from marigraph.wetlands import geotiff
 from marigraph.wetlands.accuracy import assess
 from marigraph.wetlands.composite import Mosaic, Period

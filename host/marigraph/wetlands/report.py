@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from marigraph.formats.hints import listed
 from marigraph.plotting import styled_figure
 from marigraph.report import Report
+from marigraph.text import listed
 from marigraph.wetlands import plots, wording
 from marigraph.wetlands.forest import PREDICTORS
 from marigraph.wetlands.results import Wetlands

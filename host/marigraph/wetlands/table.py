@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from marigraph.formats import cells
 from marigraph.formats.blocks import ASIDE, LONGEST_LINE, Block, blocks, next_text
-from marigraph.formats.hints import quoted
 from marigraph.formats.layout import MOST_COLUMNS, MOST_TITLE_LINES, SEPARATORS, Layout, named, split
+from marigraph.text import quoted
 from marigraph.wetlands.bands import BANDS, SATURATED, Hints, Pixels, band_number, find_bands, plain
 from marigraph.wetlands.labels import class_column, find_column, tidy
 from marigraph_core.errors import InputError

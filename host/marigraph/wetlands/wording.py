@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from marigraph.formats.hints import listed
+from marigraph.text import listed
 from marigraph.wetlands.greenness import FEWEST_MONTHS, FEWEST_YEARS
 
 if TYPE_CHECKING:
