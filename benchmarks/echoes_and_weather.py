@@ -24,8 +24,8 @@ from marigraph.cleaning.paper import clean_as_published
 from marigraph.formats import read
 from marigraph_core.cleaning.fastica import Stopping, fastica, whitening
 from marigraph_core.cleaning.weather import WeatherFilter, stages
-from marigraph_gauge.echoes import choice
-from marigraph_gauge.echoes.tracks import Track
+from marigraph_gauge.echoes import intervals
+from marigraph_gauge.echoes.track import Track
 from weather_support import station
 
 INPUTS = ["pressure", "wind_speed", "wind_direction", "air_temperature"]
@@ -53,11 +53,7 @@ def harbour(seed):
 
 def storm(seed):
     """Two hours of 1.5 m waves, with spray over the crests and half of the troughs' echoes lost."""
-    scene = Scene(2 * 3600, waves=375, period=7, seed=seed).read()
-    spray = scene.during(0, np.inf, 0.1) & (scene.water < 5000)
-    scene.mm[spray] -= scene.rng.uniform(200, 1500, spray.sum())
-    scene.mm[scene.during(0, np.inf, 0.5) & (scene.water > 5000)] = NO_ECHO
-    return scene
+    return Scene(2 * 3600, waves=375, period=7, seed=seed).read().storm()
 
 
 def bore(seed):
@@ -93,8 +89,8 @@ def echo_parts():
         "Bore: lost (s)",
     )
     no_lines = patch.object(Track, "time_mean", lambda track, *_: track.moments()[0])
-    no_spray = patch.object(Track, "retract_spray", lambda *_: None)
-    no_front = patch.object(choice, "is_front", lambda *_: False)
+    no_spray = patch.object(Track, "drop_spray", lambda *_: None)
+    no_front = patch.object(intervals, "end_of_front", lambda start_mm, _: start_mm)
     for name, errors in {
         "Mean, as the IDSL": by_statistic(np.nanmean),
         "Median": by_statistic(np.nanmedian),

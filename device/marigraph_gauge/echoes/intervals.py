@@ -1,26 +1,35 @@
-"""Readings in, intervals out."""
+"""Cutting the sonar's readings into intervals, and averaging the water's echoes in each."""
 
 import math
-from collections import deque
 from collections.abc import Iterable
-from itertools import combinations
 from typing import NamedTuple
 
-from marigraph_core.protocol.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.quality import Reason
-from marigraph_gauge.echoes import choice
-from marigraph_gauge.echoes.tracks import FARTHEST_MM, LEEWAY, MEMORY, NEAREST_MM, Track
+from marigraph_gauge.echoes import tuning
+from marigraph_gauge.echoes.front import end_of_front
+from marigraph_gauge.echoes.selection import Selection, Surface
+from marigraph_gauge.echoes.track import Track
+from marigraph_gauge.echoes.tracker import Tracker
+from marigraph_gauge.echoes.tuning import FARTHEST_MM, NEAREST_MM
 
-FAIR_SHARE = 0.2  # of an interval's readings: strays and spray come to less
-LEAST_SPAN = 0.4  # of the interval; a shorter glimpse measures one wave, not the mean
-MOST_TRACKS = 12
+# Readings that stand in for an outage, so that no track predicts across it.
+_OUTAGE = [FARTHEST_MM + 1] * tuning.COAST_AFTER_READINGS
+_END_OF_SCALE_MM = {Reason.AT_LEAST: NEAREST_MM, Reason.AT_MOST: FARTHEST_MM}
 
 
 class Interval(NamedTuple):
-    start: float
-    range_mm: float  # uncompensated; NaN when there is none, the end of the scale when the water is beyond it
+    """What the sonar saw in one interval.
+
+    `reason` is NONE or FEW_ECHOES for the water, and STEP for a surface that moves with the water but is not known
+    to be the water. With AT_LEAST or AT_MOST, `range_mm` is the end of the scale. With NO_DATA, NO_ECHO or
+    OBSTRUCTED it is NaN.
+    """
+
+    start: float  # seconds
+    range_mm: float  # not corrected for the speed of sound
     readings: int
-    echoes: int  # the readings that came from the water
+    echoes: int  # the readings that came from the followed surface
     spread: float  # their standard deviation, in metres
     reason: Reason
 
@@ -30,156 +39,131 @@ class Echoes:
 
     def __init__(self) -> None:
         self._start = math.nan  # of the open interval
-        self._time = math.nan
-        self._tick = self._readings = 0
-        self._first_tick = 1
-        self._usual = 0.0  # readings to an interval
-        self._water: Track | None = None
-        self._others: list[Track] = []
-        self._outran: deque[tuple[int, int]] = deque(maxlen=3)
-        self._off_scale = Reason.NONE
+        self._last_time = math.nan
+        self._ranges: list[int] = []  # of the open interval
+        self._earlier_ranges: list[int] = []  # of the interval before it
+        self._outages = 0  # within the open interval
+        self._first_index = 0  # of the open interval
+        self._usual_readings = 0.0  # in an interval
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget which surface is the water, as after someone has moved the sensor."""
+        self._tracker = Tracker()
+        self._selection = Selection(self._tracker)
+        self._off_scale: Reason | None = None
 
     def feed(self, readings: Iterable[tuple[float, int]], now: float | None = None) -> list[Interval]:
-        """Take (seconds, mm) in order. Return the intervals that a reading, or `now`, has passed the end of."""
-        done: list[Interval] = []
-        for time, mm in readings:
-            if not 0 <= time - self._start < INTERVAL:
+        """Take readings, and return the intervals that have ended.
+
+        Args:
+            readings: Pairs of time in seconds and range in mm, in time order. One that is older than the open
+                interval is ignored.
+            now: The present time. It ends intervals while the sonar is silent.
+        """
+        ended: list[Interval] = []
+        for time, range_mm in readings:
+            if not 0 <= time - self._start < INTERVAL_S:
                 if time < self._start:
-                    continue  # its interval has been published
-                self._advance(time, done)
-            if time - self._time > 1.5 and (time - self._time) * self._usual > 3 * INTERVAL:
-                self._tick += MEMORY  # a silence breaks the thread
-            self._time = time
-            self._tick = tick = self._tick + 1
-            if not self._readings:
-                self._first_tick = tick
-            self._readings += 1
-            if not NEAREST_MM <= mm <= FARTHEST_MM:
-                continue
-            water = self._water
-            in_view = water and water.tick == tick - 1 and water.viewed_at == self._start
-            if water and in_view and abs(mm - water.last - water.slope) < 3 * water.error:
-                water.hit(tick, mm)  # no other surface is a likelier source
-            else:
-                self._assign(tick, mm)
+                    continue
+                ended += self._close_until(time)
+            pause = time - self._last_time
+            if pause > tuning.OUTAGE_LEAST_S and pause * self._usual_readings > tuning.OUTAGE_READINGS * INTERVAL_S:
+                self._ranges += _OUTAGE
+                self._outages += 1
+            self._last_time = time
+            self._ranges.append(range_mm)
         if now is not None:
-            self._advance(now, done)
-        return done
+            ended += self._close_until(now)
+        return ended
 
     def flush(self) -> list[Interval]:
         """Close the open interval, if it holds any reading."""
-        return [self._close()] if self._readings else []
+        return [self._close()] if self._ranges else []
 
-    def _advance(self, time: float, done: list[Interval]) -> None:
+    def _close_until(self, time: float) -> list[Interval]:
         if math.isnan(self._start):
-            self._start = time // INTERVAL * INTERVAL
-        while time >= self._start + INTERVAL:
-            done.append(self._close())
-
-    def _assign(self, tick: int, mm: int) -> None:
-        if best := self._water:
-            best.retract_front(tick, mm)
-            best.retract_spray(tick, mm)
-        # Water that is in view returns most of the echoes; water that is hidden, few.
-        least = best.misfit(tick, mm) + (-1 if best.viewed_at == self._start else 2) if best else math.inf
-        for track in self._others:
-            if (misfit := track.misfit(tick, mm) + (not track.views)) < least:
-                best, least = track, misfit
-        if (not best or least == math.inf or not best.views) and self._is_front(tick, mm):
-            return
-        if best and least < math.inf:
-            best.hit(tick, mm)
-            return
-        if len(self._others) >= MOST_TRACKS:
-            self._others.remove(min(self._others, key=lambda track: (track.views > 0, track.tick)))
-        error = min(900 / (self._usual or 15), 180)  # enough for a rough sea, at this rate of ranging
-        self._others.append(Track(tick, mm, error))
-
-    def _is_front(self, tick: int, mm: int) -> bool:
-        """If the latest readings that outran the water are a bore's front, or a drawdown's, give them to it."""
-        water, front = self._water, self._outran
-        front.append((tick, mm))
-        if not water or len(front) < 3 or not choice.is_front(water, front):
-            return False
-        self._others = [track for track in self._others if track.views or track.tick < front[0][0]]
-        water.surge([reading for reading in front if reading[0] >= self._first_tick])
-        return True
+            self._start = time // INTERVAL_S * INTERVAL_S
+        ended = []
+        while time >= self._start + INTERVAL_S:
+            ended.append(self._close())
+        return ended
 
     def _close(self) -> Interval:
-        start, readings = self._start, self._readings
-        self._start, self._readings = start + INTERVAL, 0
-        if not readings:
+        start = self._start
+        self._start += INTERVAL_S
+        if not self._ranges:
             return Interval(start, math.nan, 0, 0, math.nan, Reason.NO_DATA)
-        self._usual = max(readings, 0.9 * self._usual)
-        enough = max(FAIR_SHARE * self._usual, min(self._usual / 2, 2))
-        self._find_water(enough)
-        interval = self._measure(start, readings, enough)
-        if self._water:
-            self._water.clear()
-        for track in self._others:
-            track.clear()
-        if self._others:
-            self._others = [
-                track for track in self._others if self._tick - track.tick < (3600 if track.views else MEMORY)
-            ]
+        readings = len(self._ranges) - self._outages * len(_OUTAGE)
+        self._usual_readings = max(readings, tuning.READING_RATE_DECAY * self._usual_readings)
+
+        self._tracker.associate(self._first_index, self._ranges, self._usual_readings)
+        others = self._tracker.confirm(start, self._usual_readings)
+        self._selection.update(start, others, self._end_of_front())
+        interval = self._measure(start, readings, others)
+
+        self._tracker.start_interval(start, self._usual_readings)
+        self._first_index += len(self._ranges)
+        self._earlier_ranges = self._ranges
+        self._ranges = []
+        self._outages = 0
         return interval
 
-    def _find_water(self, enough: float) -> None:
-        now, water = self._start, self._water
-        if water and len(water.ticks) >= enough:
-            water.view(now)
-        viewed = [track for track in self._others if len(track.ticks) >= max(enough, 3 - track.hits)]
-        for track in viewed:
-            track.view(now, afresh=True)
-        for older, younger in combinations(viewed, 2):
-            if older.ticks and younger.ticks and abs(older.mean - younger.mean) < LEEWAY:
-                older.absorb(younger)
-                viewed.remove(younger)
-                self._others.remove(younger)
-        if not water:
-            viewed = [track for track in viewed if track.mean > NEAREST_MM]  # a blocked horn
-            if viewed:
-                for track in viewed:
-                    track.was_water = True  # any of them might have been
-                self._water = choice.first_water(viewed)
-                self._others.remove(self._water)
-            return
-        for track in viewed:
-            if choice.is_same_surface(track, water):
-                water.absorb(track)
-                water.view(now)
-                self._others.remove(track)
-            elif choice.replaces(track, water, now):
-                if choice.alternates(track, water):
-                    water.hid_water = water.mean < track.mean
-                elif water.ticks:
-                    track.absorb(water)
-                self._others[self._others.index(track)] = water
-                self._water = water = track
-                track.was_water, track.hid_water = True, False
+    def _end_of_front(self) -> int:
+        """Return where the followed surface was last heard, including a front that outran its track."""
+        followed = self._tracker.followed
+        if not followed:
+            return 0
+        readings_since = self._first_index + len(self._ranges) - 1 - followed.last_index
+        if not tuning.FRONT_LEAST_READINGS <= readings_since <= len(self._earlier_ranges) + len(self._ranges):
+            return followed.last_mm
+        return end_of_front(followed.last_mm, (self._earlier_ranges + self._ranges)[-readings_since:])
 
-    def _measure(self, start: float, readings: int, enough: float) -> Interval:
-        water = self._water
-        echoes = len(water.ticks) if water else 0
-        if water and echoes >= enough and water.ticks[-1] - water.ticks[0] + 1 >= LEAST_SPAN * self._usual:
-            spread = math.sqrt(water.moments()[1]) / 1000
-            if 2 * water.ranges.count(NEAREST_MM) > echoes:
-                self._off_scale = Reason.AT_LEAST
-                return Interval(start, NEAREST_MM, readings, echoes, spread, Reason.AT_LEAST)
-            self._off_scale = Reason.NONE
-            reason = Reason.FEW_ECHOES if 2 * echoes < self._usual else Reason.NONE
-            return Interval(start, water.time_mean(self._first_tick, self._tick), readings, echoes, spread, reason)
+    def _measure(self, start: float, readings: int, others: list[Track]) -> Interval:
+        followed = self._tracker.followed
+        echoes = len(followed.indices) if followed else 0
+        if followed and followed.last_seen_at == start:
+            self._off_scale = None
+            span = followed.indices[-1] - followed.indices[0] + 1
+            if span >= tuning.LEAST_SPAN_SHARE * self._usual_readings:
+                return self._average(start, readings, followed)
 
-        if any(len(track.ticks) >= enough and (not water or track.mean < water.mean) for track in self._others):
+        if any(not followed or track.mean_mm < followed.mean_mm for track in others):
             return Interval(start, math.nan, readings, echoes, math.nan, Reason.OBSTRUCTED)
-        if water and start - water.viewed_at < 2 * INTERVAL:
-            # Water that vanished on its way to an end of the scale has passed it. A flooded sensor may hear nothing.
-            heading, margin = water.last + water.rate * 2 * INTERVAL, LEEWAY + water.spread
-            if heading > FARTHEST_MM - margin:
-                self._off_scale = Reason.AT_MOST
-            elif heading < NEAREST_MM + margin:
-                self._off_scale = Reason.AT_LEAST
+        last_readings = self._ranges[-tuning.COAST_AFTER_READINGS :]
+        is_silent = 2 * sum(range_mm > FARTHEST_MM for range_mm in last_readings) > len(last_readings)
+        if followed and is_silent and start - followed.last_seen_at <= 2 * INTERVAL_S:
+            self._off_scale = self._off_scale or self._end_passed(followed)
         if self._off_scale:
-            end = NEAREST_MM if self._off_scale == Reason.AT_LEAST else FARTHEST_MM
-            return Interval(start, end, readings, echoes, math.nan, self._off_scale)
+            return Interval(start, _END_OF_SCALE_MM[self._off_scale], readings, echoes, math.nan, self._off_scale)
         return Interval(start, math.nan, readings, echoes, math.nan, Reason.NO_ECHO)
+
+    def _average(self, start: float, readings: int, followed: Track) -> Interval:
+        echoes = len(followed.indices)
+        bounces = self._selection.bounces
+        spread_m = followed.moments()[1] / bounces / 1000
+        range_mm = followed.time_mean(self._first_index, self._first_index + len(self._ranges) - 1) / bounces
+        if self._selection.surface is not Surface.WATER:
+            reason = Reason.STEP
+        elif 2 * followed.ranges.count(NEAREST_MM) > echoes:
+            reason = Reason.AT_LEAST
+            range_mm = NEAREST_MM
+        elif echoes < tuning.FULL_ECHO_SHARE * self._usual_readings:
+            reason = Reason.FEW_ECHOES
+        else:
+            reason = Reason.NONE
+        # Dividing a multipath range can give less than the sensor could have reported.
+        return Interval(start, max(range_mm, NEAREST_MM), readings, echoes, spread_m, reason)
+
+    def _end_passed(self, followed: Track) -> Reason | None:
+        """Say whether water that has just vanished was heading off the scale. A flooded sensor may hear nothing."""
+        if self._selection.surface is not Surface.WATER:
+            return None
+        last_mm = self._end_of_front()
+        heading_mm = last_mm + 2 * (last_mm - followed.mean_mm)
+        margin_mm = tuning.GATE_MM + followed.spread_mm
+        if heading_mm > FARTHEST_MM - margin_mm:
+            return Reason.AT_MOST
+        if heading_mm < NEAREST_MM + margin_mm:
+            return Reason.AT_LEAST
+        return None
