@@ -14,9 +14,10 @@ from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from marigraph.service.alarms.desk import AlarmDesk
 from marigraph.service.context import Context
 from marigraph.service.ingest.inbox import Inbox
-from marigraph.service.notices import read_targets
+from marigraph.service.notifications.channels import read_channels
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Writer
 from marigraph.store.database import opened
@@ -89,6 +90,7 @@ class Host:
         self.config, self.now = write_config(folder, text), EPOCH
         self.connected, self.fault, self.sent = True, None, []
         self.store = Store(self.config.parent / "store")
+        self.desk = AlarmDesk(self.config.parent / "store", lambda: self.now)
 
     def __enter__(self):
         settings, self.counts, self._stack = Settings.load(self.config), Counter(), ExitStack()
@@ -96,7 +98,7 @@ class Host:
         self.db = self._stack.enter_context(opened(settings.data_dir, "rwc"))
         clock = lambda: self.now  # noqa: E731
         context = Context(settings, self.db, self, "host", self.counts, self.inbox.wake, clock=clock, monotonic=clock)
-        self.writer = Writer(context, self.inbox, read_targets(settings.notify.urls_file))
+        self.writer = Writer(context, self.inbox, read_channels(settings.notify.urls_file))
         self._stack.callback(self.writer.close)
         self.writer.reconnected()
         return self
@@ -158,7 +160,9 @@ class Host:
         return self.db.execute(text, parameters).fetchall()
 
     def told(self):
-        return [title for (title,) in self.sql("SELECT title FROM notices ORDER BY id")]
+        """The titles of the notifications in the host's log, but for the daily reports."""
+        found = "SELECT title FROM notifications JOIN deliveries ON notification = id WHERE channel = ''"
+        return [title for (title,) in self.sql(f"{found} AND kind != 'daily' ORDER BY id")]
 
 
 class Server:

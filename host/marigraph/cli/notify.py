@@ -7,22 +7,27 @@ import click
 from marigraph_core.commands import config_option
 from marigraph_core.errors import InputError, MarigraphError
 
+TITLE = "A test from Marigraph"
+BODY = "This is only a test. Alerts and faults will come this way."
+
 
 @click.command(epilog="Example: marigraph notify -c host.toml")
 @config_option("host")
 def command(config: Path) -> None:
-    """Send a test notification to everyone that the host would tell."""
-    from marigraph.service.notices import read_targets
+    """Send a test notification to every URL, whatever its tags."""
+    from marigraph.service.background import in_thread
+    from marigraph.service.notifications.channels import read_channels
     from marigraph.service.settings import Settings
 
     path = Settings.load(config).notify.urls_file
     if not path:
-        raise InputError(f"{config} names nobody to tell: set notify.urls_file to a file of apprise URLs.")
+        raise InputError(f"{config} names nobody to notify: set notify.urls_file to a file of apprise URLs.")
+    sends = {channel.label: in_thread(channel.send, TITLE, BODY, False) for channel in read_channels(path)}
     failed = []
-    for target in read_targets(path):
-        if target.send("A test from Marigraph", "This is only a test. Alerts and faults will come this way.", False):
-            click.echo(f"Sent to {target.label}.")
+    for label, send in sends.items():
+        if send.result():
+            click.echo(f"Sent to {label}.")
         else:
-            failed.append(target.label)
+            failed.append(label)
     if failed:
         raise MarigraphError(f"Could not send to {', '.join(failed)}: check {path}, or try the URL with apprise -vv.")

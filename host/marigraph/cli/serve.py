@@ -10,12 +10,12 @@ from marigraph_core.commands import config_option, log_to_stderr
 @click.command(epilog="Example: marigraph serve -c host.toml")
 @config_option("host")
 def command(config: Path) -> None:
-    """Run the host: store, forecast, notify and show what gauges publish."""
+    """Run the host: store, forecast, notify and show what gauges publish. SIGHUP reloads the settings."""
     from marigraph.service.settings import Settings
 
-    settings = Settings.load(config)
+    Settings.load(config)  # A mistake is reported before the slow imports.
     from marigraph.service.host import serve
     from marigraph.web.dashboard import start_dashboard
 
     log_to_stderr()
-    serve(settings, start_dashboard)
+    serve(config, start_dashboard)

@@ -1,5 +1,6 @@
 """What the service's parts share. All of it belongs to the one thread that writes."""
 
+import secrets
 import threading
 import time
 from collections import Counter
@@ -9,12 +10,18 @@ from typing import Protocol
 
 from marigraph.service.ingest.allowance import Allowance, for_answers, for_topic
 from marigraph.service.settings import Settings
-from marigraph.store.database import Database, last_message
+from marigraph.store.database import Database, get_state, set_state
+from marigraph.store.stations import add_station, last_message, list_stations
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Status
+from marigraph_core.units import SECONDS_PER_MINUTE
+
+DRAWN_NAME = "drawn_host_name"
 
 
 class Link(Protocol):
+    """The connection to the broker."""
+
     connected: bool
     fault: str | None
 
@@ -42,11 +49,25 @@ class GaugeState:
     asked: Allowance = field(default_factory=for_answers)
     throttled: float = 0.0  # when a message of its was last dropped as one too many
     undated: bool = True  # whether the store may hold an undated record as its latest
+    unarmed_since: float | None = None  # Its live records have come while its alert was not armed since then.
+    is_flat: bool = False  # Its last live record had a level that stands still.
     forecast_hour: int | None = None
     forecast_fault: str | None = None
 
     @property
+    def has_spoken(self) -> bool:
+        """Whether a gauge has ever sent anything, as opposed to a station with imported history alone."""
+        return self.heard is not None or self.status is not None or self.alert is not None
+
+    @property
+    def simulated(self) -> bool:
+        """Whether the gauge says that it reads a simulator."""
+        message = self.alert or self.status
+        return bool(message and message.simulated)
+
+    @property
     def metered(self) -> bool:
+        """Whether the gauge sends only once a minute, to spare its link."""
         return bool(self.status and self.status.metered)
 
     def allowance(self, kind: str) -> Allowance:
@@ -59,37 +80,82 @@ class GaugeState:
 
 @dataclass
 class Context:
+    """The settings, the store, the link to the broker, the gauges and the clocks."""
+
     settings: Settings
     db: Database
     link: Link
-    name: str  # this host's
+    name: str  # Gauges send their answers to this name. It is drawn afresh at each start, unless the host has a name.
     counts: Counter[str] = field(default_factory=Counter)
-    wake: threading.Event = field(default_factory=threading.Event)  # set it to start the next round at once
+    wake: threading.Event = field(default_factory=threading.Event)  # Set it to start the next round at once.
     gauges: dict[str, GaugeState] = field(default_factory=dict)
     by_id: dict[int, GaugeState] = field(default_factory=dict)
-    on_duty: bool = True  # False for a standby, while the other host is alive
+    on_duty: bool = True  # False for a standby, while the other host is alive.
     clock: Callable[[], float] = time.time
     monotonic: Callable[[], float] = time.monotonic
 
-    def load_gauges(self) -> None:
-        """Take in the store's stations, to which an import may have added."""
-        query = "SELECT id, name, heard, ahead FROM stations WHERE id > ?"
-        for number, name, heard, ahead in self.db.execute(query, (max(self.by_id, default=0),)).fetchall():
-            gauge = self.gauges[name] = self.by_id[number] = GaugeState(number, name, heard=heard, ahead=ahead)
-            if text := last_message(self.db, number, topics.STATUS):
-                gauge.status = Status.model_validate_json(text)
-            if text := last_message(self.db, number, topics.ALERT):
-                gauge.alert = Alert.model_validate_json(text)
-
-    def serves(self, gauge: GaugeState) -> bool:
-        """Whether it is watched, forecast and listed. The history of one that is not can still be read."""
-        return (not self._only or gauge.name in self._only) and not self.settings.station(gauge.name).retired
-
     def __post_init__(self) -> None:
-        self._only = frozenset(self.settings.only or ())
+        settings = self.settings
+        self.lasting_name = lasting_host_name(self.db, settings)
+        self.host_label = settings.host_label
+        self.patience_s = settings.notify.silent_after_minutes * SECONDS_PER_MINUTE
+        self._only = frozenset(settings.only or ())
+        self._retired = frozenset(name for name, station in settings.stations.items() if station.retired)
+        self._expected = frozenset(filter(settings.expects_gauge, settings.only or settings.stations))
+        for name in sorted(self._expected):
+            add_station(self.db, name)
         self.load_gauges()
 
+    def load_gauges(self) -> None:
+        """Take in the store's new stations, which an import may have added."""
+        for row in list_stations(self.db, after_id=max(self.by_id, default=0)):
+            gauge = GaugeState(row.id, row.name, heard=row.heard, ahead=row.ahead)
+            if text := last_message(self.db, row.id, topics.STATUS):
+                gauge.status = Status.model_validate_json(text)
+            if text := last_message(self.db, row.id, topics.ALERT):
+                gauge.alert = Alert.model_validate_json(text)
+            self.gauges[row.name] = gauge
+            self.by_id[row.id] = gauge
+
+    def serves(self, gauge: GaugeState) -> bool:
+        """Return whether the station is listed and forecast. The history of one that is not can still be read."""
+        return (not self._only or gauge.name in self._only) and gauge.name not in self._retired
+
+    def watches(self, gauge: GaugeState) -> bool:
+        """Return whether the station is served, and has a gauge or should have one."""
+        return (gauge.has_spoken or gauge.name in self._expected) and self.serves(gauge)
+
+    def reason_to_stop_watching(self, gauge: GaugeState, exercise: bool) -> str | None:
+        """Return why an alarm of this station must end although its cause has not been seen to go, or None."""
+        if not self.serves(gauge):
+            return "This host no longer serves the station."
+        if not exercise:
+            return None
+        is_offline = gauge.status is not None and not gauge.status.online
+        is_silent = gauge.heard is None or self.clock() - gauge.heard > self.patience_s
+        if is_offline or is_silent or not gauge.simulated:
+            return "The simulation has stopped."
+        return None
+
+    def gauge_time(self, gauge: GaugeState) -> float:
+        """Return the present time by a gauge's clock, in Unix seconds. In a simulation it is far from the host's."""
+        return self.clock() + (gauge.ahead or 0)
+
     def announce(self, gauge: GaugeState, topic: str, payload: bytes, *, qos: int = 0) -> None:
-        """Publish, unless that is another host's job just now."""
+        """Publish a retained message on one of a station's topics, unless another host is on duty."""
         if self.on_duty:
             self.link.publish(topics.topic(gauge.name, topic), payload, qos=qos, retain=True)
+
+
+def lasting_host_name(db: Database, settings: Settings) -> str:
+    """Return the name in the host's topics and CAP messages. A host with no `name` draws one, and keeps it."""
+    if settings.name:
+        return settings.name
+    if get_state(db, DRAWN_NAME) is None:
+        set_state(db, DRAWN_NAME, draw_host_name())
+    return str(get_state(db, DRAWN_NAME))
+
+
+def draw_host_name() -> str:
+    """Return a name that no other host on the broker will have."""
+    return f"host-{secrets.token_hex(4)}"

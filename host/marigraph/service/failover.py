@@ -1,46 +1,61 @@
-"""Two hosts with every record. The standby keeps quiet for as long as it hears the other's heartbeat."""
+"""Two hosts that each hold every record. The standby keeps quiet for as long as it hears the other's heartbeat."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 
 from marigraph.service.context import Context
-from marigraph.service.messages import Heartbeat, heartbeat_topic
-from marigraph.service.notices import Notices
-from marigraph.store.database import value
+from marigraph.service.ingest.intake import Arrival
+from marigraph.service.job import PeriodicJob, Problem
+from marigraph.service.messages import HEARTBEAT_TOPIC, Heartbeat, host_topic
+from marigraph.store import notifications
 
-IN_TRANSIT = 2.0  # seconds by which a heartbeat may be older than it looks
+HEARTBEAT_TRANSIT_S = 2.0  # A heartbeat may be this much older than it looks.
 
 
-class Duty:
-    def __init__(self, context: Context, notices: Notices) -> None:
-        self._context, self._notices = context, notices
-        other = context.settings.standby_for
-        self.topic = other and heartbeat_topic(other)
-        context.on_duty = not other
-        self._heard = context.monotonic()
+class Failover(PeriodicJob):
+    """Sends a named host's heartbeat, and sets `Context.on_duty` on a standby."""
 
-    @property
-    def trouble(self) -> str | None:
-        other = self._context.settings.standby_for
-        if other and self._context.on_duty:
-            return f"{other} is not heard, so this standby now publishes forecasts and sends notifications."
-        return None
+    period_s = 2.0
 
-    def hear(self, payload: bytes) -> None:
-        with suppress(ValueError):
-            beat = Heartbeat.model_validate_json(payload)
-            self._heard, self._context.on_duty = self._context.monotonic(), False
-            if not beat.unsent_notices:
-                self._notices.leave_to_other_host(self._context.clock() - IN_TRANSIT)
+    def __init__(self, context: Context, on_take_over: Callable[[], None]) -> None:
+        self._context = context
+        self._on_take_over = on_take_over
+        self._other_host = context.settings.standby_for
+        self._heard_at = context.monotonic()
+        context.on_duty = self._other_host is None
 
-    def tend(self) -> bool:
-        """Send a heartbeat, and return whether this host has just taken over."""
-        context, now = self._context, self._context.monotonic()
+    def take_heartbeats(self, arrivals: Iterable[Arrival]) -> None:
+        """Pick out the other host's heartbeats from the messages that have come."""
+        if self._other_host is None:
+            return
+        topic = host_topic(self._other_host, HEARTBEAT_TOPIC)
+        for arrival in arrivals:
+            if arrival.topic == topic and not arrival.retained:
+                self._take_heartbeat(arrival.payload)
+
+    def run(self) -> None:
+        context = self._context
+        now = context.monotonic()
         if not context.link.connected:
-            self._heard = now  # the silence is ours, and says nothing of the other host
+            self._heard_at = now  # The silence is this host's own, and says nothing of the other.
         elif context.settings.name:
-            beat = Heartbeat(host=context.name, unsent_notices=value(context.db, "SELECT count(*) FROM outbox"))
-            context.link.publish(heartbeat_topic(context.name), beat.model_dump_json().encode())
-        if context.on_duty or now - self._heard < context.settings.take_over_after_seconds:
-            return False
-        context.on_duty = True
-        return True
+            heartbeat = Heartbeat(host=context.name, unsent_notices=notifications.count_pending(context.db))
+            context.link.publish(host_topic(context.name, HEARTBEAT_TOPIC), heartbeat.model_dump_json().encode())
+        if not context.on_duty and now - self._heard_at >= context.settings.take_over_after_seconds:
+            context.on_duty = True
+            self._on_take_over()
+
+    def problems(self) -> Iterator[Problem]:
+        if self._other_host and self._context.on_duty:
+            text = f"{self._other_host} is not heard, so this standby now publishes forecasts and sends notifications."
+            yield Problem("failover", "has taken over", text, ends_at_once=True)
+
+    def _take_heartbeat(self, payload: bytes) -> None:
+        try:
+            heartbeat = Heartbeat.model_validate_json(payload)
+        except ValueError:
+            return
+        context = self._context
+        self._heard_at = context.monotonic()
+        context.on_duty = False
+        if not heartbeat.unsent_notices:
+            notifications.leave_to_other_host(context.db, context.clock() - HEARTBEAT_TRANSIT_S)

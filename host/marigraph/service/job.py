@@ -15,6 +15,8 @@ class Problem(NamedTuple):
     gauge: GaugeState | None = None  # None for a problem of the host itself.
     key: str = ""  # Tells apart several problems of one kind at one station.
     ends_at_once: bool = False  # Otherwise it must stay away for a while, so that a flapping fault is one alarm.
+    sounds: bool = False  # Pages chime for it. This is for a problem that keeps alerts from reaching people.
+    since: float | None = None  # When it began, in Unix seconds, if that was before now.
 
 
 class PeriodicJob:

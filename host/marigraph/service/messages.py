@@ -2,24 +2,33 @@
 
 from typing import Literal
 
-from marigraph_core.protocol.entries import Model, Time
+from pydantic import Field
+
+from marigraph_core.protocol.entries import ProtocolModel, Time
 from marigraph_core.protocol.messages import Message
 
+# These are under marigraph-host/<host>/.
+HEARTBEAT_TOPIC = "alive"
+ALARMS_TOPIC = "alarms"
+CAP_TOPIC = "cap"
 
-class Outlook(Model):
+
+class Outlook(ProtocolModel):
     """What a forecast says of one threshold."""
 
-    chance: float  # of passing it within the forecast
-    extreme: float  # the forecast's highest level, or for a low threshold its lowest
-    time: Time | None = None  # when the forecast level is first past it
+    chance: float  # Of passing it within the forecast.
+    extreme: float  # The forecast's highest level, or for a low threshold its lowest.
+    time: Time | None = None  # When the forecast level is first past it.
 
 
-class Crossing(Model):
+class Crossing(ProtocolModel):
+    """The state of one threshold."""
+
     side: Literal["above", "below"]
     level: float
     crossed: bool = False
-    since: Time | None = None  # when `crossed` last changed
-    observed: float | None = None  # the average level then
+    since: Time | None = None  # When `crossed` last changed.
+    observed: float | None = None  # The average level at that time.
     expected: bool = False
     outlook: Outlook | None = None
 
@@ -31,7 +40,7 @@ class Thresholds(Message):
     thresholds: dict[str, Crossing]
 
 
-class Heartbeat(Model):
+class Heartbeat(ProtocolModel):
     """From a named host, for its standby."""
 
     v: int = 1
@@ -39,5 +48,44 @@ class Heartbeat(Model):
     unsent_notices: int
 
 
-def heartbeat_topic(host: str) -> str:
-    return f"marigraph-host/{host}/alive"
+class AlarmSummary(ProtocolModel):
+    """The public fields of `store.alarms.Alarm`."""
+
+    id: int
+    kind: str
+    station: str | None
+    state: str
+    severity: str
+    sound: str | None
+    title: str
+    text: str
+    onset: Time
+    end: Time | None
+    changed_at: Time
+    changed_by: str
+    reason: str | None
+    acknowledged: bool
+    revision: int
+    exercise: bool
+    maintenance: bool
+    event: int | None
+    level: int
+    peak: float | None
+    agreement: str | None
+    confirmed: bool
+
+
+class AlarmList(ProtocolModel):
+    """A host's standing alarms, worst first. Its last will is this message with `online` false."""
+
+    v: int = 1
+    host: str
+    online: bool = True
+    on_duty: bool = True  # A standby lists no alarms until it takes over.
+    total: int = 0  # More than are listed, if there are hundreds.
+    alarms: list[AlarmSummary] = Field(default_factory=list)
+
+
+def host_topic(host: str, name: str) -> str:
+    """Return one of a host's own topics. Pass "+" as the host to subscribe to every one."""
+    return f"marigraph-host/{host}/{name}"

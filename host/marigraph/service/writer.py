@@ -1,120 +1,172 @@
-"""The one thread that writes. Each round stores what has come, then gives each other part its turn."""
+"""The one thread that writes. Each round stores the messages that have come, and then gives every other part a turn."""
 
+import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from marigraph.service.alerts import Alerts
+from marigraph.service.alarms.monitor import AlarmMonitor
+from marigraph.service.alarms.publisher import AlarmPublisher
 from marigraph.service.context import Context
-from marigraph.service.failover import Duty
+from marigraph.service.failover import Failover
 from marigraph.service.ingest.inbox import Inbox
 from marigraph.service.ingest.intake import Intake
 from marigraph.service.ingest.resend import Resender
+from marigraph.service.job import PeriodicJob, Problem
 from marigraph.service.jobs import start_jobs
-from marigraph.service.notices import Notices, Target
-from marigraph.service.thresholds import ThresholdWatch
-from marigraph.service.troubles import Troubles
-from marigraph.store.database import transaction, value
+from marigraph.service.notifications.channels import Channel
+from marigraph.service.notifications.daily import DailyReport
+from marigraph.service.notifications.delivery import Deliverer
+from marigraph.service.notifications.notifier import Notifier
+from marigraph.store import notifications
+from marigraph.store.database import set_state, transaction
 from marigraph.store.replica import Replica
 
-REVIEW_EVERY = 2.0  # seconds
-REFRESHES_A_SECOND = 40  # of live stations' means; each of 2,000 then has its turn within a minute
-BACKLOG_SPAN = 900  # seconds of stale means that are more than live records would leave
-STALLED_AFTER = 60.0
+REVIEW_PERIOD_S = 2.0
+STALLED_AFTER = 60.0  # seconds
 
 
 @dataclass
 class Vitals:
-    """How the service is, for other threads to read. The writer replaces each value whole."""
+    """How the service is doing, for other threads to read. The writer replaces each value whole."""
 
     started: float = field(default_factory=time.time)
-    progressed: float = field(default_factory=time.monotonic)  # the end of the writer's last round
+    progressed: float = field(default_factory=time.monotonic)  # When the writer's last round ended.
     connected: bool = False
     broker_fault: str | None = None
     on_duty: bool = True
-    counts: dict[str, int] = field(default_factory=dict)  # since the start
-    waiting: dict[str, int] = field(default_factory=dict)  # the length of each queue
+    reaches_nobody: bool = False  # Every notification channel is failing.
+    counts: dict[str, int] = field(default_factory=dict)  # Since the start.
+    waiting: dict[str, int] = field(default_factory=dict)  # The length of each queue.
 
     @property
     def fault(self) -> str | None:
         """Why records are not being stored, or None if they are."""
         if time.monotonic() - self.progressed > STALLED_AFTER:
             return "The host has stopped writing to its store."
-        return None if self.connected else self.broker_fault or "Not yet connected to the broker."
+        if self.connected:
+            return None
+        return self.broker_fault or "Not yet connected to the broker."
+
+    @property
+    def health_fault(self) -> str | None:
+        """Why an alert would not get from a gauge to a person, or None if it would."""
+        if self.fault is None and self.reaches_nobody:
+            return "No notification can be delivered: check the URLs in notify.urls_file."
+        return self.fault
 
 
 class Writer:
-    def __init__(self, context: Context, inbox: Inbox, targets: list[Target]) -> None:
+    """Owns every part of the service that uses the store.
+
+    Args:
+        context: What the parts share.
+        inbox: Where the messages from the broker wait.
+        channels: Where notifications go.
+        start_problems: Problems that were found before the start, and that last until the next one.
+    """
+
+    def __init__(
+        self, context: Context, inbox: Inbox, channels: list[Channel], start_problems: Sequence[Problem] = ()
+    ) -> None:
         self.vitals = Vitals()
-        self._context, self._inbox = context, inbox
+        self._context = context
+        self._inbox = inbox
+        self._start_problems = start_problems
+        self._has_reconnected = False
+        self._reviewed_at = -math.inf
         with transaction(context.db):
+            unlisted = [gauge.id for gauge in context.gauges.values() if not context.serves(gauge)]
+            set_state(context.db, "unlisted", str(unlisted))
             replica = Replica(context.db, context.counts)
             replica.hope_again()
-            self._notices = Notices(context, targets)
-            self._troubles = Troubles(context, self._notices)
-            self._thresholds = ThresholdWatch(context, self._notices)
-            self._jobs = start_jobs(context, self._thresholds)
-        self._resender = Resender(context, replica)
-        alerts = Alerts(context, self._notices, self._thresholds.look_back)
-        self._intake = Intake(context, replica, self._resender, alerts)
-        self._duty = Duty(context, self._notices)
-        self._reconnected = False
-        self._reviewed, self._refreshed, self._turn = 0.0, context.monotonic(), 0
+            self._monitor = AlarmMonitor(context)
+            self._resender = Resender(context, replica)
+            self._intake = Intake(context, replica, self._resender, self._monitor)
+            self._failover = Failover(context, on_take_over=self._republish)
+            self._notifier = Notifier(context, self._monitor.register, channels)
+            self._deliverer = Deliverer(context, channels)
+            self._publisher = AlarmPublisher(context)
+            self._jobs: list[PeriodicJob] = [self._failover, self._notifier]
+            if self._monitor.earthquakes:
+                self._jobs.append(self._monitor.earthquakes)
+            if context.settings.notify.daily_message:
+                self._jobs.append(DailyReport(context, channels))
+            self._jobs += start_jobs(context, self._monitor.thresholds)
+        self._ran_at = dict.fromkeys(self._jobs, -math.inf)
 
     def reconnected(self) -> None:
-        """May be called from any thread."""
-        self._reconnected = True
+        """Note that the link is up again. Any thread may call this."""
+        self._has_reconnected = True
 
     def round(self) -> None:
-        context, arrivals = self._context, self._inbox.take()
+        """Store, then work, then send."""
+        context = self._context
+        arrivals = self._inbox.take()
         with transaction(context.db):
-            if self._reconnected:
-                self._reconnected = False
-                for gauge in context.gauges.values():
-                    gauge.reachable = False  # until it is heard again, and then it is asked at once
-                self._repeat_retained()
-            for beat in (each for each in arrivals if each.topic == self._duty.topic and not each.retained):
-                self._duty.hear(beat.payload)
+            if self._has_reconnected:
+                self._follow_reconnection()
+            self._failover.take_heartbeats(arrivals)
             self._intake.take(arrivals)
         self._resender.ask()
         with transaction(context.db):
-            for job in self._jobs:
-                job.run()
-            if context.monotonic() - self._reviewed >= REVIEW_EVERY:
+            self._run_jobs()
+            if context.monotonic() - self._reviewed_at >= REVIEW_PERIOD_S:
                 self._review()
-        with transaction(context.db):  # of its own: a notice that was sent but not yet committed could go twice
-            self._notices.deliver()
-        self.vitals.progressed, self.vitals.counts = time.monotonic(), dict(context.counts)
-        self.vitals.connected, self.vitals.broker_fault = context.link.connected, context.link.fault
+            changes = self._monitor.collect_changes()
+            self._notifier.take_changes(changes)
+        if changes:
+            self._publisher.mark_changed()
+        # Only what has been committed is sent. Otherwise a crash could make the host send it twice, in two forms.
+        with transaction(context.db):
+            self._deliverer.deliver()
+            self._publisher.publish()
+        self._update_vitals()
 
     def close(self) -> None:
+        """Stop the jobs, and let the notifications that are on their way arrive."""
         for job in self._jobs:
             job.close()
-        self._notices.close()
+        self._deliverer.close()
 
-    def _review(self) -> None:
-        context, db = self._context, self._context.db
-        self._reviewed = context.monotonic()
-        context.load_gauges()
-        if self._duty.tend():
-            self._repeat_retained()
-        self._troubles.review(
-            {
-                "duty": self._duty.trouble,
-                **{each.kind: each.text for job in self._jobs for each in job.problems() if not each.gauge},
-            }
-        )
-        self.vitals.on_duty = context.on_duty
-        self.vitals.waiting = {
-            "messages": len(self._inbox),
-            "requests": self._resender.waiting,
-            "influx": 0,
-            **{name: length for job in self._jobs for name, length in job.queue_lengths().items()},
-            "notices": value(db, "SELECT count(*) FROM outbox"),
-        }
+    def _follow_reconnection(self) -> None:
+        self._has_reconnected = False
+        for gauge in self._context.gauges.values():
+            gauge.reachable = False  # When it is heard again, it is asked at once for what is missing.
+        self._republish()
 
-    def _repeat_retained(self) -> None:
-        """The broker may have lost them."""
-        for gauge in filter(self._context.serves, self._context.gauges.values()):
-            self._thresholds.repeat(gauge)
+    def _republish(self) -> None:
+        self._monitor.thresholds.republish()
+        self._publisher.republish()
         for job in self._jobs:
             job.republish()
+
+    def _run_jobs(self) -> None:
+        now = self._context.monotonic()
+        for job in self._jobs:
+            if now - self._ran_at[job] >= job.period_s:
+                self._ran_at[job] = now
+                job.run()
+
+    def _review(self) -> None:
+        context = self._context
+        self._reviewed_at = context.monotonic()
+        context.load_gauges()
+        self._deliverer.abandon_old()
+        problems = [*self._start_problems, *self._deliverer.problems()]
+        waiting = {"messages": len(self._inbox), "requests": self._resender.waiting, "influx": 0}
+        for job in self._jobs:
+            problems += job.problems()
+            waiting |= job.queue_lengths()
+        self._monitor.review(problems)
+        self.vitals.waiting = waiting | {"notices": notifications.count_pending(context.db)}
+
+    def _update_vitals(self) -> None:
+        context = self._context
+        vitals = self.vitals
+        vitals.progressed = time.monotonic()
+        vitals.counts = dict(context.counts)
+        vitals.connected = context.link.connected
+        vitals.broker_fault = context.link.fault
+        vitals.on_duty = context.on_duty
+        vitals.reaches_nobody = self._deliverer.reaches_nobody

@@ -44,6 +44,13 @@ TRENDS = """
 """
 
 
+# TEMPORARY ALIAS
+TROUBLES = """(
+    SELECT station_id AS station, iif(kind = 'fault', 'fault:' || key, kind) AS kind, onset AS since, text FROM alarms
+    WHERE end IS NULL AND kind NOT IN ('wave', 'threshold', 'forecast')
+)"""
+
+
 class Trouble(NamedTuple):
     kind: str
     since: float
@@ -166,7 +173,10 @@ class Store:
     def alerts(self, name: str) -> list[Episode]:
         """Newest first."""
         with self.reading(name) as (db, station):
-            query = f"SELECT {', '.join(Episode._fields)} FROM alerts WHERE station = ?"
+            query = (  # TEMPORARY ALIAS
+                "SELECT nullif(key, ''), onset, end, level, peak, iif(peak > 0, 'rise', iif(peak, 'fall', NULL))"
+                " FROM alarms WHERE station_id = ? AND kind = 'wave'"
+            )
             known = [Episode(*row) for row in db.execute(query, (station,))]
             query = (
                 "SELECT time, alert FROM means INDEXED BY raised_minutes WHERE station = ? AND step = 60 AND alert > 2"
@@ -184,9 +194,8 @@ class Store:
     def ended_alerts(self) -> list[tuple[str, str, float]]:
         """The station, event and onset of each alert whose end the host has heard of within a day, newest first."""
         query = """
-            SELECT name, event, onset FROM alerts CROSS JOIN notices CROSS JOIN stations
-            WHERE ended NOT NULL AND notices.station = alerts.station AND kind IN ('alert_end', 'alert_past')
-                AND key = event AND time > ? AND stations.id = alerts.station ORDER BY time DESC
+            SELECT name, key, onset FROM alarms JOIN stations ON stations.id = station_id  -- TEMPORARY ALIAS
+            WHERE kind = 'wave' AND end NOT NULL AND NOT acknowledged AND changed_at > ? ORDER BY changed_at DESC
         """
         with opened(self.folder) as db:
             return db.execute(query, (time.time() - means.DAY,)).fetchall()
@@ -214,12 +223,12 @@ class Store:
     def notices(self, name: str, limit: int = 100) -> list[Notice]:
         """What people were told, newest first."""
         with self.reading(name) as (db, station):
-            query = "SELECT time, kind, title, body FROM notices WHERE station = ? ORDER BY id DESC LIMIT ?"
+            query = "SELECT time, kind, title, body FROM notifications WHERE station = ? ORDER BY id DESC LIMIT ?"
             return [Notice(*row) for row in db.execute(query, (station, limit))]
 
     def host_troubles(self) -> list[Trouble]:
         with opened(self.folder) as db:
-            return [Trouble(*row) for row in db.execute("SELECT kind, since, text FROM troubles WHERE station = 0")]
+            return [Trouble(*row) for row in db.execute(f"SELECT kind, since, text FROM {TROUBLES} WHERE station = 0")]
 
     @contextmanager
     def reading(self, name: str) -> Iterator[tuple[Database, int]]:
@@ -238,7 +247,9 @@ def _stations(db: Database, *between: int) -> list[Station]:
     query = "SELECT station, topic, json FROM messages WHERE station BETWEEN ? AND ? AND topic != ?"
     said = {(station, topic): text for station, topic, text in db.execute(query, (*between, topics.FORECAST))}
     troubles = defaultdict(list)
-    for station, *trouble in db.execute("SELECT * FROM troubles WHERE station BETWEEN ? AND ? ORDER BY since", between):
+    for station, *trouble in db.execute(
+        f"SELECT * FROM {TROUBLES} WHERE station BETWEEN ? AND ? ORDER BY since", between
+    ):
         troubles[station].append(Trouble(*trouble))
     latest, trends, found = _latest(db, *between), dict(db.execute(TRENDS, between).fetchall()), []
     query = "SELECT id, name, latitude, longitude, heard, ahead FROM stations WHERE id BETWEEN ? AND ? ORDER BY name"

@@ -125,7 +125,7 @@ def test_a_dead_thread_ends_the_service(tmp_path, broker, mocker):
     mocker.patch("signal.signal")
     mocker.patch.object(Connection, "alive", False)
     with pytest.raises(MarigraphError, match="The MQTT thread has died"):
-        serve(Settings.load(write_config(tmp_path, url=broker.url)), lambda *_: [])
+        serve(write_config(tmp_path, url=broker.url), lambda *_: [])
 
 
 def test_a_worker_that_was_killed_is_replaced():

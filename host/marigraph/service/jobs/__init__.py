@@ -1,8 +1,8 @@
 """The service's periodic jobs. To add one, write a subclass of `PeriodicJob` here and add it to `start_jobs`."""
 
+from marigraph.service.alarms.thresholds import ThresholdWatch
 from marigraph.service.context import Context
 from marigraph.service.job import PeriodicJob
-from marigraph.service.thresholds import ThresholdWatch
 
 
 def start_jobs(context: Context, thresholds: ThresholdWatch) -> list[PeriodicJob]:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 
 from marigraph.forecast import MODELS
+from marigraph.service.alarms.thresholds import ThresholdWatch
 from marigraph.service.background import Worker
 from marigraph.service.context import Context, GaugeState
 from marigraph.service.job import PeriodicJob, Problem
 from marigraph.service.jobs import forecast_job
 from marigraph.service.jobs.forecast_job import Job, Outcome
 from marigraph.service.settings import Settings
-from marigraph.service.thresholds import ThresholdWatch
 from marigraph.store import forecasts
 from marigraph.store.database import last_message, value
 from marigraph.store.means import HOUR, REFIT_HOURS

@@ -64,6 +64,11 @@ class Settings(Section):
         """The broker to connect to."""
         return self.mqtt or Broker(url=f"mqtt://127.0.0.1:{self.broker.port}")
 
+    @property
+    def host_label(self) -> str:
+        """How a notification names this host, at the start of a sentence."""
+        return f"The host {self.name}" if self.name else "The host"
+
     def station(self, name: str) -> StationSettings:
         """Return a station's table, or the defaults if it has none."""
         return self.stations.get(name, DEFAULT_STATION)

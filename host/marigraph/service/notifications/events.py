@@ -1,0 +1,197 @@
+"""The notifications about waves. Each describes a whole event, as far as it concerns the channel.
+
+What people must act on goes at once: the first that they hear of an event, its first alert in a new region, its
+becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, and a dismissal. Other
+news goes at once too until a channel has had a few messages about the event. From then on it is collected into one
+message every 20 minutes.
+"""
+
+from collections import defaultdict
+
+from marigraph.service.alarms.register import EXERCISE_PREFIX
+from marigraph.service.alarms.waves import WORSE_BY_LEVELS
+from marigraph.service.alarms.wording import describe_agreement, describe_earthquake, format_time
+from marigraph.service.context import Context
+from marigraph.service.notifications.channels import LOG, Channel, recipients
+from marigraph.service.notifications.outbox import queue_notification
+from marigraph.store import alarms, events, notifications
+from marigraph.store.alarms import WAVE, Alarm, AlarmChange
+from marigraph.store.events import WaveEvent, and_more_stations
+from marigraph.store.notifications import Draft, EventReport, Priority
+from marigraph.text import counted
+from marigraph_core.units import SECONDS_PER_HOUR
+
+UNRATIONED_MESSAGES = 4  # This many in any RATION_WINDOW_S go without delay.
+RATION_WINDOW_S = 2 * SECONDS_PER_HOUR
+UPDATE_PERIOD_S = 1200
+RECHECK_PERIOD_S = 5
+MOST_LINES = 15  # Some services refuse a message of more than 4,096 characters.
+
+WORSENING = ("raised", "worsened")
+CLOSING = ("ended", "dismissed")
+
+
+class EventNotifier:
+    """Works out from the store what each channel has yet to hear, so a restart neither loses nor repeats news."""
+
+    def __init__(self, context: Context, channels: list[Channel]) -> None:
+        self._context = context
+        self._channels = channels
+        self._check_at = dict.fromkeys(events.with_news(context.db), 0.0)
+
+    def mark_changed(self, event: int) -> None:
+        """Note that an alarm of this event has changed."""
+        events.set_has_news(self._context.db, event, True)
+        self._check_at[event] = 0.0
+
+    def notify(self) -> None:
+        """Queue the notifications that are due."""
+        context = self._context
+        now = context.monotonic()
+        for event_id in [event for event, due in self._check_at.items() if due <= now]:
+            del self._check_at[event_id]
+            event = events.get(context.db, event_id)
+            has_news = self._notify_of(event)
+            events.set_has_news(context.db, event.id, has_news)
+            if has_news:
+                self._check_at[event.id] = now + RECHECK_PERIOD_S
+
+    def _notify_of(self, event: WaveEvent) -> bool:
+        """Return whether some channel's news must wait."""
+        db = self._context.db
+        changes = [each for each in alarms.changes_of_event(db, event.id) if each.action in WORSENING + CLOSING]
+        tier = max(alarm.tier for alarm in event.alarms)
+        addressed = {alarm.id: [LOG, *recipients(self._channels, alarm, tier)] for alarm in event.alarms}
+        drafts = defaultdict(list)
+        must_wait = False
+        for channel in [LOG, *self._channels]:
+            reports = notifications.reports_of_event(db, event.id, channel.key)
+            # A channel that has heard of a tsunami alert hears the rest, even if the alert is then graded lower.
+            concerns = [
+                alarm
+                for alarm in event.alarms
+                if channel in addressed[alarm.id] or (reports and channel.tier_for(alarm, as_tsunami=True))
+            ]
+            news = EventNews(event, concerns, changes, reports[-1] if reports else None)
+            if not news.changed:
+                continue
+            if news.is_urgent or self._is_within_ration(reports):
+                drafts[news.draft()].append(channel)
+            else:
+                must_wait = True
+        for draft, channels in drafts.items():
+            queue_notification(self._context, draft, channels)
+        return must_wait
+
+    def _is_within_ration(self, reports: list[EventReport]) -> bool:
+        ages_s = [abs(self._context.clock() - report.time) for report in reports]
+        return sum(age < RATION_WINDOW_S for age in ages_s) < UNRATIONED_MESSAGES or ages_s[-1] >= UPDATE_PERIOD_S
+
+
+class EventNews:
+    """What has changed in an event since a channel last heard of it."""
+
+    def __init__(
+        self, event: WaveEvent, concerns: list[Alarm], changes: list[AlarmChange], previous: EventReport | None
+    ) -> None:
+        self._event = event
+        self._previous = previous
+        self._last_change = changes[-1].id if changes else 0
+        unheard = [change for change in changes if previous is None or change.id > previous.last_change]
+        changed_ids = {change.alarm for change in unheard}
+        worsened_ids = {change.alarm for change in unheard if change.action in WORSENING}
+        self._raised_ids = {change.alarm for change in unheard if change.action == "raised"}
+        worst_first = sorted(concerns, key=lambda alarm: (alarm.severity, -alarm.level, alarm.id))
+        self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
+        self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
+        self._open = [alarm for alarm in worst_first if alarm.is_open]
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it must not wait for the ration."""
+        previous = self._previous
+        if previous is None:
+            return True
+        if any(alarm.state == "dismissed" for alarm in self.changed) or (self._event.drill and not self._open):
+            return True
+        for alarm in self._worsened:
+            has_risen = _grade(alarm) > previous.grade or alarm.level >= previous.level + WORSE_BY_LEVELS
+            if has_risen or self._opens_region(alarm):
+                return True
+        return False
+
+    def draft(self) -> Draft:
+        """Write the notification. The alarms that have changed come first, and then the others that are open."""
+        event = self._event
+        changed_ids = {alarm.id for alarm in self.changed}
+        shown = self.changed + [alarm for alarm in self._open if alarm.id not in changed_ids]
+        lines = [_describe(alarm, with_name=len(event.stations) > 1) for alarm in shown[:MOST_LINES]]
+        if len(shown) > MOST_LINES:
+            lines.append(f"And {counted(len(shown) - MOST_LINES, 'more alarm')}: see the dashboard.")
+        if event.earthquake:
+            lines.append(describe_earthquake(event.earthquake))
+        title = self._title().removeprefix(EXERCISE_PREFIX)
+        if event.exercise:
+            title = EXERCISE_PREFIX + title
+            lines.insert(0, "EXERCISE: this is not a real alert.")
+        return Draft(
+            station=self.changed[0].station_id,
+            kind=WAVE,
+            title=title,
+            body="\n".join(lines),
+            priority=Priority.EXERCISE if event.exercise else Priority.WAVE,
+            event=event.id,
+            last_change=self._last_change,
+            level=max((alarm.level for alarm in self._open), default=0),
+            grade=max(map(_grade, self._open), default=0),
+        )
+
+    def _opens_region(self, alarm: Alarm) -> bool:
+        """Whether it is its station's first alarm in the event, and no neighbour has had one."""
+        if alarm.id not in self._raised_ids or alarm.agreeing:
+            return False
+        return not any(other.station == alarm.station and other.id < alarm.id for other in self._event.alarms)
+
+    def _title(self) -> str:
+        still_open = [alarm for alarm in self._worsened if alarm.is_open]
+        open_stations = {alarm.station for alarm in self._open}
+        if still_open:
+            worst = self._open[0]
+            if worst.out_of_contact and len(open_stations) == 1 and not worst.cleared:
+                what = "a TSUNAMI ALERT" if worst.severity == "tsunami" else "an unusual wave"
+                return f"{worst.station} had {what} when it was last heard"
+            return worst.title + and_more_stations(len(open_stations) - 1)
+        missed = [alarm for alarm in self._worsened if alarm.out_of_contact]
+        dismissed = [alarm for alarm in self.changed if alarm.state == "dismissed"]
+        if missed:
+            title = f"{_name_stations(missed)} had an alert while out of contact, which is over"
+        elif dismissed:
+            title = f"The alert at {_name_stations(dismissed)} was dismissed as false"
+        else:
+            title = f"The alert at {_name_stations(self.changed)} has ended"
+        if open_stations:
+            title += f"; an alert still stands at {counted(len(open_stations), 'station')}"
+        return title
+
+
+def _name_stations(worst_first: list[Alarm]) -> str:
+    others = {alarm.station for alarm in worst_first} - {worst_first[0].station}
+    return f"{worst_first[0].station}{and_more_stations(len(others))}"
+
+
+def _grade(alarm: Alarm) -> int:
+    """0 for an unusual wave, 1 for a tsunami alert, and 2 for one that is confirmed."""
+    return (alarm.severity == "tsunami") + alarm.confirmed
+
+
+def _describe(alarm: Alarm, with_name: bool) -> str:
+    sentences = [f"{alarm.station}:"] if with_name else []
+    if alarm.state == "dismissed":
+        sentences.append(f"Dismissed as false by {alarm.changed_by}: {(alarm.reason or '').rstrip('.')}.")
+    elif alarm.state == "ended":
+        sentences.append(f"Ended. {alarm.reason or ''}".strip())
+    sentences += [alarm.text, f"It began at {format_time(alarm.onset)}.", describe_agreement(alarm)]
+    if alarm.needs_acknowledgement and alarm.tier > 1:
+        sentences.append("Nobody has acknowledged it.")
+    sentences.append(f"(Alarm {alarm.id})")
+    return " ".join(sentences)

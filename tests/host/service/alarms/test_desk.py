@@ -1,0 +1,129 @@
+"""Acknowledging and dismissing, in Python and on the command line."""
+
+import importlib
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from alarm_support import RAISED
+from marigraph.store.alarms import UnknownAlarmError
+from marigraph_core.errors import InputError
+from marigraph_core.protocol.messages import Health
+from service_support import EPOCH
+
+
+def invoke(host, name, *arguments):
+    command = importlib.import_module(f"marigraph.cli.{name}").command
+    return CliRunner().invoke(command, [*arguments, "-c", str(host.config)], catch_exceptions=False).output
+
+
+def dismissed_boat(host):
+    """A boat under the sonar has raised level 10, and is still there."""
+    host.alert(10, peak=2.4, departure=2.4).desk.dismiss(1, "ana", "A boat")
+    return host
+
+
+def test_an_acknowledgement_records_who_and_when(host):
+    host.alert().work(10).desk.acknowledge([1], "ana")
+    alarm = host.restart().work(3).desk.alarm(1)
+    assert (alarm.state, alarm.changed_by, alarm.changed_at) == ("acknowledged", "ana", pytest.approx(EPOCH + 10.1))
+    assert [(change.action, change.by) for change in host.desk.changes(1)] == [
+        ("raised", "host"),
+        ("acknowledged", "ana"),
+    ]
+
+
+def test_an_alarm_that_worsened_after_it_was_seen_is_not_acknowledged(host):
+    seen = host.alert(5).desk.alarm(1)
+    assert host.alert(9, onset=EPOCH).desk.acknowledge([1], "ana", {1: seen.revision}) == []
+
+
+def test_an_unknown_alarm_leaves_the_others_as_they_were(host):
+    with pytest.raises(UnknownAlarmError, match="no alarm 99"):
+        host.alert().desk.acknowledge([1, 99], "ana")
+    assert host.desk.alarm(1).state == "active"
+
+
+@pytest.mark.parametrize("reason", ["", " \n", "x" * 501])
+def test_a_dismissal_needs_a_reason(host, reason):
+    with pytest.raises(InputError, match="the reason why it is false"):
+        host.alert().desk.dismiss(1, "ana", reason)
+
+
+def test_a_dismissal_is_notified_with_its_reason(host):
+    notification = dismissed_boat(host).work().desk.notifications()[0]
+    assert notification.title == "The alert at quay was dismissed as false"
+    assert notification.body.startswith("Dismissed as false by ana: A boat.")
+
+
+def test_what_was_dismissed_stays_quiet_while_the_gauge_goes_on_repeating_it(host):
+    dismissed_boat(host)
+    for level, departure in [(10, 2.4)] * 10 + [(9, 0.01), (8, 0.02), (9, 0.01)] + [(3, 0.0)] * 40:
+        host.work(60).alert(level, onset=EPOCH, peak=2.4, departure=departure)
+    assert host.desk.standing() == []
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        [(10, 0.0)] * 6 + [(10, -0.9)],
+        [(10, 2.4), (10, 4.0)],
+        [(4, 0.0), (6, 0.1)],
+        [(10, 2.4)] * 31,
+    ],
+    ids=["after a pause", "larger", "a rise of two levels", "still there after half an hour"],
+)
+def test_a_dismissal_does_not_hide_a_later_wave_in_the_same_alert(host, later):
+    dismissed_boat(host)
+    for level, departure in later:
+        host.work(60).alert(level, onset=EPOCH, peak=2.4, departure=departure)
+    assert [(alarm.id, alarm.sound) for alarm in host.desk.standing()] == [(2, "siren")]
+    assert host.told()[-1] == RAISED
+
+
+def test_a_dismissal_does_not_hide_the_next_alert(host):
+    assert dismissed_boat(host).work(60).alert(3, event="a2").desk.standing()[0].id == 2
+
+
+def test_a_dismissed_fault_comes_back_only_after_it_has_gone(host):
+    def report(minutes, **faults):
+        for _ in range(minutes):
+            host.status(health=Health(faults=faults)).work(60)
+        return [alarm.id for alarm in host.desk.standing()]
+
+    report(1, cpu="Hot.")
+    host.desk.dismiss(1, "ana", "The thermometer is broken")
+    host.restart()
+    assert (report(20, cpu="Hot."), report(12), report(1, cpu="Hot.")) == ([], [], [2])
+
+
+def test_dismiss_offers_to_reject_the_period_and_does_when_asked(host):
+    host.sea(30).alert().sea(10, amplitude=1, alert=7).sea(10)
+    assert "run this again with --reject" in invoke(host, "dismiss", "1", "--reason", "A boat")
+    assert "from 2026-03-01 00:27 UTC to 2026-03-01 00:40 UTC are rejected" in invoke(
+        host, "dismiss", "1", "--reason", "A boat", "--reject"
+    )
+    flags = next(host.work().store.export("quay"))["flag"].tolist()
+    assert flags == [1] * 27 + [4] * 13 + [1] * 10
+
+
+def test_a_fault_has_no_period_to_reject(host):
+    host.status(health=Health(faults={"cpu": "Hot."})).work(3)
+    with pytest.raises(InputError, match="none to reject"):
+        host.desk.dismiss(1, "ana", "Wrong", reject=True)
+    assert host.desk.alarm(1).is_open
+
+
+@pytest.mark.parametrize("arguments", [["1", "2"], ["--event", "1"], ["--all"]])
+def test_acknowledge_takes_alarms_an_event_or_everything(host, arguments):
+    host.place("quay", 0).place("pier", 50).alert().alert(station="pier")
+    invoke(host, "acknowledge", *arguments, "--by", "ana")
+    listed = json.loads(invoke(host, "alarms", "--json"))
+    assert [(alarm["state"], alarm["changed_by"]) for alarm in listed] == [("acknowledged", "ana")] * 2
+
+
+def test_alarms_shows_the_history_of_one(host):
+    shown = invoke(dismissed_boat(host), "alarms", "1")
+    assert shown.startswith("TSUNAMI ALERT at quay (dismissed)\nThe water has been 2.40 m above")
+    assert shown.splitlines()[-1].split()[-4:] == ["dismissed", "ana", "A", "boat"]

@@ -1,0 +1,172 @@
+"""Which alerts are one event, who agrees, and what the likely source is."""
+
+import urllib.parse
+
+import pytest
+
+from alarm_support import AlarmHost
+from marigraph.service.alarms.earthquakes import parse_fdsn_text
+from marigraph.service.alarms.geography import Position, great_circle_km
+from service_support import EPOCH, Server
+
+HOUR = 3600
+HEADER = (
+    "#EventID|Time|Latitude|Longitude|Depth/km|Author|Catalog|Contributor|ContributorID"
+    "|MagType|Magnitude|MagAuthor|EventLocationName\n"
+)
+
+
+def network(host, **north_km):
+    for station, distance in north_km.items():
+        host.place(station, distance)
+    return host
+
+
+def groups(host):
+    return sorted(sorted(event.stations) for event in host.desk.events())
+
+
+def quake(time="2026-02-28T23:40:00.5", latitude=2.0, depth="20", magnitude=7.9, place="Off the coast"):
+    return f"q1|{time}|{latitude}|0.0|{depth}|us|us|us|q1|mww|{magnitude}|us|{place}\n"
+
+
+def test_the_distance_from_london_to_new_york_is_the_published_one():
+    assert great_circle_km(Position(51.5074, -0.1278), 40.7128, 285.994) == pytest.approx(5570, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("distance_km", "delay_s", "levels", "expected"),
+    [
+        (100, 600, (3, 3), [["a", "b"]]),
+        (100, 3 * HOUR, (3, 3), [["a"], ["b"]]),
+        (900, 3 * HOUR, (3, 3), [["a", "b"]]),
+        (5000, 7 * HOUR, (3, 3), [["a"], ["b"]]),
+        (5000, 7 * HOUR, (9, 3), [["a"], ["b"]]),
+        (5000, 7 * HOUR, (9, 6), [["a", "b"]]),
+        (5000, 20 * HOUR, (9, 6), [["a"], ["b"]]),
+    ],
+)
+def test_alerts_are_one_event_if_one_wave_could_explain_them(host, distance_km, delay_s, levels, expected):
+    network(host, a=0, b=distance_km).alert(levels[0], station="a").work(delay_s).alert(levels[1], station="b")
+    assert groups(host) == expected
+
+
+def test_a_gauge_with_no_position_is_an_event_of_its_own(host):
+    assert groups(network(host, a=0).alert(station="a").alert(station="b")) == [["a"], ["b"]]
+
+
+def test_a_neighbour_turns_an_acknowledged_ripple_into_a_tsunami_alert(host):
+    network(host, a=0, b=80, c=160, d=240, e=320).alert(3, station="a").desk.acknowledge([1], "ana")
+    host.alert(3, station="b").alert(3, station="c").alert(3, station="d")
+    first = host.waves()[0]
+    assert (first.sound, first.agreement) == ("siren", "3 of 4 neighbours")
+    assert host.told()[:2] == ["Unusual wave at a", "TSUNAMI ALERT at a and 1 more station"]
+
+
+def test_two_gauges_in_one_harbour_do_not_confirm_each_other(host):
+    network(host, a=0, b=0.5).alert(3, station="a").alert(3, station="b")
+    assert groups(host) == [["a", "b"]]
+    assert {alarm.sound for alarm in host.waves()} == {"chime"}
+
+
+def test_a_confirmed_tsunami_confirms_a_small_wave_across_the_ocean(host):
+    network(host, a=0, b=100, far=6000).alert(9, station="a").alert(8, station="b")
+    far = host.work(9 * HOUR).alert(3, station="far").waves()[-1]
+    assert (far.event, far.agreement, far.sound) == (1, "2 distant gauges", "siren")
+
+
+def test_dismissing_the_only_witness_withdraws_the_confirmation(host):
+    network(host, a=0, b=80).alert(3, station="a").alert(3, station="b").desk.dismiss(2, "ana", "A ship")
+    first = host.work().waves()[0]
+    assert (first.title, first.agreement) == ("Unusual wave at a", "this gauge only")
+
+
+def test_an_alert_between_two_events_merges_them(host):
+    network(host, a=0, middle=800, b=1600).alert(3, station="a").alert(3, station="b")
+    assert len(groups(host)) == 2
+    assert host.alert(3, station="middle").desk.event(2).stations == ["a", "b", "middle"]
+    assert len(groups(host)) == 1
+
+
+def test_a_simulated_gauge_does_not_confirm_a_real_one(host):
+    network(host, a=0, b=80).alert(3, station="a").alert(9, station="b", simulated=True)
+    assert [(alarm.event, alarm.confirmed) for alarm in host.waves()] == [(1, False), (2, False)]
+
+
+def test_a_wave_along_a_long_coast_takes_few_notifications_and_leaves_no_station_out(host):
+    names = [f"g{number}" for number in range(30)]
+    for name in names:
+        host.place(name, 60 * names.index(name))
+    for name in names:
+        host.alert(7, station=name).work(235)
+    assert len(host.told_of("wave")) <= 10
+    bodies = "\n".join(each.body for each in host.restart().work(1200).desk.notifications() if each.kind == "wave")
+    assert all(f"{name}: " in bodies for name in names)
+
+
+@pytest.mark.parametrize(("station", "level", "told"), [("e", 6, 4), ("e", 8, 5), ("far", 3, 5)])
+def test_a_larger_wave_or_a_new_region_does_not_wait_for_the_next_update(host, station, level, told):
+    network(host, a=0, b=50, c=100, d=150, e=200, far=4000)
+    for name in "abcd":
+        host.alert(6, station=name)
+    assert len(host.alert(level, station=station).told()) == told
+
+
+@pytest.mark.parametrize(
+    ("row", "is_source"),
+    [
+        (quake(), True),
+        (quake(time="2026-03-01T00:10:00"), False),
+        (quake(time="2026-02-28T12:00:00"), False),
+        (quake(latitude=60), False),
+        (quake(depth="550"), False),
+    ],
+    ids=["near", "after the wave", "too long before", "too far to have arrived", "too deep"],
+)
+def test_an_earthquake_that_could_have_made_the_wave_is_named_at_once(tmp_path, row, is_source):
+    asked = []
+    with (
+        Server(lambda path, *_: asked.append(path) or (200, (HEADER + row).encode())) as server,
+        AlarmHost(tmp_path, f'earthquakes.url = "http://{server.address}"') as host,
+    ):
+        host.until(lambda: host.writer._monitor.earthquakes._catalogue)
+        body = host.place("quay", 0).alert(3).desk.notifications()[0].body
+        assert host.waves()[0].severity == "warning"
+    assert ("magnitude 7.9 (Off the coast) at 2026-02-28 23:40 UTC" in body) == is_source
+    path, _, query = asked[0].partition("?")
+    assert (path, urllib.parse.parse_qs(query)["format"]) == ("/fdsnws/event/1/query", ["text"])
+
+
+def test_a_source_that_is_listed_later_is_added_to_the_event(tmp_path):
+    answer = [(204, b"")]
+    with (
+        Server(lambda *_: answer[0]) as server,
+        AlarmHost(tmp_path, f'earthquakes.url = "http://{server.address}/fdsnws/event/1/"') as host,
+    ):
+        host.place("quay", 0).alert()
+        answer[0] = (200, (HEADER + quake()).encode())
+        assert host.work(60).until(lambda: host.desk.event(1).earthquake).time == EPOCH - 1199.5
+
+
+@pytest.mark.parametrize("answer", [(500, b""), (200, b"<html>Moved</html>")])
+def test_a_broken_feed_is_a_fault_that_delays_no_alert(tmp_path, answer):
+    with (
+        Server(lambda *_: answer) as server,
+        AlarmHost(tmp_path, f'earthquakes.url = "http://{server.address}"') as host,
+    ):
+        assert host.alert().told() == ["TSUNAMI ALERT at quay"]
+        host.work(1000).until(lambda: host.told_of("earthquakes"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + quake(),
+        (HEADER + quake()).replace("\n", "\r\n"),
+        HEADER.replace("|", " | ") + "\n" + quake(time="2026-02-28T23:40:00.500Z"),
+        HEADER + quake(magnitude="") + "torn|row\n" + quake(magnitude="nan") + quake(),
+    ],
+    ids=["plain", "CRLF", "spaced header", "bad rows"],
+)
+def test_the_text_format_is_read_as_servers_write_it(text):
+    assert parse_fdsn_text(text) == [("q1", EPOCH - 1199.5, 2.0, 0.0, 20.0, 7.9, "Off the coast")]
