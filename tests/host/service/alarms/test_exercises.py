@@ -21,7 +21,7 @@ def test_a_drill_is_one_confirmed_event_that_sounds_the_siren(host):
 
 
 def test_everything_that_a_drill_sends_says_exercise(tmp_path, phones):
-    with AlarmHost(tmp_path, urls=[phones[0].url]) as host:
+    with AlarmHost(tmp_path, urls=[f"wave = {phones[0].url}"]) as host:
         drill(host, 0)
         for _ in range(55):
             host.work(2).delivered()
