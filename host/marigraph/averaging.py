@@ -16,7 +16,7 @@ from marigraph_core.units import PLAUSIBLE_WEATHER, SECONDS_PER_HOUR, SECONDS_PE
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-WEATHER_COLUMNS = (*PLAUSIBLE_WEATHER, "solar_radiation")
+WEATHER_COLUMNS = tuple(PLAUSIBLE_WEATHER)
 LONGEST_GAP_S = 25 * SECONDS_PER_MINUTE  # an hour with a longer gap has no level
 ON_THE_HOUR_S = 30  # a lone level this near to the hour stands for it
 HALF_HOUR_S = SECONDS_PER_HOUR / 2
@@ -146,7 +146,7 @@ def hourly_levels(times: Floats, levels: Floats, *, keep_tide: bool = True) -> H
             sparse = _interpolate_sparse_hours(levels[known], offsets_s, known_starts)
             places = np.searchsorted(distinct_hours, known_hours[known_starts])
             result[places] = np.where(np.isnan(fitted), sparse, fitted)
-    return HourlyLevels(distinct_hours * float(SECONDS_PER_HOUR), result)
+    return HourlyLevels((distinct_hours * SECONDS_PER_HOUR).astype(float), result)
 
 
 def _fit_each_hour(levels: Floats, offsets_s: Floats, starts: Integers, degree: int) -> Floats:

@@ -7,6 +7,8 @@
 Periods are in the times as they were recorded, before any `time` correction, so the order of the lines does not matter.
 """
 
+from __future__ import annotations
+
 import csv
 import math
 import os
@@ -14,10 +16,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, cast, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, cast, get_args
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from marigraph.text import counted, listed, printable, quoted
@@ -26,6 +27,9 @@ from marigraph_core.files import whole_file
 from marigraph_core.quality import Flag, Reason
 from marigraph_core.times import TimeError, TimeReader
 from marigraph_core.units import NANOSECONDS_PER_SECOND, SECONDS_PER_YEAR
+
+if TYPE_CHECKING:  # the store uses `adjustments`, and should not wait for pandas to load
+    import pandas as pd
 
 Floats = NDArray[np.float64]
 Action = Literal["time", "shift", "drift", "reject"]
@@ -123,6 +127,8 @@ def apply_corrections(table: pd.DataFrame, corrections: str | os.PathLike[str] |
     Raises:
         InputError: If the list cannot be read, or if the table shows that it has been applied already.
     """
+    import pandas as pd
+
     is_file = isinstance(corrections, str | os.PathLike)
     entries = read_corrections(corrections) if isinstance(corrections, str | os.PathLike) else list(corrections)
     if not entries:
@@ -143,7 +149,7 @@ def apply_corrections(table: pd.DataFrame, corrections: str | os.PathLike[str] |
         result.index = (index + (time_s * NANOSECONDS_PER_SECOND).round().astype("m8[ns]")).rename(index.name)
     _flag_rejected(result, rejected & result["level_raw"].notna().to_numpy())
 
-    changed = np.count_nonzero((time_s != 0) | (level_m != 0) | rejected)
+    changed = int(np.count_nonzero((time_s != 0) | (level_m != 0) | rejected))
     source = f" from {corrections}" if is_file else ""
     note = f"Applied {counted(len(entries), 'correction')}{source} to {counted(changed, 'row')}."
     lines = [table.attrs.get("corrections"), *(",".join(entry.cells()) for entry in entries)]

@@ -252,8 +252,8 @@ def _tide_cancelling_weights(lags_h: Integers) -> Floats:
     covariance = _HOURLY_NOISE_M**2 * np.eye(len(lags_h))
     for period_h, amplitude_m in _TIDES_TO_CANCEL.items():
         covariance += amplitude_m**2 / 2 * np.cos(2 * np.pi * separations_h / period_h)
-    weights: Floats = np.linalg.solve(covariance, np.ones(len(lags_h)))
-    return weights / float(weights.sum())
+    weights = np.linalg.solve(covariance, np.ones(len(lags_h)))
+    return np.asarray(weights / weights.sum(), float)
 
 
 def _severity(table: pd.DataFrame) -> Integers | None:

@@ -12,19 +12,23 @@ from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file
 
 if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
     from matplotlib.figure import Figure
+    from numpy.typing import NDArray
 
+POINTS_ACROSS = 4000
+GAP_INTERVALS = 10  # a line is broken where the points are this many of their usual intervals apart
 SUFFIXES = (".png", ".svg", ".pdf")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-    "#777777",
-)
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+RED = "#d55e00"
+PURPLE = "#cc79a7"
+SKY = "#56b4e9"
+GREY = "#777777"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 STYLE: dict[Any, Any] = {
     "agg.path.chunksize": 10_000,  # or a line of a million points overflows the renderer
     "axes.formatter.useoffset": False,
@@ -76,3 +80,30 @@ def figure_bytes(drawing: Figure, kind: str = "png") -> bytes:
     content = io.BytesIO()
     drawing.savefig(content, format=kind)
     return content.getvalue()
+
+
+def line_points(times: NDArray[np.datetime64], values: NDArray[np.float64]) -> tuple[Any, Any]:
+    """Return few enough points to draw quickly, with the same picture, and with the line broken across gaps."""
+    import numpy as np
+
+    if len(times) > 2 * POINTS_ACROSS:
+        # The lowest and the highest value of each stretch keep every spike in view.
+        starts = np.linspace(0, len(times), POINTS_ACROSS, endpoint=False).astype(int)
+        values = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel()
+        times = np.repeat(times[starts], 2)
+    if len(times) < 2:
+        return times, values
+    intervals = np.diff(times)
+    gaps = np.flatnonzero(intervals > GAP_INTERVALS * np.quantile(intervals, 0.9)) + 1
+    return np.insert(times, gaps, times[gaps]), np.insert(values, gaps, np.nan)
+
+
+def plot_levels(table: pd.DataFrame, path: Path) -> None:
+    """Draw a table's levels against time in a .png, .svg or .pdf file."""
+    datum = table.attrs.get("datum")
+    with figure(path, (10, 4)) as drawing:
+        axes = drawing.subplots()
+        axes.plot(*line_points(table.index.to_numpy("M8[ns]"), table["level"].to_numpy()))
+        axes.set_title(table.attrs.get("station", "Sea level"))
+        axes.set_xlabel("Time (UTC)")
+        axes.set_ylabel(f"Level (m above {datum})" if datum else "Level (m)")

@@ -7,6 +7,7 @@
 import calendar
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -50,6 +51,7 @@ _SPELLED_DATE = re.compile(
 _COMPACT_DATE = re.compile(  # 20240301, 2024030112 or 20240301T120000Z
     r"((?:1[7-9]|2[0-2])\d\d)-?(\d\d)-?(\d\d)(?:[t_ ]?(\d\d)(\d\d)?(\d\d)?(z)?)?[t_ ]*"
 )
+_PLAIN_UTC_TIME = re.compile(r"(?:19|20)\d\d-\d\d-\d\dT[\d:.]{8,15}Z")
 _UNIX_TIME = re.compile(r"([1-3]\d{9}|[4-9]\d{8})(?:[.,](\d+)|(\d{3}))?")  # seconds or milliseconds
 _YEAR_AND_MONTH = re.compile(r"(1[7-9]\d\d|2[01]\d\d)[-/](0[1-9]|1[0-2])")
 _TIME_OF_DAY = re.compile(
@@ -275,6 +277,9 @@ class TimeReader:
 
     def read(self, text: str) -> float:
         """Return the Unix time of the next cell, or raise TimeError."""
+        if _PLAIN_UTC_TIME.fullmatch(text):  # the standard library reads these several times as fast
+            with suppress(ValueError):
+                return datetime.fromisoformat(text).timestamp()
         date_text, time_text = split_time(" ".join(text.split()))
         time_of_day = parse_time_of_day(time_text)
         if time_of_day is None:

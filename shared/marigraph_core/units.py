@@ -31,11 +31,12 @@ class PlausibleRange(NamedTuple):
 
 # A value outside its range is a sensor's fault, a code for "missing", or in another unit.
 PLAUSIBLE_WEATHER = {
-    "pressure": PlausibleRange(850, 1100),  # hPa; the lowest on record at sea level is 870
-    "air_temperature": PlausibleRange(-70, 60),  # °C
+    "pressure": PlausibleRange(540, 1100),  # hPa at the station, which may stand on a mountain lake
+    "air_temperature": PlausibleRange(-60, 60),  # °C; a Davis station with a broken probe reads -67.8
     "water_temperature": PlausibleRange(-5, 45),  # °C
     "humidity": PlausibleRange(0, 105),  # per cent; a wet hygrometer reads a little over 100
     "wind_speed": PlausibleRange(0, 98),  # m/s; 99 and 99.9 are common codes for "missing"
     "wind_gust": PlausibleRange(0, 98),  # m/s
     "wind_direction": PlausibleRange(0, 360),  # degrees from true north
+    "solar_radiation": PlausibleRange(0, 1800),  # W/m²
 }

@@ -37,6 +37,7 @@ READER_OPTIONS: dict[str, dict[str, Any]] = {
     "timezone": {"metavar": "ZONE", "help": "Of the files' times, if they do not say: UTC, +10:00, Europe/Rome."},
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "Of dates such as 03/11/11."},
     "column": {"metavar": "NAME", "help": "The column of levels, if several could be."},
+    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook, if several hold levels."},
     "missing": {"type": ANY_NUMBER, "multiple": True, "metavar": "CODE", "help": "A number that means no value."},
     "sensor_height": {"type": float, "metavar": "METRES", "help": "Above datum, for a file of distances to the water."},
     "weather": {"type": INPUT_FILE, "multiple": True, "help": "Weather to join on, such as a WeatherLink export."},

@@ -10,16 +10,17 @@ import pyarrow.compute as pc
 
 ROWS_AT_ONCE = 65_536
 # A spreadsheet runs a cell that starts with one of these. After an apostrophe it shows the text.
-FORMULA = r"'*[=+\-@\t\r]"
+FORMULA_START = r"'*[=+\-@\t\r]"
 
 
 def write_csv(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> int:
     """Write tables with the same columns under one header, and return the number of rows."""
-    names, rows = None, 0
+    names = None
+    row_count = 0
     for chunk in chunks:
         if names is None:
             names = list(chunk.columns)
-            file.write(",".join(_as_text(pa.array(map(str, names), pa.string())).to_pylist()).encode() + b"\n")
+            file.write(",".join(_escaped(pa.array(map(str, names), pa.string())).to_pylist()).encode() + b"\n")
         chunk = chunk[names]
         for start in range(0, len(chunk), ROWS_AT_ONCE):
             part = chunk.iloc[start : start + ROWS_AT_ONCE]
@@ -28,8 +29,8 @@ def write_csv(chunks: Iterable[pd.DataFrame], file: IO[bytes]) -> int:
             lines = pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), ",")
             _, offsets, text = lines.buffers()
             file.write(text[: np.frombuffer(offsets, np.int32)[len(lines)]])
-        rows += len(chunk)
-    return rows
+        row_count += len(chunk)
+    return row_count
 
 
 def _cells(column: "pd.Series[Any]") -> Any:
@@ -43,11 +44,11 @@ def _cells(column: "pd.Series[Any]") -> Any:
     words = values if pa.types.is_dictionary(values.type) else values.dictionary_encode()
     text = words.dictionary.cast(pa.string())
     is_text = pa.types.is_string(words.dictionary.type) or pa.types.is_large_string(words.dictionary.type)
-    return (_as_text(text) if is_text else text).take(words.indices)
+    return (_escaped(text) if is_text else text).take(words.indices)
 
 
 def _times(times: Any) -> Any:
-    """Whole seconds, unless that would lose something."""
+    """Write whole seconds, unless that would lose something."""
     for unit in ("s", "ms", "us"):
         rounded = times.astype(f"M8[{unit}]")
         if ((rounded == times) | np.isnat(times)).all():
@@ -56,7 +57,8 @@ def _times(times: Any) -> Any:
     return pc.binary_join_element_wise(pc.binary_replace_slice(text, 10, 11, "T"), "", "Z")
 
 
-def _as_text(text: Any) -> Any:
-    text = pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1", max_replacements=1)
+def _escaped(text: Any) -> Any:
+    """Guard text from spreadsheets, and quote it if it holds a separator."""
+    text = pc.replace_substring_regex(text, f"^({FORMULA_START})", r"'\1", max_replacements=1)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(pc.match_substring_regex(text, r'[",;\t\r\n]'), quoted, text)

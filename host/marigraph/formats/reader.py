@@ -1,31 +1,23 @@
 """Files in, one series out."""
 
-import io
 import os
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from marigraph.corrections import Correction, apply_corrections
-from marigraph.formats.hints import Hints, quoted
+from marigraph.formats.joining import ReadFile, concatenate, join_weather, put_in_order
+from marigraph.formats.opening import read_file
+from marigraph.formats.options import ReadOptions
 from marigraph.formats.period import Time, select_period
-from marigraph.formats.text_in import read_text
-from marigraph.formats.units import WEATHER, find
-from marigraph.formats.values import counted
+from marigraph.formats.series import FileSeries, as_table
+from marigraph.formats.units import WEATHER_KINDS
 from marigraph_core.errors import InputError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-
-LARGEST_FILE = 4 * 10**9  # bytes: some five years of 5 s records with all their columns
-NETCDF_MARKS = (b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05")
-WEATHER_KEEPS = pd.Timedelta(hours=3)  # the longest that one reading of the weather stands for later levels
-DISAGREEMENT = 0.03  # metres between two files' levels at the same times, past which they are not one series
+Corrections = str | os.PathLike[str] | Iterable[Correction]
 
 
 def read(
@@ -34,34 +26,71 @@ def read(
     as_given: bool = False,
     since: Time | None = None,
     until: Time | None = None,
-    corrections: str | os.PathLike[str] | Iterable[Correction] | None = None,
+    corrections: Corrections | None = None,
     unit: str | None = None,
     timezone: str | None = None,
     date_order: str | None = None,
     column: str | None = None,
+    station: str | None = None,
+    sheet: str | None = None,
     missing: float | Iterable[float] = (),
     sensor_height: float | None = None,
     weather: Paths | None = None,
     weather_units: str | None = None,
     weather_timezone: str | None = None,
 ) -> pd.DataFrame:
-    """Read files of levels as one table: indexed by UTC time, in order, with no repeats, and in our units.
+    """Read files of levels as one series. Each file's format is known by its content.
 
-    Each file is known by its content. The options settle what a file leaves unsaid, and are asked for by an
-    InputError when needed. `as_given` keeps every row in the files' order, undated ones too. `weather` names
-    files whose readings are joined to the levels. `.attrs` holds the station, datum, bench mark and position
-    where they are stated, and the counts of `unsorted`, `repeated` and `undated` rows.
+    Args:
+        paths: One file or several, of one station.
+        as_given: Keep every row in the files' order, with repeated and undated ones.
+        since: The first time to keep: ISO 8601 text, a date or a datetime, in UTC unless it states a zone.
+        until: The time before which to stop.
+        corrections: A list of corrections to apply, or its file; see `marigraph.corrections`.
+        unit: Of the levels, if the files do not say: "m", "cm", "mm", "ft" or "in".
+        timezone: Of the times, if the files do not say: "UTC", "+10:00" or "Europe/Rome".
+        date_order: "dmy", "mdy" or "ymd", for dates such as 03/11/11.
+        column: The column or sensor that holds the levels, if several could.
+        station: The station to take from a file that holds several.
+        sheet: The sheet to take from a workbook in which several hold levels.
+        missing: Numbers that mean "no value".
+        sensor_height: Metres above the datum, for a file of distances down to the water.
+        weather: Files whose readings are joined to the levels.
+        weather_units: Such as "F,mph", if the weather's file does not say.
+        weather_timezone: The zone of the weather's files, if it is not `timezone`.
+
+    Returns:
+        `level` in metres, with any flags and weather in our units, indexed by UTC time, in order and with no repeats.
+        `.attrs` holds the `station`, `datum`, `bench_mark`, `latitude` and `longitude` that the files state, `notes`
+        on what was put right, and the counts of `unsorted`, `repeated` and `undated` rows.
+
+    Raises:
+        InputError: If a file cannot be read, or needs one of these arguments, which the message then names.
     """
-    hints = Hints(unit, timezone, date_order, column, _codes(missing), sensor_height, weather_units)
-    weather_files = _paths(weather or ())
-    table = _series(_paths(paths), replace(hints, weather_units=None) if weather_files else hints, as_given)
-    if corrections is not None:
-        table = apply_corrections(table, corrections)
-        table = table if as_given else table[~table.index.duplicated()].sort_index()
+    weather_paths = _path_list(weather or ())
+    options = ReadOptions(
+        unit=unit,
+        timezone=timezone,
+        date_order=date_order,
+        column=column,
+        station=station,
+        sheet=sheet,
+        missing=_codes(missing),
+        sensor_height=sensor_height,
+        weather_units=None if weather_paths else weather_units,
+    )
+    table = _read_series(_path_list(paths), options, as_given, corrections)
     table = select_period(table, since, until)
-    if weather_files:
-        hints = replace(hints, timezone=weather_timezone or timezone, column=None, weather_only=True)
-        _join_weather(table, _series(weather_files, hints, as_given=False), weather_files[0])
+    if weather_paths:
+        weather_options = replace(
+            options,
+            timezone=weather_timezone or timezone,
+            column=None,
+            weather_units=weather_units,
+            weather_only=True,
+            timezone_argument="weather_timezone",
+        )
+        join_weather(table, _read_series(weather_paths, weather_options), weather_paths[0])
     return table
 
 
@@ -73,178 +102,78 @@ def read_weather(
     units: str | None = None,
     missing: float | Iterable[float] = (),
 ) -> pd.DataFrame:
-    """Read files of weather, such as WeatherLink exports or a forecast, as `read` does files of levels."""
-    hints = Hints(None, timezone, date_order, missing=_codes(missing), weather_units=units, weather_only=True)
-    return _series(_paths(paths), hints, as_given=False)
+    """Read files of weather, such as WeatherLink exports or a forecast, as `read` does files of levels.
+
+    `units` is `read`'s `weather_units`. The result is in °C, hPa, m/s and degrees.
+    """
+    options = ReadOptions(
+        timezone=timezone,
+        date_order=date_order,
+        missing=_codes(missing),
+        weather_units=units,
+        weather_only=True,
+        units_argument="units",
+    )
+    return _read_series(_path_list(paths), options)
 
 
 def notes(table: pd.DataFrame) -> list[str]:
-    """What reading had to put right, in sentences."""
+    """Return what reading had to put right, in sentences."""
     return list(table.attrs.get("notes", ()))
 
 
-def _paths(paths: Paths) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def _path_list(paths: Paths) -> list[Path]:
+    if isinstance(paths, str | os.PathLike):
+        return [Path(paths)]
+    return [Path(path) for path in paths]
 
 
 def _codes(missing: float | Iterable[float]) -> tuple[float, ...]:
     return tuple(map(float, missing if isinstance(missing, Iterable) else [missing]))
 
 
-def _one(path: Path, hints: Hints) -> pd.DataFrame:
-    try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size > LARGEST_FILE:
-                raise InputError(f"{path} is over {LARGEST_FILE // 10**9} GB: give a shorter span of it.")
-            if file.peek(4).startswith(NETCDF_MARKS):
-                from marigraph.formats.netcdf_in import read_netcdf
-
-                table = read_netcdf(path, hints)
-            else:
-                with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
-                    table = read_text(path, text, hints)
-    except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}): check its name and permissions.") from error
-    if hints.weather_only:
-        table = table[[name for name in table.columns if name in WEATHER]]
-        if table.columns.empty:
-            raise InputError(f"{path} holds no weather: give it columns such as pressure and wind_speed.")
-    return table
-
-
-def _series(paths: list[Path], hints: Hints, as_given: bool) -> pd.DataFrame:
+def _read_series(
+    paths: list[Path], options: ReadOptions, as_given: bool = False, corrections: Corrections | None = None
+) -> pd.DataFrame:
     if not paths:
         raise InputError("There are no files to read: name at least one.")
-    files = [(path, _one(path, hints)) for path in paths]
-    facts = _shared_facts(files, hints)
-    if not as_given:
-        # The order in which a shell lists files is no fault of theirs.
-        files.sort(key=lambda file: file[1].index.min() if file[1].index.notna().any() else pd.Timestamp(0, tz="UTC"))
-    table = files[0][1]
-    if len(files) > 1:
-        for _, each in files:
-            each.attrs = {}
-        table = pd.concat([each for _, each in files], sort=False)
-        if "flag" in table:
-            table["flag"] = table["flag"].fillna(table["level"].isna() * 7 + 2).astype(np.int8)
-    stamps = pd.DatetimeIndex(table.index).to_numpy("M8[ns]").view(np.int64)
-    dated = np.flatnonzero(table.index.notna()) if table.index.hasnans else None
-    steps = np.diff(stamps if dated is None else stamps[dated])
-    counts = {
-        "unsorted": int((steps < 0).sum()),
-        "repeated": 0,
-        "undated": 0 if dated is None else len(table) - len(dated),
-    }
-    if dated is not None or (steps <= 0).any():
-        source = np.repeat(np.arange(len(files)), [len(each) for _, each in files])
-        kept, counts["repeated"], differing = _in_order(table, stamps, source, [path for path, _ in files])
-        if not as_given:
-            table = table.take(kept)
-        facts["notes"] += _order_notes(counts, differing, as_given)
+    files = []
+    unit_sources = {}
+    for path in paths:
+        series = read_file(path, options)
+        files.append(ReadFile(path, _weather_table(path, series) if options.weather_only else as_table(path, series)))
+        unit_sources[series.unit_source] = (path, series.unit)
+    if not options.weather_only:
+        _check_unit(options.level_unit, unit_sources)
+    if not as_given and len(files) > 1:
+        # Otherwise the order in which a shell lists the files would count as rows out of order.
+        files.sort(key=lambda file: pd.Timestamp(file.table.index.min()).value)
+    table = concatenate(files, compare_names=not options.weather_only)
+    if corrections is not None:
+        table = apply_corrections(table, corrections)
+    table = put_in_order(table, files, as_given)
     if table.empty:
         raise InputError(f"{paths[0]} has no row with a time: export it again, with its times.")
-    facts.update(counts)
-    table.attrs = facts
     return table
 
 
-def _in_order(table: pd.DataFrame, stamps: Any, source: Any, paths: list[Path]) -> tuple[Any, int, int]:
-    """The rows to keep, how many repeat a time, and how many of those differ. The first with a level is kept."""
-    levels = table["level"].to_numpy(float) if "level" in table else np.zeros(len(table))
-    order = np.lexsort((np.isnan(levels), stamps))[np.count_nonzero(table.index.isna()) :]
-    repeats = np.flatnonzero(np.diff(stamps[order]) == 0) + 1
-    later, earlier = order[repeats], order[repeats - 1]
-    apart = np.abs(levels[later] - levels[earlier])
-    across = np.flatnonzero((source[later] != source[earlier]) & np.isfinite(apart))
-    if len(across) >= 10 and (by := np.median(apart[across])) > DISAGREEMENT:
-        one, other = (paths[source[rows[across[0]]]] for rows in (earlier, later))
+def _weather_table(path: Path, series: FileSeries) -> pd.DataFrame:
+    series.columns = {name: values for name, values in series.columns.items() if name in WEATHER_KINDS}
+    table = as_table(path, series)
+    if table.columns.empty:
+        raise InputError(f"{path} holds no weather: give it columns such as pressure and wind_speed.")
+    return table
+
+
+def _check_unit(given_unit: str | None, sources: dict[str, tuple[Path, str | None]]) -> None:
+    """The user's unit is for files that state none, and must not reach a file in metres on the way."""
+    if given_unit is None:
+        return
+    if list(sources) == ["file"] and sources["file"][1] != given_unit:
+        path, stated_unit = sources["file"]
+        raise InputError(f"{path} states its unit, {stated_unit}: leave out `unit`.")
+    if given_unit != "m" and {"name", "option"} <= set(sources):
         raise InputError(
-            f"{one} and {other} differ by {by:.2f} m at the same times: give files of one station, datum and time zone."
+            f"`unit` would apply to {sources['name'][0]} too, whose column named level should be metres: "
+            f"first convert {sources['option'][0]} by itself."
         )
-    within = np.flatnonzero((source[later] == source[earlier]) & (apart > 0))
-    if len(within) >= max(10, 0.4 * len(order)):
-        raise InputError(
-            f"{paths[source[later[within[0]]]]} has several levels for most of its times: "
-            "give one sensor's rows, with their times to the second."
-        )
-    return np.delete(order, repeats), len(repeats), int((apart > 0).sum())
-
-
-def _order_notes(counts: dict[str, int], differing: int, as_given: bool) -> list[str]:
-    unsorted, repeated, undated = (counted(counts[name], "row") for name in ("unsorted", "repeated", "undated"))
-    of_which = f" ({differing:,} with another level; the first stands)" if differing and not as_given else ""
-    sentences = {
-        "unsorted": f"{'Kept' if as_given else 'Sorted'} {unsorted} out of time order.",
-        "repeated": f"{'Kept' if as_given else 'Left out'} {repeated} with a repeated time{of_which}.",
-        "undated": f"{'Kept' if as_given else 'Left out'} {undated} with no time.",
-    }
-    return [sentence for name, sentence in sentences.items() if counts[name]]
-
-
-def _shared_facts(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> dict[Any, Any]:
-    """What the files state, provided that they are of one station, on one datum."""
-    facts: dict[Any, Any] = {}
-    for _, table in reversed(files):
-        facts |= table.attrs
-    said = [note for _, table in files for note in table.attrs["notes"]]
-    facts["notes"] = said if len(said) <= 5 else [*said[:3], f"There are {len(said) - 3} more such notes."]
-    facts["format"] = ", ".join(dict.fromkeys(table.attrs["format"] for _, table in files))
-    for name in ("station", "datum", "bench_mark"):
-        stated = [(path, str(value)) for path, table in files for value in np.atleast_1d(table.attrs.get(name, []))]
-        if stated:
-            (path, facts[name]), key = stated[0], _plain(stated[0][1])
-            for other, value in stated if name != "bench_mark" and not hints.weather_only else ():
-                if _plain(value) != key:
-                    where = "also" if other == path else f"and {other} states"
-                    raise InputError(
-                        f"{path} states the {name} {quoted(facts[name])}, {where} {quoted(value)}: "
-                        f"give levels of one {name} at a time."
-                    )
-    silent = [path for path, table in files if "datum" not in table.attrs]
-    if silent and facts.get("datum") == "RLR":
-        raise InputError(f"{silent[0]} is not on the PSMSL's RLR datum, as the other files are: give it separately.")
-    if silent and "datum" in facts:
-        facts["notes"].append(f"{silent[0]} states no datum: took it to be {quoted(facts['datum'])}, as in the others.")
-    _check_unit(files, hints)
-    facts.pop("unit_from", None)
-    facts.pop("unit", None)
-    return facts
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_.]", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def _check_unit(files: list[tuple[Path, pd.DataFrame]], hints: Hints) -> None:
-    """--unit is for files that state none, and must not reach a file in metres on the way."""
-    unit = hints.unit and not hints.weather_only and find("length", hints.unit)
-    origins = {table.attrs.get("unit_from"): (path, table.attrs.get("unit")) for path, table in files}
-    if unit and list(origins) == ["file"] and origins["file"][1] != unit:
-        raise InputError(f"{origins['file'][0]} states its unit, {origins['file'][1]}: leave out --unit.")
-    if unit and unit != "m" and {"name", "option"} <= set(origins):
-        raise InputError(
-            f"--unit would apply to {origins['name'][0]} too, whose column named level should be metres: "
-            f"first convert {origins['option'][0]} by itself."
-        )
-
-
-def _join_weather(table: pd.DataFrame, weather: pd.DataFrame, path: Path) -> None:
-    """Each level gets the last reading at or before its time, so that nothing comes from the future."""
-    stamps, joined = pd.DatetimeIndex(table.index).to_numpy("M8[ns]"), False
-    for name in weather.columns:
-        readings = weather[name].dropna()
-        taken = pd.DatetimeIndex(readings.index).to_numpy("M8[ns]")
-        last = np.searchsorted(taken, stamps, side="right") - 1
-        keeps = WEATHER_KEEPS.to_timedelta64()
-        if len(taken) > 1:
-            keeps = min(keeps, max(2 * np.median(np.diff(taken)), np.timedelta64(15, "m")))
-        fresh = (last >= 0) & (stamps - taken[last] <= keeps)
-        table[name] = np.where(fresh, readings.to_numpy()[last], table.get(name, np.nan))
-        joined |= bool(fresh.any())
-    if not joined:
-        first, end = weather.index[[0, -1]]
-        raise InputError(
-            f"The weather in {path} runs from {first:%Y-%m-%d} to {end:%Y-%m-%d}, when there are no levels: "
-            "give weather of the same days."
-        )
-    table.attrs["notes"] += [f"Weather: {note}" for note in notes(weather)]

@@ -93,7 +93,8 @@ def _saved_fit(saved: dict[str, Any]) -> Tide:
 
 def _from_table(lines: list[str], unit: str | None, timezone: str | None) -> Tide:
     """The table on a NOAA station's page, or one station's rows of TICON's CSV file."""
-    from marigraph.formats.hints import listed, zone_named
+    from marigraph.text import listed
+    from marigraph_core.times import zone_named
 
     table, notes = _find_table(lines)
     convention: Convention = "noaa"
@@ -124,7 +125,7 @@ def _from_table(lines: list[str], unit: str | None, timezone: str | None) -> Tid
 
 def _find_table(lines: list[str]) -> tuple[pd.DataFrame, dict[str, str]]:
     """The rows under the header, as text, and what each heading adds, as "ft" in "Amplitude (ft)"."""
-    from marigraph.formats.layout import MOST_TITLE_LINES, SEPARATORS, split
+    from marigraph.formats.tables.layout import MOST_TITLE_LINES, SEPARATORS, split
 
     for number, line in enumerate(lines[:MOST_TITLE_LINES]):
         for separator in SEPARATORS if len(line) < 1000 else ():

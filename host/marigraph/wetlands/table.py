@@ -10,9 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from marigraph.formats import cells
-from marigraph.formats.blocks import ASIDE, LONGEST_LINE, Block, blocks, next_text
-from marigraph.formats.layout import MOST_COLUMNS, MOST_TITLE_LINES, SEPARATORS, Layout, named, split
+from marigraph.formats.dates import CellError
+from marigraph.formats.tables import cells
+from marigraph.formats.tables.blocks import LONGEST_LINE, NOT_DATA, Block, blocks, next_text
+from marigraph.formats.tables.layout import (
+    MOST_COLUMNS,
+    MOST_TITLE_LINES,
+    SEPARATORS,
+    TableLayout,
+    parse_headings,
+    split,
+)
 from marigraph.text import quoted
 from marigraph.wetlands.bands import BANDS, SATURATED, Hints, Pixels, band_number, find_bands, plain
 from marigraph.wetlands.labels import class_column, find_column, tidy
@@ -85,25 +93,25 @@ class _Rows:
 
     def _take(self, block: Block) -> NDArray[np.float64]:
         labels = block.cells[self.label]
-        is_aside = pc.or_(pc.match_substring_regex(block.cells[0], ASIDE), pc.equal(labels, self.names[self.label]))
+        is_aside = pc.or_(pc.match_substring_regex(block.cells[0], NOT_DATA), pc.equal(labels, self.names[self.label]))
         rows = np.flatnonzero(~np.array(pc.or_(is_aside, pc.equal(labels, ""))))
         kept: dict[int, Any] = {at: column.take(pa.array(rows)) for at, column in block.cells.items()}
         for at, texts in self.text.items():
             texts += cells.words(kept[at]).to_pylist()
         try:
             return np.array([cells.numbers(kept[at]) for at in self.numeric])
-        except cells.CellError as error:
+        except CellError as error:
             line = block.line(int(rows[error.row]))
-            raise InputError(f"In line {line} of {self.path}, {quoted(error.text)} {error.cure}.") from None
+            raise InputError(f"In line {line} of {self.path}, {quoted(error.text)} {error.problem}.") from None
 
 
-def _layout(path: Path, head: str) -> Layout:
+def _layout(path: Path, head: str) -> TableLayout:
     """The header is the first line that names bands or coordinates."""
     for number, line in enumerate(head.split("\n", MOST_TITLE_LINES)[:MOST_TITLE_LINES], 1):
         for separator in SEPARATORS[:-1]:
             names = split(line[:LONGEST_LINE], separator)
             if len(names) <= MOST_COLUMNS and sum(map(_is_known, names)) >= 2:
-                return Layout(separator, number, len(names), named(names))
+                return TableLayout(separator, number, len(names), parse_headings(names))
     raise _no_table(path)
 
 

@@ -76,8 +76,8 @@ class Commands(click.Group):
             _fail(message if is_help else " ".join(message.split()), error.exit_code)
         except click.Abort as error:
             cause = error.__cause__
-            signal_number = cause.signal_number if isinstance(cause, _Terminated) else signal.SIGINT
-            _fail("Interrupted.", SIGNAL_STATUS_BASE + signal_number)
+            received = cause.signal_number if isinstance(cause, _Terminated) else signal.SIGINT
+            _fail("Interrupted.", SIGNAL_STATUS_BASE + received)
         except MarigraphError as error:
             _fail(str(error))
         except ModuleNotFoundError as error:

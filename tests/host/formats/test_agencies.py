@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from formats_support import refusal, rows, saved
-from marigraph.formats import notes, read, read_weather
+from marigraph.formats import read, read_weather
 from marigraph_core.errors import InputError
 
 BUREAU = (
@@ -73,10 +73,10 @@ def test_a_download_is_known_by_its_content(tmp_path, name, text, options):
     table = read(path, **options)
     assert table.attrs["format"] == name
     assert rows(table) == dict(zip(TIMES, [1.25, None], strict=True))
-    assert all(f"--{option}" in refusal(path) for option in options)
+    assert all(f"`{option}`" in refusal(path) for option in options)
 
 
-def test_the_bureaus_weather_is_kept_and_its_residuals_are_not(tmp_path):
+def test_the_bureaus_weather_is_kept_without_its_residuals(tmp_path):
     table = read(saved(tmp_path, BUREAU))
     assert table.fillna(-1).iloc[0].to_dict() == {
         "level": 1.25,
@@ -87,7 +87,7 @@ def test_the_bureaus_weather_is_kept_and_its_residuals_are_not(tmp_path):
         "wind_gust": 7.5,
         "wind_speed": 4,
     }
-    assert table.attrs["station"] == "Some Island" and not notes(table)
+    assert table.attrs["station"] == "Some Island"
 
 
 def test_geslas_flags_become_qartods(tmp_path):
@@ -96,7 +96,7 @@ def test_geslas_flags_become_qartods(tmp_path):
     assert list(table["flag"]) == [1, 9, 2, 1, 3, 4, 4]
     assert table["level"].iloc[-2:].isna().all()
     assert (table.attrs["datum"], table.attrs["latitude"]) == ("Chart Datum", 48.5)
-    assert "--timezone" in refusal(saved(tmp_path, GESLA.replace("HOURS 0", "HOURS 1")))
+    assert "`timezone`" in refusal(saved(tmp_path, GESLA.replace("HOURS 0", "HOURS 1")))
 
 
 def test_monthly_and_annual_means_are_stamped_with_their_middles(tmp_path):
@@ -150,7 +150,7 @@ WEATHERLINK = """\
 )
 def test_a_weatherlink_export_needs_its_units_and_zone(tmp_path, text):
     path = saved(tmp_path, text)
-    with pytest.raises(InputError, match=r"--weather-timezone.*--weather-units"):
+    with pytest.raises(InputError, match=r"`timezone`.*`units`"):
         read_weather(path)
     table = read_weather(path, timezone="-05:00", units="F,mph")
     assert rows(table, "air_temperature") == {"2024-03-15 04:50": 10, "2024-03-15 05:00": None}

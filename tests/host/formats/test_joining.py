@@ -45,7 +45,7 @@ def test_a_unit_meant_for_one_file_never_reaches_another(tmp_path):
     stated = hours(tmp_path, "stated", [(2, 1)], "time,level (m)")
     assert list(read([feet, stated], unit="ft")["level"]) == [1.524, 1]
     assert "first convert" in refusal([feet, hours(tmp_path, "ours", [(2, 1)])], unit="ft")
-    assert "leave out --unit" in refusal(stated, unit="ft")
+    assert "leave out `unit`" in refusal(stated, unit="ft")
 
 
 def test_each_level_gets_the_last_weather_before_it_while_that_is_fresh(tmp_path):
@@ -56,3 +56,18 @@ def test_each_level_gets_the_last_weather_before_it_while_that_is_fresh(tmp_path
     assert list(rows(table, "pressure").values()) == [None, 1001, 1002, None]
     assert "no levels" in refusal(levels, weather=weather, weather_timezone="-12:00")
     assert "no weather" in refusal(levels, weather=levels)
+
+
+def test_a_period_includes_its_start_but_not_its_end(tmp_path):
+    path = hours(tmp_path, "a", [(hour, hour) for hour in range(5)])
+    assert list(read(path, since="2024-03-14T01:00", until="2024-03-14T05:00+02:00")["level"]) == [1, 2]
+
+
+def test_an_empty_period_is_refused_with_the_files_span(tmp_path):
+    assert "run from 2024-03-14 01:00" in refusal(hours(tmp_path, "a", [(1, 1)]), since="2025")
+
+
+def test_rows_are_put_in_order_after_their_times_are_corrected(tmp_path):
+    path = hours(tmp_path, "a", [(1, 1), (2, 2), (9, 0)])
+    corrections = saved(tmp_path, "action,since,until,add\ntime,2024-03-14 09:00,,-32400\n", "list.csv")
+    assert list(read(path, corrections=corrections)["level"]) == [0, 1, 2]

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from formats_support import refusal, rows, saved
-from marigraph.formats import blocks, notes, read
+from marigraph.formats import notes, read
+from marigraph.formats.tables import blocks
 from marigraph_core.errors import InputError
 
 A, B = "2024-03-14T23:00:00Z", "2024-03-15T00:00:00Z"
@@ -18,6 +19,7 @@ PLAIN = f"time,level\n{A},1.524\n{B},-0.762\n"
 
 SAME = {
     "windows": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "gzip": gzip.compress(PLAIN.encode()),
     "old mac, with no last line end": PLAIN.replace("\n", "\r")[:-1],
     "terminal colours": f"\x1b[1;32mtime\x1b[0m,level\n\x1b[32m{A}\x1b[m,1.524\n{B},\x1b[31m-0.762\x1b[0m\n",
     "decimal commas": f"sep=;\nTIME;LEVEL\n{A};1,524\n{B};−0,762\n",
@@ -60,17 +62,17 @@ def test_a_month_is_stamped_with_its_middle(tmp_path, text):
 
 
 UNSAID = [
-    (f"time,Water level\n{A},5\n", "--unit", {"unit": "ft"}),
-    (f"Levels in feet\ntime,level\n{A},5\n", "--unit", {"unit": "ft"}),
-    (f"time,level,unit\n{A},5,ft\n", "--unit", {"unit": "ft"}),
-    (f"{A},60\n", "--unit", {"unit": "in"}),
-    (f"time,level\n{A},1524\n{B},900\n", "--unit", {"unit": "mm"}),
-    (f"time,Distance (m)\n{A},3.476\n", "--sensor-height", {"sensor_height": 5}),
-    (f"time,range_mm\n{A},3476\n", "--sensor-height", {"sensor_height": 5}),
-    (f"Time (UTC),prs(m),rad(m)\n{A},7,1.524\n", "--column", {"column": "rad"}),
-    ("Date,Time,level\n2024-03-14,19:00,1.524\n", "--timezone", {"timezone": "America/New_York"}),
-    ("Time (LST),level\n2024-03-14 13:00,1.524\n", "--timezone", {"timezone": "-10"}),
-    ("time,level\n14/03/24 23:00,1.524\n", "--date-order", {"date_order": "dmy"}),
+    (f"time,Water level\n{A},5\n", "`unit`", {"unit": "ft"}),
+    (f"Levels in feet\ntime,level\n{A},5\n", "`unit`", {"unit": "ft"}),
+    (f"time,level,unit\n{A},5,ft\n", "`unit`", {"unit": "ft"}),
+    (f"{A},60\n", "`unit`", {"unit": "in"}),
+    (f"time,level\n{A},1524\n{B},900\n", "`unit`", {"unit": "mm"}),
+    (f"time,Distance (m)\n{A},3.476\n", "`sensor_height`", {"sensor_height": 5}),
+    (f"time,range_mm\n{A},3476\n", "`sensor_height`", {"sensor_height": 5}),
+    (f"Time (UTC),prs(m),rad(m)\n{A},7,1.524\n", "`column`", {"column": "rad"}),
+    ("Date,Time,level\n2024-03-14,19:00,1.524\n", "`timezone`", {"timezone": "America/New_York"}),
+    ("Time (LST),level\n2024-03-14 13:00,1.524\n", "`timezone`", {"timezone": "-10"}),
+    ("time,level\n14/03/24 23:00,1.524\n", "`date_order`", {"date_order": "dmy"}),
 ]
 
 
@@ -83,7 +85,7 @@ def test_what_a_file_leaves_unsaid_is_asked_for(tmp_path, text, option, answer):
 
 def test_days_that_follow_each_other_do_not_settle_whether_the_day_comes_first(tmp_path):
     path = saved(tmp_path, "time,level\n01/02/2024 23:00,1\n02/02/2024 00:00,2\n")
-    assert "--date-order" in refusal(path)
+    assert "`date_order`" in refusal(path)
 
 
 def test_an_hour_that_the_clocks_showed_twice_is_placed_by_the_order_of_rows(tmp_path):
@@ -123,7 +125,10 @@ FIXED = "time,level\n" + "".join(f"2024-03-14T23:{minute:02}:00Z,1.500\n" for mi
 BAD = {
     "empty": ("", "is empty"),
     "header only": ("time,level\n", "no rows"),
-    "packed": (gzip.compress(PLAIN.encode()), "unpack it"),
+    "gzip cut short": (gzip.compress(FIXED.encode())[:-20], "cut short"),
+    "a zip archive": (b"PK\x03\x04" + bytes(40), "zip archive"),
+    "an HTML table cut short": (f"<table><tr><td>time<td>level<tr><td>{A}<td>1.5", "cut short"),
+    "M for metres": (f"time,level\n{A},1.5M\n{B},1.6M\n", "means metres"),
     "utf-16": (PLAIN.encode("utf-16"), "UTF-8"),
     "prose": ("Dear colleague, here are the levels.\n", "no table"),
     "a web page": ("<html><body>Not found</body></html>", "web page"),
@@ -159,7 +164,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_late_blocks_settle_the_date_order_and_know_their_line_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK", 1000)
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 1000)
     times = pd.date_range("2024-03-01", periods=400, freq="h", tz="UTC")
     text = "time,level\n" + "".join(f"{time:%d/%m/%y %H:%M},1\n" for time in times)
     assert (read(saved(tmp_path, text)).index == times).all()
@@ -176,7 +181,7 @@ def test_any_times_are_read_right_or_their_order_is_asked_for(tmp_path_factory, 
     text = f"time{separator}level\n" + "".join(f"{time.strftime(spelling)}{separator}1\n" for time in times)
     path = saved(tmp_path_factory.getbasetemp(), text)
     if "/" in spelling and (times.day <= 12).all() and (times.day != times.month).any():
-        assert "--date-order" in refusal(path)
+        assert "`date_order`" in refusal(path)
     else:
         assert (read(path, as_given=True).index == times).all()
 
@@ -194,7 +199,7 @@ def test_damage_never_brings_a_traceback(tmp_path_factory, text, start, lost, ju
 def test_a_column_named_time_that_keeps_summer_time_is_not_taken_for_utc(tmp_path, step):
     times = pd.date_range("2024-10-26", "2024-10-28", freq=step, tz="UTC", name="time")
     pd.DataFrame({"level": 1.5}, times.tz_convert("Europe/Rome").tz_localize(None)).to_csv(path := tmp_path / "a.csv")
-    assert "--timezone" in refusal(path)
+    assert "`timezone`" in refusal(path)
     assert read(path, timezone="Europe/Rome").index.tolist() == times.tolist()
 
 

@@ -32,7 +32,7 @@ def export():
     return table
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.nc"])
+@pytest.mark.parametrize("name", ["out.csv", "out.csv.gz", "out.nc"])
 def test_an_export_written_in_chunks_reads_back_whole(tmp_path, export, name):
     assert write((export.iloc[start:end] for start, end in [(0, 1), (1, 1), (1, 3)]), tmp_path / name) == 3
     table = read(tmp_path / name, as_given=True)
@@ -91,3 +91,9 @@ def test_netcdf_holds_one_series_on_one_datum(tmp_path, export):
         write(export.reset_index(drop=True), tmp_path / "out.nc")
     with pytest.raises(InputError, match="more than one datum"):
         write(export.assign(datum=["=Zero", None, "LAT"]), tmp_path / "out.nc")
+
+
+@pytest.mark.parametrize("name", ["x.mseed", "x.bufr", "x.html", "x.tsv", "x.xlsx", "x.nc.gz"])
+def test_csv_is_never_written_under_another_formats_name(tmp_path, export, name):
+    with pytest.raises(InputError, match=r"\.csv or \.nc"):
+        write(export, tmp_path / name)
