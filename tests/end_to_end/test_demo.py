@@ -19,12 +19,12 @@ def processes_under(folder):
 
 
 @pytest.mark.timeout(700)
-def test_the_demo_shows_its_four_things_and_leaves_nothing_behind(tmp_path):
+def test_the_demo_shows_its_sights_then_cleans_up(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     done = subprocess.run([BIN / "marigraph", "demo"], capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     summary = done.stdout.rpartition("records were published")[2]
-    for words in ("range corrected", "obstructed", "TSUNAMI ALERT", "72-hour forecast"):
+    for words in ("range corrected", "obstructed", "EXERCISE: TSUNAMI ALERT", "72-hour forecast", "2 of 2 neighbours"):
         assert words in summary
     assert "mosquitto_sub -h 127.0.0.1" in done.stdout
     wait_for(lambda: not processes_under(tmp_path), 10)
@@ -35,6 +35,6 @@ def test_the_demo_shows_its_four_things_and_leaves_nothing_behind(tmp_path):
 def test_a_demo_that_is_stopped_leaves_no_process(tmp_path, how):
     with Process(tmp_path / "log", "env", f"TMPDIR={tmp_path}", BIN / "marigraph", "demo") as demo:
         wait_for(lambda: " level " in demo.output(), 200)
-        assert len(processes_under(tmp_path)) >= 4
+        assert len(processes_under(tmp_path)) >= 8
         demo.process.send_signal(how)
         wait_for(lambda: not processes_under(tmp_path))

@@ -1,3 +1,5 @@
+"""marigraph demo"""
+
 import sys
 
 import click
@@ -5,7 +7,7 @@ import click
 
 @click.command(epilog="Example: marigraph demo")
 def command() -> None:
-    """Run a simulated gauge, a broker and a host, and show a tsunami alert.
+    """Run three simulated gauges, a broker and a host, and show a tsunami that reaches them all.
 
     On a terminal it runs until Ctrl-C; otherwise it ends by itself with a summary.
     """

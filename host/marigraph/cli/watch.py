@@ -1,3 +1,5 @@
+"""marigraph watch"""
+
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from marigraph_core.errors import InputError
 @click.option("--password-file", type=INPUT_FILE, help="A file that holds its password.")
 @click.option("--ca-file", type=INPUT_FILE, help="The certificate of a private authority.")
 def command(url: str | None, config: Path | None, station: str | None, **login: str | Path | None) -> None:
-    """Follow stations in the terminal, on any broker (by default mqtt://localhost:1883)."""
+    """Follow stations and the host's alarms, on any broker (by default mqtt://localhost:1883)."""
     import re
 
     from marigraph.terminal.commentary import Commentary
@@ -35,6 +37,6 @@ def command(url: str | None, config: Path | None, station: str | None, **login: 
         broker = Settings.load(config).mqtt_or_embedded
     else:
         broker = validate({"url": url or "mqtt://localhost:1883", **given}, Broker, "The broker")
-    with suppress(KeyboardInterrupt), closing(follow(broker, Commentary(), station or topics.ANY)) as screen:
+    with suppress(KeyboardInterrupt), closing(follow(broker, Commentary(station))) as screen:
         for _ in screen:
             pass

@@ -1,162 +1,195 @@
-"""What each station's messages say, in words."""
+"""Putting each message into words. The alarms are the host's, so the terminal agrees with the pages."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from marigraph.service.messages import Thresholds
+from marigraph.service.messages import ALARMS_TOPIC, AlarmList, AlarmSummary, Thresholds, host_topic
+from marigraph.terminal.network import ForecastMessage, NetworkView, StationView
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import Model, Time
-from marigraph_core.protocol.messages import Alert, Level, Message, Status
+from marigraph_core.protocol.messages import Alert, Level, Status
 from marigraph_core.quality import Flag
 
-WATCHED = (topics.LEVEL, topics.ALERT, topics.STATUS, topics.FORECAST, topics.THRESHOLD)
+STATION_TOPICS = (topics.LEVEL, topics.ALERT, topics.STATUS, topics.FORECAST, topics.THRESHOLD)
 MOST_STATIONS = 10_000
-LEVEL_PERIOD = 4.0  # real seconds between lines, so that a simulator's fast time does not flood the screen
-SILENT_AFTER = {False: 30.0, True: 150.0}  # by whether the gauge is metered
+MOST_HOSTS = 100
+LEVEL_LINE_PERIOD_S = 4.0  # In real time, so that a simulator's fast time does not flood the screen.
 
-
-class Water(Model):
-    time: Time
-    kind: str
-    level: float
-    lower: float
-    upper: float
-
-
-class Forecast(Message):
-    issued: Time
-    waters: list[Water]
+LineKind = Literal["level", "rejected", "news", "fault", "warning", "tsunami"]
+ALARM_LINE_KINDS: dict[str | None, LineKind] = {"siren": "tsunami", "chime": "warning", None: "fault"}
 
 
 class Line(NamedTuple):
-    station: str
-    kind: str  # level, rejected, alert, fault or news
+    """One line for the screen."""
+
+    kind: LineKind
     text: str
 
 
-@dataclass
-class Station:
-    level: Level | None = None
-    alert: Alert | None = None
-    status: Status | None = None
-    forecast: Forecast | None = None
-    heard: float | None = None  # when a live record last came; a retained one may be days old
-    told: float = -LEVEL_PERIOD
-
-    def state(self, now: float) -> tuple[int, str]:
-        """How much it matters, and a word for it. A gauge that cannot see is never called calm."""
-        if self.alert and self.alert.raised:
-            return 3, f"ALERT {self.alert.alert}"
-        if self.status and not self.status.online:
-            return 2, "unknown: offline"
-        if self.heard is None or now - self.heard > SILENT_AFTER[bool(self.status and self.status.metered)]:
-            return 2, "unknown: silent"
-        if self.level and self.level.reason == "dry":
-            return 1, "dry"
-        if not self.level or self.level.level is None:
-            return 2, "unknown: no level"
-        if self.alert and self.alert.held:
-            return 1, "maintenance"
-        if not (self.alert and self.alert.armed):
-            return 1, "alert not armed"
-        return (1, "fault") if _faults(self.status) else (0, "calm")
-
-
-@dataclass
 class Commentary:
-    stations: dict[str, Station] = field(default_factory=dict)
-    counts: Counter[str] = field(default_factory=Counter)
+    """Follows one station, or all if `station` is None, and says what each message changes."""
+
+    def __init__(self, station: str | None = None) -> None:
+        self.network = NetworkView()
+        self.counts: Counter[str] = Counter()
+        self._station = station
+        # What was last said of each host's alarms. It outlasts a restart of the host, so that nothing is said twice.
+        self._described: dict[str, dict[int, AlarmSummary]] = {}
+
+    @property
+    def subscriptions(self) -> list[str]:
+        """The topics to subscribe to. The hosts' come first, so that their retained messages do too."""
+        station = self._station or topics.ANY
+        return [host_topic(topics.ANY, ALARMS_TOPIC), *(topics.topic(station, kind) for kind in STATION_TOPICS)]
 
     def take(self, topic: str, payload: bytes, retained: bool, now: float) -> list[Line]:
-        name, kind = topics.split(topic)
-        station = self.stations.get(name) or Station()
+        """Return the lines for a message. One that cannot be read is only counted."""
         try:
-            if len(self.stations) >= MOST_STATIONS and name not in self.stations:
-                raise ValueError("too many stations")
-            if kind == topics.LEVEL:
-                station.heard = station.heard if retained else now
-                said = _level(station, Level.decode(payload), now)
-            elif kind == topics.ALERT:
-                said = _alert(station, Alert.decode(payload))
-            elif kind == topics.STATUS:
-                said = _status(station, Status.decode(payload))
-            elif kind == topics.FORECAST:
-                said = _forecast(station, Forecast.decode(payload))
-            else:
-                said = _thresholds(Thresholds.decode(payload))
+            if topic.startswith("marigraph/"):
+                return self._take_from_station(topic, payload, retained, now)
+            return list(self._take_alarms(AlarmList.model_validate_json(payload)))
         except ValueError:
             self.counts["unreadable"] += 1
             return []
-        self.stations[name] = station
+
+    def _take_from_station(self, topic: str, payload: bytes, retained: bool, now: float) -> list[Line]:
+        name, kind = topics.split(topic)
+        stations = self.network.stations
+        if name not in stations and len(stations) >= MOST_STATIONS:
+            raise ValueError("too many stations")
+        station = stations.get(name) or StationView()
+        if kind == topics.LEVEL:
+            lines = _describe_level(station, Level.decode(payload), retained, now)
+        elif kind == topics.ALERT:
+            lines = _describe_alert(station, Alert.decode(payload), self.network.has_host)
+        elif kind == topics.STATUS:
+            lines = _describe_status(station, Status.decode(payload), self.network.has_host)
+        elif kind == topics.FORECAST:
+            lines = _describe_forecast(station, ForecastMessage.decode(payload))
+        else:
+            lines = _describe_thresholds(Thresholds.decode(payload), self.network.has_host)
+        named = [Line(line.kind, f"{name} {line.text}") for line in lines]
+        stations[name] = station
         self.counts[kind] += 1
-        return [Line(name, *saying) for saying in said]
+        return named
+
+    def _take_alarms(self, message: AlarmList) -> Iterator[Line]:
+        hosts = self.network.hosts
+        if message.host not in hosts and len(hosts) >= MOST_HOSTS:
+            raise ValueError("too many hosts")
+        is_complete = message.total <= len(message.alarms)
+        if self._station:
+            message.alarms = [alarm for alarm in message.alarms if alarm.station in (self._station, None)]
+        was_online = message.host in hosts and hosts[message.host].online
+        hosts[message.host] = message
+        if was_online and not message.online:
+            yield Line("fault", f"The host {message.host} has stopped, so only the gauges' own alerts are shown")
+        if not (message.online and message.on_duty):
+            return
+        before = self._described.get(message.host, {})
+        self._described[message.host] = {alarm.id: alarm for alarm in message.alarms}
+        for alarm in message.alarms:
+            yield from _describe_alarm(alarm, before.pop(alarm.id, None))
+        for alarm in before.values():
+            if is_complete and alarm.end is None:
+                yield Line("news", f"No longer standing: {alarm.title} (alarm {alarm.id})")
 
 
-Said = list[tuple[str, str]]
+def _describe_alarm(alarm: AlarmSummary, before: AlarmSummary | None) -> Iterator[Line]:
+    if before and (before.state, before.revision) == (alarm.state, alarm.revision):
+        return
+    if alarm.state == "acknowledged":
+        yield Line("news", f"Acknowledged by {alarm.changed_by}: {alarm.title} (alarm {alarm.id})")
+    elif alarm.state == "ended":
+        yield Line("news", f"Ended, but not acknowledged: {alarm.title} (alarm {alarm.id})")
+    else:
+        place = f"alarm {alarm.id}, event {alarm.event}" if alarm.event else f"alarm {alarm.id}"
+        agreement = f" Seen by {alarm.agreement}." if alarm.agreement else ""
+        text = f"{format_clock(alarm.onset)} {alarm.title} ({place}). {alarm.text}{agreement}"
+        yield Line(ALARM_LINE_KINDS.get(alarm.sound, "warning"), text)
 
 
-def _level(station: Station, record: Level, now: float) -> Said:
-    before, station.level = station.level, record
-    if now - station.told < LEVEL_PERIOD and before and before.reason == record.reason:
-        return []
-    station.told = now
+def _describe_level(station: StationView, record: Level, retained: bool, now: float) -> Iterator[Line]:
+    before = station.level
+    station.level = record
+    if not retained:
+        station.heard_at = now
+    is_recent = station.level_shown_at is not None and now - station.level_shown_at < LEVEL_LINE_PERIOD_S
+    if is_recent and before and before.reason == record.reason:
+        return
+    station.level_shown_at = now
     if record.level is None:
-        what = "rejected" if record.flag == Flag.REJECTED else "no level"
-        return [("rejected", f"{clock(record.time)} {what}: {record.reason}")]
-    text = f"{clock(record.time)} level {record.level:+.3f} m from {record.echoes} echoes"
+        verdict = "rejected" if record.flag == Flag.REJECTED else "no level"
+        yield Line("rejected", f"{format_clock(record.time)} {verdict}: {record.reason}")
+        return
+    text = f"{format_clock(record.time)} level {record.level:+.3f} m from {record.echoes} echoes"
     if record.range_mm and record.sound_factor != 1:
         air = "stale weather" if record.air_temperature is None else f"{record.air_temperature:.1f} °C"
         text += f", range corrected {record.range_mm * (record.sound_factor - 1):+.0f} mm for {air}"
-    return [("level", text + (f" ({record.reason})" if record.reason else ""))]
+    if record.reason:
+        text += f" ({record.reason})"
+    yield Line("level", text)
 
 
-def _alert(station: Station, alert: Alert) -> Said:
-    before, station.alert = station.alert, alert
-    if alert.raised and not (before and before.raised and before.event == alert.event):
-        size = "" if alert.peak is None else f": a {alert.direction} of {abs(alert.peak):.2f} m so far"
-        return [("alert", f"{clock(alert.onset)} TSUNAMI ALERT raised{size}")]
-    if before and before.raised and not alert.raised:
-        end = "on hold" if alert.held else "over" if alert.armed else "no longer known: do not assume calm"
-        return [("news" if alert.armed else "fault", f"{clock(alert.time)} the alert is {end}")]
-    if not alert.raised and (not before or before.armed != alert.armed):
-        return [("news", f"{clock(alert.time)} the alert is {'armed' if alert.armed else 'not armed'}")]
-    return []
+def _describe_alert(station: StationView, alert: Alert, has_host: bool) -> Iterator[Line]:
+    before = station.alert
+    station.alert = alert
+    was_raised = before is not None and before.raised
+    if alert.raised:
+        if not (before and was_raised and before.event == alert.event):
+            yield _describe_raised_alert(alert, has_host)
+    elif was_raised and alert.armed:
+        yield Line("news", f"{format_clock(alert.time)} the gauge has ended its alert")
+    elif was_raised:
+        yield Line("fault", f"{format_clock(alert.time)} the gauge cannot see its alert through: do not assume calm")
+    elif before is None or before.armed != alert.armed:
+        yield Line("news", f"{format_clock(alert.time)} the alert is {'armed' if alert.armed else 'not armed'}")
 
 
-def _status(station: Station, status: Status) -> Said:
-    before, station.status = station.status, status
-    said = [("fault", text) for part, text in _faults(status).items() if part not in _faults(before)]
-    if not before or before.online != status.online:
-        said.insert(0, ("news", "online") if status.online else ("fault", "offline"))
-    return said
+def _describe_raised_alert(alert: Alert, has_host: bool) -> Line:
+    """A host grades the alert and rings the bell. With none, any alert may be a tsunami."""
+    words = "the gauge has raised its alert" if has_host else "TSUNAMI ALERT raised"
+    if alert.simulated:
+        words = f"EXERCISE: {words}"
+    if alert.peak is not None:
+        words += f": a {alert.direction} of {abs(alert.peak):.2f} m so far"
+    return Line("fault" if has_host else "tsunami", f"{format_clock(alert.onset)} {words}")
 
 
-def _forecast(station: Station, forecast: Forecast) -> Said:
+def _describe_status(station: StationView, status: Status, has_host: bool) -> Iterator[Line]:
+    before = station.status
+    known_faults = station.faults
+    station.status = status
+    if before is None or before.online != status.online:
+        yield Line("news", "online") if status.online else Line("fault", "offline")
+    for part, text in station.faults.items():
+        if part not in known_faults and not has_host:
+            yield Line("fault", text)
+
+
+def _describe_forecast(station: StationView, forecast: ForecastMessage) -> Iterator[Line]:
     station.forecast = forecast
     waters = [
         f"{water.kind} {water.level:+.2f} m ({water.lower:+.2f} to {water.upper:+.2f}) at {water.time:%H:%M}"
         for water in forecast.waters[:2]
     ]
-    return [("news", f"{clock(forecast.issued)} 72-hour forecast: {', then '.join(waters) or 'no high or low water'}")]
+    summary = ", then ".join(waters) or "no high or low water"
+    yield Line("news", f"{format_clock(forecast.issued)} 72-hour forecast: {summary}")
 
 
-def _thresholds(message: Thresholds) -> Said:
-    return [
-        (
-            "fault" if crossing.crossed else "news",
-            f"threshold {name} ({crossing.side} {crossing.level} m) is "
-            + ("crossed" if crossing.crossed else "expected to be crossed" if crossing.expected else "clear"),
-        )
-        for name, crossing in message.thresholds.items()
-        if name in message.changed
-    ]
+def _describe_thresholds(message: Thresholds, has_host: bool) -> Iterator[Line]:
+    """A host of release 0.1.0 lists no alarms, so its thresholds are read from their own topic."""
+    for name, crossing in message.thresholds.items():
+        if has_host or name not in message.changed:
+            continue
+        subject = f"threshold {name} ({crossing.side} {crossing.level} m)"
+        if crossing.crossed:
+            yield Line("warning", f"{subject} is crossed")
+        else:
+            yield Line("news", f"{subject} is {'expected to be crossed' if crossing.expected else 'clear'}")
 
 
-def _faults(status: Status | None) -> dict[str, str]:
-    return status.health.faults if status and status.health else {}
-
-
-def clock(time: datetime | None) -> str:
+def format_clock(time: datetime | None) -> str:
+    """Write a time of day in UTC, in nine characters."""
     return f"{time:%H:%M:%S}Z" if time else "undated  "

@@ -1,144 +1,170 @@
-"""A whole station on this machine: the simulator, the real daemon and the real host, each as its own process."""
+"""A small network on this machine: three simulators, three real daemons and the real host, each as its own process."""
 
-import ctypes
 import os
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import time
 import webbrowser
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from marigraph.terminal.commentary import Commentary
+from marigraph.terminal.processes import ChildProcesses
 from marigraph.terminal.screen import follow
 from marigraph_core.errors import MarigraphError
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.mqtt import Broker
+from marigraph_core.units import SECONDS_PER_HOUR
 
-HISTORY = 3 * 3600  # played through the daemon in fast time, so that the alert is armed
-BIRD, TSUNAMI = 25, 75  # seconds after the start
-PATIENCE = 600.0
-# The sonar assumes air warmer than the simulated air gets, so that there is a correction to see at any hour.
-SIMULATION = (
-    f"--station demo --history {HISTORY}s --assumed-temperature 30 --waves 0.15 --false-echoes 0.03 "
-    f"--obstruction {HISTORY + BIRD}s,15s --tsunami {HISTORY + TSUNAMI}s --tsunami-height 1.2 --tsunami-period 10m"
-).split()
-# The four things to see, each with the words by which its line is known.
-SHOWN = {
+LOOPBACK = "127.0.0.1"
+HISTORY_S = SECONDS_PER_HOUR  # It is played through each daemon in fast time, so that the alert is armed.
+BIRD_AFTER_S = 25
+TIMEOUT_S = 600.0
+POLL_PERIOD_S = 0.1
+
+
+class DemoStation(NamedTuple):
+    name: str
+    latitude: float
+    longitude: float
+    tsunami_after_s: int  # A real wave would take half an hour along this coast.
+    tsunami_height: float
+
+
+STATIONS = (
+    DemoStation("constanta", 44.15, 28.67, 60, 1.2),
+    DemoStation("mangalia", 43.80, 28.59, 70, 0.9),
+    DemoStation("sulina", 45.15, 29.76, 80, 0.7),
+)
+MAIN_STATION = STATIONS[0].name  # Only this one has a bird, and a month of history for its forecast.
+
+# Each thing to see, with the words by which its line is known.
+SIGHTS = {
     "Compensation": "range corrected",
     "False echo": "obstructed",
-    "Alert": "TSUNAMI ALERT",
+    "Alert": "TSUNAMI ALERT at",
     "Forecast": "72-hour",
 }
-HOST_TOML = """data_dir = "host"
-[broker]
-port = {broker}
-[web]
-port = {web}
-[stations.demo]
-latitude = 44.15
-[stations.demo.thresholds.flood]
-above = 1.2
-"""
-Children = list[tuple[subprocess.Popen[bytes], Path]]
+EVENT_SIGHT = "Event"
 
 
 def run_demo(stay: bool) -> None:
-    """With `stay`, run until Ctrl-C; otherwise until there is nothing more to show."""
+    """Run the demo. With `stay` it runs until Ctrl-C, and otherwise until there is nothing more to show."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    broker_port, web_port = _free_ports()
-    broker, page = Broker(url=f"mqtt://127.0.0.1:{broker_port}"), f"http://127.0.0.1:{web_port}/#/stations/demo"
-    watch_with = f"mosquitto_sub -h 127.0.0.1 -p {broker_port} -v -t 'marigraph/+/level' -t 'marigraph/+/alert'"
+    broker_port, web_port = _find_free_ports()
+    broker = Broker(url=f"mqtt://{LOOPBACK}:{broker_port}")
+    page = f"http://{LOOPBACK}:{web_port}/"
+    watch_with = f"mosquitto_sub -h {LOOPBACK} -p {broker_port} -v -t 'marigraph/+/level' -t 'marigraph/+/alert'"
     click.echo(
-        "A simulated sea and sensors; the real daemon, broker and host. Times are UTC.\n"
-        f"A bird lands under the sonar after {BIRD} s, and a tsunami comes after {TSUNAMI} s.\n"
+        "Three gauges with a simulated sea and sensors; the real daemons, broker and host. Times are UTC.\n"
+        f"A bird lands under one sonar after {BIRD_AFTER_S} s, "
+        f"and a tsunami reaches the first gauge after {STATIONS[0].tsunami_after_s} s.\n"
         f"Dashboard: {page}\nWatch it with: {watch_with}\n"
     )
-    commentary, seen, started = Commentary(), dict[str, str](), time.monotonic()
-    try:
-        with tempfile.TemporaryDirectory(prefix="marigraph-demo-") as name, ExitStack() as stack:
-            children = _start_station(Path(name), stack, broker, web_port)
-            if stay and (sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ):
-                webbrowser.open(page)  # with no display it would start a text browser over our screen
-            caption = f"{watch_with}\n{page}   Ctrl-C ends the demo"
-            for lines in stack.enter_context(closing(follow(broker, commentary, "demo", caption, PATIENCE))):
-                _check(children)
-                seen |= {title: line.text for line in lines for title, words in SHOWN.items() if words in line.text}
-                if not stay and len(seen) == len(SHOWN):
-                    break
-                if not stay and time.monotonic() - started > PATIENCE:
-                    raise MarigraphError("The demo did not show a level, a rejection, an alert and a forecast in time.")
-    except KeyboardInterrupt:
-        pass
-    click.echo(f"\nIn {time.monotonic() - started:.0f} s, {commentary.counts[topics.LEVEL]:,} records were published.")
-    for title in SHOWN:
+    commentary = Commentary()
+    seen: dict[str, str] = {}
+    started_at = time.monotonic()
+    with (
+        suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="marigraph-demo-") as name,
+        ExitStack() as stack,
+    ):
+        children = ChildProcesses(stack, Path(name))
+        _start_network(children, Path(name), broker, web_port)
+        if stay and _has_display():
+            webbrowser.open(page)
+        caption = f"{watch_with}\n{page}   Ctrl-C ends the demo"
+        for lines in stack.enter_context(closing(follow(broker, commentary, caption, TIMEOUT_S))):
+            children.check()
+            seen |= {title: line.text for line in lines for title, words in SIGHTS.items() if words in line.text}
+            seen |= _describe_event(commentary)
+            if not stay and seen.keys() == {*SIGHTS, EVENT_SIGHT}:
+                break
+            if not stay and time.monotonic() - started_at > TIMEOUT_S:
+                raise MarigraphError("The demo did not show a level, a rejection, an event and a forecast in time.")
+    elapsed_s = time.monotonic() - started_at
+    click.echo(f"\nIn {elapsed_s:.0f} s, {commentary.counts[topics.LEVEL]:,} records were published.")
+    for title in (*SIGHTS, EVENT_SIGHT):
         click.echo(f"{title + ':':14}{seen.get(title, 'not yet seen')}")
 
 
-def _start_station(folder: Path, stack: ExitStack, broker: Broker, web_port: int) -> Children:
-    children: Children = []
-    gauge_toml, host_toml, past = folder / "sim/gauge.toml", folder / "host.toml", folder / "past.csv"
-    host_toml.write_text(HOST_TOML.format(broker=broker.address[1], web=web_port))
-
-    def start(package: str, *arguments: str | Path) -> subprocess.Popen[bytes]:
-        log = folder / f"{arguments[0]}.log"
-        children.append((stack.enter_context(_process([sys.executable, "-m", package, *arguments], log)), log))
-        return children[-1][0]
-
-    start("marigraph", "serve", "-c", host_toml)
-    start("marigraph_gauge", "simulate", folder / "sim", "--broker", broker.url, "--past", "30d", past, *SIMULATION)
-    while not (gauge_toml.exists() and _listens(broker.address[1]) and _listens(web_port)):
-        _check(children)
-        time.sleep(0.1)
-    importing = start("marigraph", "import", "demo", past, "-c", host_toml)
-    start("marigraph_gauge", "run", "-c", gauge_toml)
-    importing.wait()
-    return children
+def _describe_event(commentary: Commentary) -> dict[str, str]:
+    """The summary's last line, once the host has one event at every station."""
+    waves = [alarm for alarm in commentary.network.alarms() if alarm.kind == "wave"]
+    if len({alarm.station for alarm in waves}) < len(STATIONS) or len({alarm.event for alarm in waves}) > 1:
+        return {}
+    return {EVENT_SIGHT: "one event at " + ", ".join(f"{alarm.station} ({alarm.agreement})" for alarm in waves)}
 
 
-@contextmanager
-def _process(command: list[str | Path], log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    with log.open("wb") as output:
-        # In a session of its own, so that Ctrl-C reaches only the demo, which ends each in turn.
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True, preexec_fn=_tie
-        )
-    try:
-        yield process
-    finally:
-        process.terminate()
-        try:
-            process.wait(10)
-        finally:
-            process.kill()
+def _start_network(children: ChildProcesses, folder: Path, broker: Broker, web_port: int) -> None:
+    broker_port = broker.address[1]
+    host_toml = folder / "host.toml"
+    host_toml.write_text(_host_settings(broker_port, web_port))
+    past = folder / "past.csv"
+    children.start("host", "marigraph", "serve", "-c", host_toml)
+    for station in STATIONS:
+        options = _simulator_options(station, broker, past)
+        children.start(f"simulator of {station.name}", "marigraph_gauge", "simulate", folder / station.name, *options)
+    gauge_tomls = {station.name: folder / station.name / "gauge.toml" for station in STATIONS}
+    _wait_for(children, lambda: all(path.exists() for path in gauge_tomls.values()))
+    _wait_for(children, lambda: _is_listening(broker_port) and _is_listening(web_port))
+    importer = children.start("import", "marigraph", "import", MAIN_STATION, past, "-c", host_toml)
+    for name, path in gauge_tomls.items():
+        children.start(f"gauge of {name}", "marigraph_gauge", "run", "-c", path)
+    importer.wait()
 
 
-def _tie() -> None:
-    """Have Linux end the child even if the demo is killed outright."""
-    if sys.platform == "linux":
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGTERM)
+def _host_settings(broker_port: int, web_port: int) -> str:
+    lines = ['data_dir = "host"', f"broker.port = {broker_port}", f"web.port = {web_port}"]
+    for station in STATIONS:
+        lines.append(f"stations.{station.name}.latitude = {station.latitude}")
+        lines.append(f"stations.{station.name}.longitude = {station.longitude}")
+    lines.append(f"stations.{MAIN_STATION}.thresholds.flood.above = 1.2")
+    return "\n".join(lines)
 
 
-def _check(children: Children) -> None:
-    for process, log in children:
-        if process.poll():
-            last_words = (log.read_text().strip().splitlines() or ["it gave no reason."])[-1]
-            raise MarigraphError(f"The demo's {log.stem} command stopped: {last_words}")
+def _simulator_options(station: DemoStation, broker: Broker, past: Path) -> list[str | Path]:
+    options = {
+        "--station": station.name,
+        "--broker": broker.url,
+        "--history": f"{HISTORY_S}s",
+        # The sonar assumes warmer air than the simulated air gets, so that there is a correction to see at any hour.
+        "--assumed-temperature": "30",
+        "--waves": "0.15",
+        "--false-echoes": "0.03",
+        "--tsunami": f"{HISTORY_S + station.tsunami_after_s}s",
+        "--tsunami-height": str(station.tsunami_height),
+        "--tsunami-period": "10m",
+    }
+    arguments: list[str | Path] = [word for option in options.items() for word in option]
+    if station.name == MAIN_STATION:
+        arguments += ["--obstruction", f"{HISTORY_S + BIRD_AFTER_S}s,15s", "--past", "30d", past]
+    return arguments
 
 
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+def _wait_for(children: ChildProcesses, condition: Callable[[], bool]) -> None:
+    while not condition():
+        children.check()
+        time.sleep(POLL_PERIOD_S)
+
+
+def _has_display() -> bool:
+    """With no display, opening the page would start a text browser on top of the demo's own screen."""
+    return sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+
+
+def _find_free_ports() -> tuple[int, int]:
+    with socket.create_server((LOOPBACK, 0)) as first, socket.create_server((LOOPBACK, 0)) as second:
         return first.getsockname()[1], second.getsockname()[1]
 
 
-def _listens(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((LOOPBACK, port)) == 0

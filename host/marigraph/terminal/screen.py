@@ -1,8 +1,8 @@
-"""Following a broker: a line for each happening, and on a terminal a table of stations beneath them."""
+"""Following a broker: a line for each change, and on a terminal the alarms and a table of stations beneath them."""
 
 import queue
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 
 from rich.console import Console, Group
@@ -10,70 +10,108 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from marigraph.terminal.commentary import WATCHED, Commentary, Line, clock
-from marigraph.text import printable
+from marigraph.terminal.commentary import ALARM_LINE_KINDS, Commentary, Line, format_clock
+from marigraph.terminal.network import NetworkView, Urgency
+from marigraph.text import counted, printable
 from marigraph_core.errors import MarigraphError
-from marigraph_core.protocol import topics
 from marigraph_core.protocol.mqtt import Broker, Connection
 
-STYLES = {"rejected": "yellow", "fault": "bold yellow", "alert": "bold white on red", "news": "cyan"}
-URGENCY = ("green", "yellow", "bold yellow", "bold white on red")
-REDRAW = 0.5
-TABLE_ROWS = 12
-MOST_FOR_LEVELS = 3  # with more stations than this, their ordinary levels would drown the rest
+LINE_STYLES = {
+    "level": "",
+    "rejected": "yellow",
+    "news": "cyan",
+    "fault": "bold yellow",
+    "warning": "bold black on yellow",
+    "tsunami": "bold white on red",
+}
+URGENCY_STYLES = {
+    Urgency.CALM: "green",
+    Urgency.NOTE: "yellow",
+    Urgency.UNKNOWN: "bold yellow",
+    Urgency.WARNING: LINE_STYLES["warning"],
+    Urgency.TSUNAMI: LINE_STYLES["tsunami"],
+}
+REDRAW_PERIOD_S = 0.5
+MOST_WAITING_MESSAGES = 100_000
+MOST_ALARM_ROWS = 5
+MOST_STATION_ROWS = 12
+MOST_STATIONS_WITH_LEVELS = 3  # With more stations, their ordinary levels would drown every other line.
+TABLE_WIDTH = 76
 
 
 def follow(
-    broker: Broker, commentary: Commentary, station: str = topics.ANY, caption: str = "", patience: float = 10
+    broker: Broker, commentary: Commentary, caption: str = "", connect_timeout_s: float = 10
 ) -> Generator[list[Line], None, None]:
-    """Show messages for as long as the caller draws; it gets the lines shown, at least twice a second."""
-    inbox: queue.Queue[tuple[str, bytes, bool]] = queue.Queue(100_000)
+    """Show the broker's messages for as long as the caller iterates.
+
+    Yields:
+        The lines that have been shown since the last time, at least twice a second.
+
+    Raises:
+        MarigraphError: The broker could not be reached at the start.
+    """
+    inbox: queue.Queue[tuple[str, bytes, bool]] = queue.Queue(MOST_WAITING_MESSAGES)
 
     def put(topic: str, payload: bytes, retained: bool) -> None:
         with suppress(queue.Full):
             inbox.put_nowait((topic, payload, retained))
 
     console = Console(highlight=False)
-    link = Connection(broker, subscriptions=[topics.topic(station, kind) for kind in WATCHED], on_message=put)
-    started = drawn = time.monotonic()
-    ever_connected = False
+    link = Connection(broker, subscriptions=commentary.subscriptions, on_message=put)
+    started_at = drawn_at = time.monotonic()
+    has_connected = False
     with link, Live(console=console, auto_refresh=False, transient=True) as live:
         while True:
             lines = []
             with suppress(queue.Empty):
-                lines = commentary.take(*inbox.get(timeout=REDRAW), time.monotonic())
-            for line in lines:
-                if line.kind != "level" or len(commentary.stations) <= MOST_FOR_LEVELS:
-                    console.print(_plain(f"{line.station} {line.text}", STYLES.get(line.kind, "")), soft_wrap=True)
-                if line.kind == "alert":
-                    console.bell()
+                lines = commentary.take(*inbox.get(timeout=REDRAW_PERIOD_S), time.monotonic())
+            _print_lines(console, lines, len(commentary.network.stations))
             now = time.monotonic()
-            ever_connected |= link.connected
-            if not ever_connected and now - started > patience:
+            has_connected = has_connected or link.connected
+            if not has_connected and now - started_at > connect_timeout_s:
                 raise MarigraphError(str(link.fault))
-            if console.is_terminal and now - drawn >= REDRAW:
-                drawn = now
+            if console.is_terminal and now - drawn_at >= REDRAW_PERIOD_S:
+                drawn_at = now
                 footer = map(_plain, [link.fault] if link.fault else caption.splitlines())
-                live.update(Group(_table(commentary, now), *footer), refresh=True)
+                network = commentary.network
+                live.update(Group(*_alarm_rows(network), _station_table(network, now), *footer), refresh=True)
             yield lines
 
 
-def _table(commentary: Commentary, now: float) -> Table:
-    table = Table("station", "state", "level", "at", "next high water", min_width=76)
-    worst_first = sorted(commentary.stations.items(), key=lambda item: (-item[1].state(now)[0], item[0]))
-    for name, station in worst_first[:TABLE_ROWS]:
-        (urgency, state), record = station.state(now), station.level
-        waters = station.forecast.waters if station.forecast and record and record.time else []
-        high = next((w for w in waters if w.kind == "high" and record and record.time and w.time > record.time), None)
+def _print_lines(console: Console, lines: list[Line], station_count: int) -> None:
+    for line in lines:
+        if line.kind != "level" or station_count <= MOST_STATIONS_WITH_LEVELS:
+            console.print(_plain(line.text, LINE_STYLES[line.kind]), soft_wrap=True)
+        if line.kind in ("warning", "tsunami"):
+            console.bell()
+
+
+def _alarm_rows(network: NetworkView) -> Iterator[Text]:
+    alarms = network.alarms()
+    for alarm in alarms[:MOST_ALARM_ROWS]:
+        details = ", ".join(filter(None, [alarm.state, alarm.agreement]))
+        style = LINE_STYLES[ALARM_LINE_KINDS.get(alarm.sound, "warning")]
+        yield _plain(f"Alarm {alarm.id}: {alarm.title} ({details})", style)
+    if len(alarms) > MOST_ALARM_ROWS:
+        yield _plain(f"and {counted(len(alarms) - MOST_ALARM_ROWS, 'more alarm')}")
+
+
+def _station_table(network: NetworkView, now: float) -> Table:
+    table = Table("station", "state", "level", "at", "next high water", min_width=TABLE_WIDTH)
+    states = network.states(now)
+    worst_first = sorted(states, key=lambda name: (-states[name].urgency, name))
+    for name in worst_first[:MOST_STATION_ROWS]:
+        record = network.stations[name].level
+        high = network.stations[name].next_high_water()
         table.add_row(
             _plain(name),
-            _plain(state, URGENCY[urgency]),
+            _plain(states[name].words, URGENCY_STYLES[states[name].urgency]),
             f"{record.level:+.3f} m" if record and record.level is not None else "",
-            clock(record.time) if record else "",
+            format_clock(record.time) if record else "",
             f"{high.level:+.2f} m at {high.time:%H:%M}Z" if high else "",
         )
-    if len(worst_first) > TABLE_ROWS:
-        table.add_row(f"and {len(worst_first) - TABLE_ROWS} more")
+    if len(worst_first) > MOST_STATION_ROWS:
+        table.add_row(f"and {len(worst_first) - MOST_STATION_ROWS} more")
     return table
 
 

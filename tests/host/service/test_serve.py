@@ -7,6 +7,7 @@ import os
 import resource
 import signal
 import socket
+import sqlite3
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from alarm_support import AlarmHost, Phone
 from marigraph.service.background import Worker
 from marigraph.service.host import serve
 from marigraph.service.settings import Settings
@@ -146,3 +148,52 @@ def test_a_host_that_cannot_write_its_store_tells_people_once_as_it_stops(tmp_pa
                 assert host.process.returncode == 1
     assert [notice["title"] for notice in told] == ["The host has stopped"]
     assert "check its folder's space" in told[0]["message"]
+
+
+def test_a_store_that_is_read_only_at_the_start_is_notified_once(tmp_path, monkeypatch, mocker):
+    """The tests may run as root, whom permissions do not stop, so SQLite itself is made to refuse."""
+    mocker.patch("signal.signal")
+    monkeypatch.setenv("RUNTIME_DIRECTORY", str(tmp_path))
+    with Phone() as phone:
+        with AlarmHost(tmp_path, urls=[phone.url]) as earlier:
+            pass
+        connect = sqlite3.connect
+        mocker.patch(
+            "sqlite3.connect", lambda path, *rest, **named: connect(path.replace("=rwc", "=ro"), *rest, **named)
+        )
+        (tmp_path / "store" / "told-of-stop").symlink_to("missing/folder")
+        for _ in range(2):
+            with pytest.raises(MarigraphError, match="readonly database"):
+                serve(earlier.config, lambda *_: [])
+    assert phone.titles == ["The host has stopped"]
+
+
+def test_sighup_reloads_the_settings_and_keeps_the_old_ones_if_the_new_are_wrong(tmp_path, broker):
+    with Phone() as phone, client(Broker(url=broker.url), "marigraph-host/+/alarms") as (_, heard):
+        config = write_config(tmp_path, "forecast.enabled = false", broker.url)
+        (tmp_path / "urls").write_text(phone.url)
+        with Served(config) as host:
+            host.connected()
+            config.write_text(f'notify.urls_file = "urls"\n{config.read_text()}')
+            host.process.send_signal(signal.SIGHUP)
+            wait_for(lambda: "Reloaded" in host.output())
+            config.write_text(f"colour = 1\n{config.read_text()}")
+            host.process.send_signal(signal.SIGHUP)
+            wait_for(lambda: phone.messages)
+            wait_for(lambda: heard and b"new settings" in heard[-1][1])
+            assert host.stop() == 0
+        wait_for(lambda: not json.loads(heard[-1][1])["online"])
+    assert phone.titles == ["The host cannot use its new settings"]
+    assert "colour is not a setting" in phone.messages[0]["message"]
+
+
+def test_a_drill_from_the_command_line_reaches_a_phone(tmp_path, broker):
+    with Phone() as phone:
+        (tmp_path / "urls").write_text(phone.url)
+        config = write_config(
+            tmp_path, 'notify.urls_file = "urls"\nonly = ["quay"]\nforecast.enabled = false', broker.url
+        )
+        with Served(config) as host:
+            host.connected()
+            assert run("marigraph", "drill", "quay", "-c", config).stdout.startswith("EXERCISE: a wave of 1 m")
+            wait_for(lambda: "EXERCISE: TSUNAMI ALERT at quay" in phone.titles)
