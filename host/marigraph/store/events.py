@@ -34,7 +34,8 @@ class WaveEvent:
     @property
     def worst(self) -> Alarm:
         """The alarm that names the event: the largest, open or not, unless it has been dismissed."""
-        return min(self.alarms, key=lambda alarm: (alarm.state == "dismissed", alarm.severity, -alarm.level, alarm.id))
+        valid = [alarm for alarm in self.alarms if alarm.state != "dismissed"] or self.alarms
+        return max(valid, key=lambda alarm: (alarm.severity == "tsunami", alarm.level))
 
     @property
     def stations(self) -> list[str]:

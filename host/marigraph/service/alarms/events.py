@@ -86,15 +86,19 @@ class EventGrouper:
 
     def _set_agreement(self, alarm: Alarm, agreeing: set[int], distant: set[int], gauge_map: GaugeMap) -> None:
         if agreeing:
-            listening = agreeing | set(self._listening(gauge_map.neighbours(alarm.station_id)))
-            agreement = f"{len(agreeing)} of {counted(len(listening), 'neighbour')}"
+            # A station also agrees if this one is among its neighbours. It is counted only if no nearer one agrees.
+            neighbours = gauge_map.neighbours(alarm.station_id)
+            nearest = agreeing if alarm.drill else agreeing.intersection(neighbours) or agreeing
+            asked = nearest.union(self._listening(neighbours))
+            agreement = f"{len(nearest)} of {counted(len(asked), 'neighbour')}"
         elif distant:
             agreement = counted(len(distant), "distant gauge")
         else:
             agreement = THIS_GAUGE_ONLY
         # The witnesses of an alarm that is over may no longer be among the recent alarms, so it never loses any.
         has_gained = len(agreeing) > alarm.agreeing or (bool(distant) and not alarm.confirmed)
-        if agreement == alarm.agreement or not (alarm.is_open or has_gained):
+        is_unchanged = (agreement, len(agreeing)) == (alarm.agreement, alarm.agreeing)
+        if is_unchanged or not (alarm.is_open or has_gained):
             return
         severity = alarm.severity
         alarm.agreement = agreement

@@ -101,7 +101,7 @@ class EventNews:
         changed_ids = {change.alarm for change in unheard}
         worsened_ids = {change.alarm for change in unheard if change.action in WORSENING}
         self._raised_ids = {change.alarm for change in unheard if change.action == "raised"}
-        worst_first = sorted(concerns, key=lambda alarm: (alarm.severity, -alarm.level, alarm.id))
+        worst_first = sorted(concerns, key=lambda alarm: (alarm.severity != "tsunami", -alarm.level, alarm.id))
         self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
         self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
         self._open = [alarm for alarm in worst_first if alarm.is_open]
@@ -156,7 +156,8 @@ class EventNews:
         still_open = [alarm for alarm in self._worsened if alarm.is_open]
         open_stations = {alarm.station for alarm in self._open}
         if still_open:
-            worst = self._open[0]
+            # The title names a station that has news, unless that would understate the event.
+            worst = min([still_open[0], self._open[0]], key=lambda alarm: alarm.severity != "tsunami")
             if worst.out_of_contact and len(open_stations) == 1 and not worst.cleared:
                 what = "a TSUNAMI ALERT" if worst.severity == "tsunami" else "an unusual wave"
                 return f"{worst.station} had {what} when it was last heard"
