@@ -6,7 +6,6 @@ import click
 
 from marigraph.cli._options import output_option
 from marigraph_core.commands import config_option
-from marigraph_core.errors import InputError
 
 
 @click.command(epilog="Example: marigraph backup -c host.toml -o /mnt/backup/store.sqlite")
@@ -18,9 +17,6 @@ def command(config: Path, output: Path) -> None:
     from marigraph.service.settings import Settings
     from marigraph.store.database import back_up
 
-    folder = Settings.load(config).data_dir
-    if output.resolve().parent == folder.resolve():
-        raise InputError(f"{output} is in the store's own folder: put the copy somewhere else.")
     with progress("Copying"):
-        back_up(folder, output)
+        back_up(Settings.load(config).data_dir, output)
     click.echo(f"Wrote {output.stat().st_size / 1e6:,.1f} MB to {output}.", err=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from marigraph.service.ingest.allowance import Allowance, for_answers, for_topic
+from marigraph.service.ingest.rate_limits import RateLimits
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, get_state, set_state
 from marigraph.store.stations import add_station, last_message, list_stations
@@ -45,8 +45,7 @@ class GaugeState:
     batched: int = -1  # the last seq that it sent in a batch unasked
     blind_since: float | None = None  # its live records have had no level since then
     postdated: float = 0.0  # when a message of its was last dropped as from the far future
-    unasked: dict[str, Allowance] = field(default_factory=dict)  # by topic
-    asked: Allowance = field(default_factory=for_answers)
+    rate_limits: RateLimits = field(default_factory=RateLimits)
     throttled: float = 0.0  # when a message of its was last dropped as one too many
     undated: bool = True  # whether the store may hold an undated record as its latest
     unarmed_since: float | None = None  # Its live records have come while its alert was not armed since then.
@@ -69,9 +68,6 @@ class GaugeState:
     def metered(self) -> bool:
         """Whether the gauge sends only once a minute, to spare its link."""
         return bool(self.status and self.status.metered)
-
-    def allowance(self, kind: str) -> Allowance:
-        return self.unasked.get(kind) or self.unasked.setdefault(kind, for_topic(kind))
 
     def has_twin(self, now: float) -> bool:
         """Whether two runs are taking turns. One straggler from before a restart is not enough."""

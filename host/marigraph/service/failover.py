@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from marigraph.service.context import Context
-from marigraph.service.ingest.intake import Arrival
+from marigraph.service.ingest.inbox import Arrival
 from marigraph.service.job import PeriodicJob, Problem
 from marigraph.service.messages import HEARTBEAT_TOPIC, Heartbeat, host_topic
 from marigraph.store import notifications

@@ -79,7 +79,7 @@ class Writer:
             unlisted = [gauge.id for gauge in context.gauges.values() if not context.serves(gauge)]
             set_state(context.db, "unlisted", str(unlisted))
             replica = Replica(context.db, context.counts)
-            replica.hope_again()
+            replica.retry_missing()
             self._monitor = AlarmMonitor(context)
             self._resender = Resender(context, replica)
             self._intake = Intake(context, replica, self._resender, self._monitor)

@@ -1,28 +1,33 @@
-"""How measurements are kept as small whole numbers, at the precision that a gauge reports them."""
+"""Measurements are stored as scaled integers, at the precision that a gauge reports them.
+
+SQLite keeps a small integer in one or two bytes, and a float in eight.
+"""
 
 import sqlite3
 from collections.abc import Mapping, Sequence
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import from_json
 
 Column = NDArray[np.float64]
-Table = dict[str, Column]  # columns of one length; missing is NaN
+Table = dict[str, Column]  # Columns of one length. A missing value is NaN.
 
-ROWS_A_STATEMENT = 25  # a third faster than one, and within the 999 values that any SQLite takes
+# Many rows in one statement are a third faster. With every column they stay within SQLite's 32,766 parameters.
+ROWS_PER_STATEMENT = 100
 
 
 class Scale(NamedTuple):
-    """A value is kept as round((value − zero) × per_unit)."""
+    """A value is stored as round((value − zero) × per_unit)."""
 
     per_unit: int = 1
     zero: int = 0
 
 
-WHOLE, LEVEL, HUNDREDTHS = Scale(), Scale(10_000), Scale(100)
+INTEGER = Scale()
+HUNDREDTHS = Scale(100)
+LEVEL = Scale(10_000)
+
 WEATHER = {
     "air_temperature": HUNDREDTHS,
     "humidity": HUNDREDTHS,
@@ -31,100 +36,178 @@ WEATHER = {
     "wind_gust": HUNDREDTHS,
     "wind_direction": Scale(100, 180),
 }
+LEVELS = ("level", "level_raw", "level_filtered")
 
 
-class Layout:
-    """The measured columns of a table."""
+class ScaledColumns:
+    """The measured columns of one SQL table, and how to move them between that table and arrays."""
 
     def __init__(self, scales: Mapping[str, Scale]) -> None:
         self.scales = scales
-        self._per_unit, self._zero = np.array(list(scales.values()), float).T
 
     @property
     def definitions(self) -> str:
+        """SQL that defines the columns."""
         return ", ".join(f"{name} INTEGER" for name in self.scales)
 
     @property
     def in_units(self) -> str:
-        """SQL for the same columns, scaled back."""
-        return ", ".join(
-            name if scale == WHOLE else f"({name} + {scale.zero * scale.per_unit}) / {scale.per_unit}.0 AS {name}"
-            for name, scale in self.scales.items()
-        )
+        """SQL that selects the columns in metres, °C, hPa and m/s."""
+        expressions = []
+        for name, scale in self.scales.items():
+            unscaled = f"({name} + {scale.zero * scale.per_unit}) / {scale.per_unit}.0 AS {name}"
+            expressions.append(name if scale == INTEGER else unscaled)
+        return ", ".join(expressions)
 
     def rounded(self, table: Table) -> Table:
-        """As it would come back from the store."""
-        return table | {
-            name: (np.rint((table[name] - zero) * per_unit) + zero * per_unit) / per_unit
-            for name, (per_unit, zero) in self.scales.items()
-        }
+        """Return the table as it would come back from the store."""
+        return {name: self._decode(name, self._encode(name, column)) for name, column in table.items()}
 
-    def insert(self, db: sqlite3.Connection, table: str, values: Column, **keys: float | Column) -> None:
-        """Add a row for each row of `values`, unless its keys are taken. NaN becomes NULL, and 1.0 becomes 1."""
-        rows = np.empty((len(values), len(keys) + len(self.scales)), order="F")
-        for column, key in zip(rows.T, keys.values(), strict=False):
-            column[:] = key
-        rows[:, len(keys) :] = np.rint((values - self._zero) * self._per_unit)
-        # Binding a value is most of the cost. History has few columns, and a long insert repeats itself in some.
-        filled = np.asarray(~np.isnan(rows).all(axis=0))
-        steady = (rows == rows[:1]).all(axis=0) & (len(rows) >= ROWS_A_STATEMENT)
-        names = ", ".join(compress([*keys, *self.scales], filled))
-        cells = [str(rows[0, index]) if same else "?" for index, same in enumerate(steady.tolist())]
-        row, rows = f"({', '.join(compress(cells, filled))})", rows[:, filled & ~steady]
-        split = len(rows) - len(rows) % ROWS_A_STATEMENT
-        for part, size in ((rows[:split], ROWS_A_STATEMENT), (rows[split:], 1)):
-            if len(part):
-                statement = f"INSERT OR IGNORE INTO {table} ({names}) VALUES {', '.join([row] * size)}"
-                db.executemany(statement, part.reshape(len(part) // size, -1).tolist())
+    def insert(self, db: sqlite3.Connection, table: str, columns: Table, *, replace: bool = False, **keys: int) -> None:
+        """Add rows to an SQL table.
 
-    def read(self, db: sqlite3.Connection, source: str, parameters: Sequence[Any], **keys: str) -> Table:
-        """The rows of `source`, which is a query from FROM on, in time order. `keys` are more columns, as SQL."""
-        keys = {"time": "time", **keys}
-        # A column as one JSON text is twice as fast as rows, and does not give up the GIL for each value.
-        arrays = ", ".join(f"json_group_array({column})" for column in (*keys.values(), *self.scales))
-        count, *texts = db.execute(f"SELECT count(*), {arrays} {source}", parameters).fetchone()
-        values, empty = np.full((len(texts), count), np.nan), f"[{('null,' * count)[:-1]}]"
-        for column, text in zip(values, texts, strict=True):
-            if text != empty:
-                column[:] = np.fromiter(from_json(text), float, count)
-        if (values[0, 1:] < values[0, :-1]).any():
-            values = values[:, values[0].argsort(kind="stable")]
-        measured = (values[len(keys) :] + (self._zero * self._per_unit)[:, None]) / self._per_unit[:, None]
-        return dict(zip([*keys, *self.scales], [*values[: len(keys)], *measured], strict=True))
+        Args:
+            db: The connection, inside a transaction.
+            table: The name of the SQL table.
+            columns: The values. NaN is stored as NULL, and so is a column that is left out.
+            replace: Whether a new row replaces an old row with the same key. Otherwise the old row stays.
+            keys: More columns, which have the same value in every row.
+        """
+        count = len(columns["time"])
+        names = [*keys, *columns]
+        encoded = [self._encode(name, column) for name, column in columns.items()]
+        verb = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO {table} ({', '.join(names)}) VALUES"
+        in_full_statements = count - count % ROWS_PER_STATEMENT
+        if in_full_statements:
+            _insert_many(db, verb, list(keys.values()), [column[:in_full_statements] for column in encoded])
+        rest = np.array([column[in_full_statements:] for column in encoded]).T.tolist()
+        db.executemany(f"{verb} ({', '.join('?' * len(names))})", [[*keys.values(), *row] for row in rest])
+
+    def read(
+        self,
+        db: sqlite3.Connection,
+        source: str,
+        parameters: Sequence[Any],
+        keys: Sequence[str] = (),
+        constants: Mapping[str, float] | None = None,
+    ) -> Table:
+        """Return `time` and the measured columns, in time order.
+
+        Args:
+            db: The connection.
+            source: A query from its FROM onwards.
+            parameters: The values for that query.
+            keys: More columns to read, which are not scaled.
+            constants: Columns that need not be read, because they are known to hold one value in these rows.
+        """
+        constants = constants or {}
+        names = [name for name in ("time", *keys, *self.scales) if name not in constants]
+        # One text for each column is twice as fast as a tuple for each row, which makes an object of every value.
+        texts = ", ".join(f"group_concat(ifnull({name}, 'nan'))" for name in names)
+        count, *row = db.execute(f"SELECT count(*), {texts} {source}", parameters).fetchone()
+        table = {name: self._decode(name, _parse(text, count)) for name, text in zip(names, row, strict=True)}
+        return sorted_by_time(table) | {name: np.full(count, value, float) for name, value in constants.items()}
+
+    def _encode(self, name: str, column: Column) -> Column:
+        scale = self.scales.get(name)
+        if scale is None or scale == INTEGER:
+            return column
+        return np.rint((column - scale.zero) * scale.per_unit)
+
+    def _decode(self, name: str, column: Column) -> Column:
+        scale = self.scales.get(name)
+        if scale is None or scale == INTEGER:
+            return column
+        return (column + scale.zero * scale.per_unit) / scale.per_unit
 
 
-RECORDS = Layout(
+def select_rows(table: Table, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Table:
+    """Return the chosen rows of every column."""
+    return {name: column[rows] for name, column in table.items()}
+
+
+def concatenate(tables: Sequence[Table]) -> Table:
+    """Join tables end to end. They must all have the columns of the first."""
+    if len(tables) == 1:
+        return tables[0]
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def sorted_by_time(table: Table) -> Table:
+    """Return the rows in time order. Rows of one time keep their order."""
+    times = table["time"]
+    if (times[1:] >= times[:-1]).all():
+        return table
+    return select_rows(table, times.argsort(kind="stable"))
+
+
+def is_constant(column: Column) -> bool:
+    """Return whether every row holds the same number, or every row holds NaN. The column must not be empty."""
+    return bool(np.isnan(column).all() if np.isnan(column[0]) else (column == column[0]).all())
+
+
+def _insert_many(db: sqlite3.Connection, verb: str, keys: list[int], columns: list[Column]) -> None:
+    """Binding a value is most of the cost, so a column that is constant is written into the statement."""
+    cells = [str(key) for key in keys]
+    varying = []
+    for column in columns:
+        if not is_constant(column):
+            cells.append("?")
+            varying.append(column)
+        elif np.isnan(column[0]):
+            cells.append("NULL")
+        else:
+            cells.append(repr(float(column[0])).removesuffix(".0"))
+    statements = len(columns[0]) // ROWS_PER_STATEMENT
+    values = np.array(varying).T.reshape(statements, len(varying) * ROWS_PER_STATEMENT)
+    row = f"({', '.join(cells)})"
+    db.executemany(f"{verb} {', '.join([row] * ROWS_PER_STATEMENT)}", values.tolist())
+
+
+def _parse(text: str | None, count: int) -> Column:
+    """Read numbers between commas. Integers are parsed as such, which is several times faster."""
+    if text is None or text.count("a") == count:
+        return np.full(count, np.nan)
+    only_integers = "a" not in text and "." not in text
+    return np.fromstring(text, np.int64 if only_integers else np.float64, sep=",").astype(np.float64, copy=False)
+
+
+# New columns go at the end, where the migration adds them.
+RECORDS = ScaledColumns(
     {
         "level": LEVEL,
         "level_raw": LEVEL,
         "level_filtered": LEVEL,
-        "flag": WHOLE,
-        "alert": WHOLE,
+        "flag": INTEGER,
+        "alert": INTEGER,
         "departure": Scale(1000),
         "range_mm": Scale(10, 3000),
-        "echoes": WHOLE,
+        "echoes": INTEGER,
         "spread": LEVEL,
         **WEATHER,
         "housing_temperature": HUNDREDTHS,
         "sound_factor": Scale(1_000_000, 1),
-        "weather_stale": WHOLE,
-        "reason": WHOLE,
-        "skew": WHOLE,
+        "weather_stale": INTEGER,
+        "reason": INTEGER,
+        "skew": INTEGER,  # in milliseconds; see `clock` in the table `runs`
+        "uncertainty": LEVEL,
+        "solar_radiation": Scale(10),
     }
 )
-MEANS = Layout(
-    {
-        "level": LEVEL,
-        "level_filtered": LEVEL,
-        **WEATHER,
-        "centre": Scale(2),  # the levels' mean time, in seconds after the start
-        "low": LEVEL,
-        "high": LEVEL,
-        "alert": WHOLE,
-        "seconds": WHOLE,  # that have a level
-        "rejected": WHOLE,
-        "flag": WHOLE,
-        "reason": WHOLE,
-    }
-)
-HOURS = Layout({name: scale for name, scale in MEANS.scales.items() if name != "centre"} | {"level_at_hour": LEVEL})
+
+_LEVELS_AND_WEATHER = {"level": LEVEL, "level_filtered": LEVEL, **WEATHER}
+_SUMMARY = {
+    "low": LEVEL,
+    "high": LEVEL,
+    "alert": INTEGER,  # the highest
+    "seconds": INTEGER,  # how much of the span has a level
+    "rejected": INTEGER,  # how many records were rejected
+    "flag": INTEGER,
+    "reason": INTEGER,
+}
+_SINCE_VERSION_2 = {"uncertainty": LEVEL, "solar_radiation": Scale(10)}
+
+# `centre` is the mean time of the levels, in seconds after the start of the span.
+MEANS = ScaledColumns(_LEVELS_AND_WEATHER | {"centre": Scale(2)} | _SUMMARY | _SINCE_VERSION_2)
+# `level_at_hour` keeps the tide's full height, which a plain mean over an hour reduces by 1%.
+HOURS = ScaledColumns(_LEVELS_AND_WEATHER | _SUMMARY | {"level_at_hour": LEVEL} | _SINCE_VERSION_2)

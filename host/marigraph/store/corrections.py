@@ -1,36 +1,41 @@
-"""Dated, reversible corrections. They are applied on reading, and the stored records stay as they were."""
+"""A station's dated, reversible corrections. They are applied on reading, and the stored records stay as they were."""
 
 import time
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from marigraph.corrections import LARGEST_SHIFT_M, Correction, adjustments
 from marigraph.store import datums
-from marigraph.store.columns import RECORDS, Column, Table
-from marigraph.store.database import FOREVER, Database, value
-from marigraph.store.ranges import mark_rewritten
-from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
+from marigraph.store.columns import LEVELS, Column, Table
+from marigraph.store.compensation import sound_factors
+from marigraph.store.database import FOREVER, Database, fetch_value
+from marigraph.store.queues import mark_rewritten, mark_vacated, mark_withdrawn
 from marigraph_core.errors import InputError
-from marigraph_core.protocol.entries import Compensation
+from marigraph_core.protocol.entries import CompensationMode
 from marigraph_core.quality import Flag, Reason
+from marigraph_core.units import MILLIMETRES_PER_METRE
 
-Kind = Literal["reject", "restore", "shift"] | Compensation
-LEVELS = ("level", "level_raw", "level_filtered")
-USUAL_HUMIDITY = 75.0  # what a gauge assumes with no hygrometer
+Kind = Literal["reject", "restore", "shift", "drift", "time"] | CompensationMode
+LEVEL_DECIMALS = 4
 
 
-class Correction(NamedTuple):
+class StoredCorrection(NamedTuple):
+    """A correction, in force or undone. Its period is in the times as they were recorded."""
+
     id: int
     kind: Kind
     since: float
     until: float  # excluded
-    value: float | None
-    datum: str | None
+    value: float | None  # the metres or seconds to add, or the temperature in °C that a sonar assumed
+    datum: str | None  # the name of the datum after a lasting shift
     note: str | None
     made: float
     undone: float | None
+
+
+_SELECT = f"SELECT {', '.join(StoredCorrection._fields)} FROM corrections"
 
 
 def add(
@@ -39,128 +44,137 @@ def add(
     kind: Kind,
     since: float,
     until: float,
-    amount: float | None = None,
+    value: float | None = None,
     datum: str | None = None,
     note: str | None = None,
+    *,
+    from_list: bool = False,
 ) -> int:
-    """Return its number."""
-    row = (station, kind, since, until, amount, datum, note, time.time())
-    [(number,)] = db.execute("INSERT INTO corrections VALUES (NULL,?,?,?,?,?,?,?,?,NULL) RETURNING id", row)
+    """Store a correction and return its id. It is not checked: `correcting` has the rules for a person's requests."""
+    if kind == "time":
+        _mark_old_times(db, station, since, until)
+    insert = """
+        INSERT INTO corrections (station, kind, since, until, value, datum, note, made, from_list)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id
+    """
+    [(correction_id,)] = db.execute(insert, (station, kind, since, until, value, datum, note, time.time(), from_list))
     mark_rewritten(db, station, since, until)
-    return int(number)
+    if kind == "reject":
+        mark_withdrawn(db, station, since, until)
+    return int(correction_id)
 
 
-def undo(db: Database, station: int, number: int) -> None:
-    update = "UPDATE corrections SET undone = ? WHERE station = ? AND id = ? AND undone IS NULL RETURNING since, until"
-    if not (periods := db.execute(update, (time.time(), station, number)).fetchall()):
-        raise InputError(f"This station has no correction {number} in force: leave out --undo to list them.")
-    mark_rewritten(db, station, *periods[0])
+def undo(db: Database, station: int, correction_id: int) -> None:
+    """Withdraw a correction. It stays in the list, with the time at which it was undone.
+
+    Raises:
+        InputError: The station has no such correction in force.
+    """
+    query = "SELECT kind, since, until FROM corrections WHERE station = ? AND id = ? AND undone IS NULL"
+    row = db.execute(query, (station, correction_id)).fetchone()
+    if row is None:
+        raise InputError(f"This station has no correction {correction_id} in force: leave out `undo` to list them.")
+    kind, since, until = row
+    if kind == "time":
+        _mark_old_times(db, station, since, until)
+    db.execute("UPDATE corrections SET undone = ? WHERE id = ?", (time.time(), correction_id))
+    mark_rewritten(db, station, since, until)
+    if kind == "restore":
+        mark_withdrawn(db, station, since, until)
 
 
-def hand_over_datum(db: Database, station: int, datum: str, since: float) -> None:
-    """Once the gauge itself has been put on a new datum, the lasting shift to it must end, or it would count twice."""
+def end_datum_change(db: Database, station: int, datum: str, since: float) -> None:
+    """End the lasting shift to `datum`, because the gauge itself uses that datum from `since`."""
     lasting = "station = ? AND undone IS NULL AND until >= ? AND datum = ? COLLATE NOCASE"
-    if value(db, f"SELECT 1 FROM corrections WHERE {lasting}", station, FOREVER, datum):
-        earlier = [setup.datum or "" for start, setup in datums.setups(db, station) if start <= since]
-        if earlier and earlier[-1].casefold() != datum.casefold():
-            db.execute(f"UPDATE corrections SET until = ? WHERE {lasting}", (since, station, FOREVER, datum))
-            mark_rewritten(db, station, since, FOREVER)
+    if not fetch_value(db, f"SELECT 1 FROM corrections WHERE {lasting}", station, FOREVER, datum):
+        return
+    earlier_datums = [setup.datum or "" for start, setup in datums.setups(db, station) if start <= since]
+    if earlier_datums and earlier_datums[-1].casefold() != datum.casefold():
+        db.execute(f"UPDATE corrections SET until = ? WHERE {lasting}", (since, station, FOREVER, datum))
+        mark_rewritten(db, station, since, FOREVER)
+
+
+def list_corrections(db: Database, station: int) -> list[StoredCorrection]:
+    """Return all the station's corrections, undone ones too, in the order in which they were made."""
+    return [StoredCorrection(*row) for row in db.execute(f"{_SELECT} WHERE station = ? ORDER BY id", (station,))]
+
+
+def in_force(
+    db: Database, station: int, first: float = -FOREVER, last: float = FOREVER, *, only_from_lists: bool = False
+) -> list[StoredCorrection]:
+    """Return those that apply to any recorded time from `first` to `last`, in the order in which they were made."""
+    query = f"{_SELECT} WHERE station = ? AND undone IS NULL AND since <= ? AND until > ? AND (from_list OR NOT ?)"
+    rows = db.execute(f"{query} ORDER BY id", (station, last, first, only_from_lists))
+    return [StoredCorrection(*row) for row in rows]
 
 
 def datum_shift(db: Database, station: int, times: Column) -> Column:
-    """What the changes of datum that are in force add to levels at these times."""
-    shift = np.zeros_like(times)
-    query = f"SELECT since, until, value {datums.SHIFTS} AND datum IS NOT NULL"
-    for since, until, amount in db.execute(query, (station,)):
-        shift[(since <= times) & (times < until)] += amount
-    return shift
-
-
-def listed(db: Database, station: int) -> list[Correction]:
-    query = f"SELECT {', '.join(Correction._fields)} FROM corrections WHERE station = ? ORDER BY id"
-    return [Correction(*row) for row in db.execute(query, (station,))]
+    """Return the metres that changes of datum add to the levels at these recorded times."""
+    return _added_metres(times, [each for each in in_force(db, station) if each.datum is not None])
 
 
 def apply(db: Database, station: int, records: Table) -> None:
-    """Correct `records`, which are in time order, in place. Where two corrections disagree the later holds."""
+    """Correct the levels and flags of `records` in place, and add the column `level_correction`, in metres.
+
+    Their times must be as recorded, and in order. Shifts add up. Where two other corrections disagree, the later holds.
+    """
     times = records["time"]
-    if not len(times):
+    corrections = in_force(db, station, times[0], times[-1]) if len(times) else []
+    records["level_correction"] = np.zeros(len(times))
+    if not corrections:
         return
-    query = (
-        "SELECT kind, since, until, value FROM corrections"
-        " WHERE station = ? AND undone IS NULL AND since <= ? AND until > ? ORDER BY id"
-    )
-    found = db.execute(query, (station, times[-1], times[0])).fetchall()
-    if not found:
-        return
-    shift, verdict = np.zeros_like(times), np.zeros_like(times)
-    factor, uncorrected = records["sound_factor"].copy(), np.zeros(len(times), bool)
-    for kind, since, until, amount in found:
-        period = (since <= times) & (times < until)
-        if kind == "shift":
-            shift[period] += amount
-        elif kind in ("reject", "restore"):
-            verdict[period] = Flag.REJECTED if kind == "reject" else Flag.GOOD
-        else:
-            recomputed = _recomputed_factors(db, station, records, kind, amount)
-            factor[period] = np.where(np.isnan(recomputed), records["sound_factor"], recomputed)[period]
-            uncorrected[period] = np.isnan(recomputed[period]) & (kind == "fixed")
-    shift -= np.nan_to_num(records["range_mm"] / 1000 * (factor - records["sound_factor"]))
-    records["sound_factor"] = factor
+    verdicts = np.zeros(len(times))
+    factors = records["sound_factor"].copy()
+    uncompensated = np.zeros(len(times), bool)
+    for each in corrections:
+        period = slice(*times.searchsorted([each.since, each.until]))
+        if each.kind == "reject":
+            verdicts[period] = Flag.REJECTED
+        elif each.kind == "restore":
+            verdicts[period] = Flag.GOOD
+        elif each.kind == "stock" or each.kind == "housing" or each.kind == "fixed":
+            new_factors = sound_factors(db, station, records, each.kind, each.value)[period]
+            factors[period] = np.where(np.isnan(new_factors), records["sound_factor"][period], new_factors)
+            uncompensated[period] = np.isnan(new_factors) & (each.kind == "fixed")
+
+    longer_range_m = records["range_mm"] / MILLIMETRES_PER_METRE * (factors - records["sound_factor"])
+    added_m = _added_metres(times, corrections) - np.where(np.isnan(longer_range_m), 0, longer_range_m)
+    records["level_correction"] = added_m.round(LEVEL_DECIMALS)
+    records["sound_factor"] = factors
     for name in LEVELS:
-        records[name] = (records[name] + shift).round(4)
-    _restore(records, (verdict == Flag.GOOD) & (records["flag"] == Flag.REJECTED) & ~np.isnan(records["level_raw"]))
-    uncorrected &= records["flag"] < Flag.SUSPECT
-    records["flag"][uncorrected], records["reason"][uncorrected] = Flag.SUSPECT, Reason.UNCORRECTED
-    _reject(records, (verdict == Flag.REJECTED) & ~np.isnan(records["level"]))
+        records[name] = (records[name] + records["level_correction"]).round(LEVEL_DECIMALS)
+
+    restored = (verdicts == Flag.GOOD) & (records["flag"] == Flag.REJECTED) & ~np.isnan(records["level_raw"])
+    records["level"][restored] = records["level_raw"][restored]
+    _set_flag(records, restored, Flag.GOOD, Reason.NONE)
+    _set_flag(records, uncompensated & (records["flag"] < Flag.SUSPECT), Flag.SUSPECT, Reason.UNCORRECTED)
+    _reject(records, (verdicts == Flag.REJECTED) & ~np.isnan(records["level"]))
 
 
-def _restore(records: Table, chosen: NDArray[np.bool_]) -> None:
-    records["level"][chosen] = records["level_raw"][chosen]
-    records["flag"][chosen], records["reason"][chosen] = Flag.GOOD, Reason.NONE
+def _mark_old_times(db: Database, station: int, since: float, until: float) -> None:
+    """Records are about to move, so the times at which they are seen now will change too."""
+    mark_rewritten(db, station, since, until)
+    mark_vacated(db, station, since, until)
+
+
+def _added_metres(times: Column, corrections: list[StoredCorrection]) -> Column:
+    lines = []
+    for each in corrections:
+        if each.value and each.since < each.until and (each.kind == "shift" or each.kind == "drift"):
+            # A gauge's own correction is not checked when it arrives, and reading must not fail on it.
+            amount = min(max(each.value, -LARGEST_SHIFT_M), LARGEST_SHIFT_M)
+            lines.append(Correction(each.kind, each.since, each.until, amount))
+    return adjustments(times, lines).level_m
+
+
+def _set_flag(records: Table, chosen: NDArray[np.bool_], flag: Flag, reason: Reason) -> None:
+    records["flag"][chosen] = flag
+    records["reason"][chosen] = reason
 
 
 def _reject(records: Table, chosen: NDArray[np.bool_]) -> None:
-    records["level_raw"] = np.where(chosen & np.isnan(records["level_raw"]), records["level"], records["level_raw"])
-    records["level"][chosen] = records["level_filtered"][chosen] = np.nan
-    records["flag"][chosen], records["reason"][chosen] = Flag.REJECTED, Reason.OPERATOR
-
-
-def _recomputed_factors(db: Database, station: int, records: Table, mode: Compensation, fixed: float | None) -> Column:
-    """As the gauge does, hold the last weather through a gap in it. NaN with no weather at all, or no range."""
-    known = ~np.isnan(records["air_temperature"])
-    last_known = np.maximum.accumulate(np.where(known, np.arange(len(known)), -1))
-    factors = np.append(_factors(records, mode, fixed), np.nan)
-    if last_known[0] < 0 and records["weather_stale"].any():
-        # Look back no further than a month, so that a station that never had weather is not searched in full.
-        query = (
-            "SELECT max(time) FROM shown WHERE station = ?1 AND time BETWEEN ?2 - 2592000 AND ?2"
-            " AND air_temperature IS NOT NULL"
-        )
-        last = value(db, query, station, records["time"][0])
-        earlier = RECORDS.read(db, "FROM shown WHERE station = ? AND time = ?", (station, last))
-        factors[-1] = np.fmax.reduce(_factors(earlier, mode, fixed), initial=np.nan)
-    held = np.where(known | (records["weather_stale"] == 1), factors[last_known], np.nan)
-    return np.where(np.isnan(records["range_mm"]), np.nan, held)
-
-
-def _factors(records: Table, mode: Compensation, fixed: float | None) -> Column:
-    air = records["air_temperature"]
-    assumed = records["housing_temperature"] if fixed is None else np.full_like(air, fixed)
-    conditions = np.column_stack(
-        [
-            air,
-            np.nan_to_num(records["humidity"], nan=USUAL_HUMIDITY),
-            np.nan_to_num(records["pressure"], nan=STANDARD_PRESSURE),
-            np.where(np.isnan(assumed), air, assumed),
-        ]
-    )
-    plausible = (np.abs(conditions[:, [0, 3]]) < 100).all(axis=1) & (conditions[:, 2] > 100)
-    factors = np.full_like(air, np.nan)
-    factors[plausible] = [_factor(mode, *row) for row in conditions[plausible].tolist()]
-    return factors
-
-
-@lru_cache(4096)  # the weather changes far more slowly than records come
-def _factor(mode: Compensation, temperature: float, humidity: float, pressure: float, assumed: float) -> float:
-    return round(sound_factor(mode, Air(temperature, humidity, pressure), assumed), 6)
+    lacks_raw = chosen & np.isnan(records["level_raw"])
+    records["level_raw"][lacks_raw] = records["level"][lacks_raw]
+    records["level"][chosen] = np.nan
+    records["level_filtered"][chosen] = np.nan
+    _set_flag(records, chosen, Flag.REJECTED, Reason.OPERATOR)

@@ -18,8 +18,6 @@ BUSY_TIMEOUT_S = 30
 MIGRATION_BUSY_TIMEOUT_S = 3
 FOREVER = 1e12  # Unix seconds beyond any record. A period with no start begins at -FOREVER.
 
-FORWARDING = "EXISTS (SELECT 1 FROM state WHERE name = 'influx')"  # SQL: InfluxDB may hold a copy
-
 # A power cut may cost the last commits, but the gauges still hold those records and are asked again.
 _WRITER_PRAGMAS = """
     PRAGMA journal_mode = WAL;
@@ -94,6 +92,17 @@ def durable_transaction(db: Database) -> Iterator[None]:
         db.execute("PRAGMA synchronous = NORMAL")
 
 
+@contextmanager
+def consistent_reads(db: Database) -> Iterator[None]:
+    """Let the queries of the block see one state of the store, whether or not a transaction is open."""
+    db.execute("SAVEPOINT reading")
+    try:
+        yield
+    finally:
+        if db.in_transaction:
+            db.execute("RELEASE reading")
+
+
 def fetch_value(db: sqlite3.Connection, query: str, *parameters: Any) -> Any:
     """Return the first column of the query's first row, or None if there is no row."""
     row = db.execute(query, parameters).fetchone()
@@ -139,12 +148,20 @@ def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
     Raises:
         BlockingIOError: Another holds the lock, and `wait` is false.
     """
-    handle = os.open(path, os.O_RDONLY | os.O_CREAT, 0o644)
+    handle = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
     try:
+        _give_to_owner_of_folder(path)
         fcntl.flock(handle, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
     finally:
         os.close(handle)
+
+
+def _give_to_owner_of_folder(path: Path) -> None:
+    """A command that runs under sudo must leave no file that the host's own user cannot open."""
+    if os.geteuid() == 0:
+        folder = path.parent.stat()
+        os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def _writer_queue(folder: Path) -> AbstractContextManager[None]:
@@ -171,6 +188,7 @@ def _version(db: Database) -> int:
 
 def _create_or_migrate(folder: Path) -> None:
     with _writer_queue(folder), closing(_connect(folder, "rwc", MIGRATION_BUSY_TIMEOUT_S)) as db:
+        _give_to_owner_of_folder(folder / FILE_NAME)  # SQLite gives its other files the owner of this one.
         version = _version(db)
         if version == schema.VERSION:
             return  # Another process has just done it.

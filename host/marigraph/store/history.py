@@ -1,25 +1,34 @@
-"""Loading a station's earlier history, and taking it out again."""
+"""Importing a station's earlier levels, and removing them again."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic_core import from_json, to_json
 
-from marigraph.store import corrections, datums, means
-from marigraph.store.columns import RECORDS, Column
-from marigraph.store.database import Database, add_station, find_station, lasting_transaction, transaction, value
-from marigraph.store.hidden import ROWS_AT_ONCE, sole_importer
-from marigraph.store.ranges import Range, mark_rewritten
-from marigraph.store.records import IMPORTED
-from marigraph.store.replica import OLDEST, REASONS, is_far_future
+from marigraph.store import corrections, datums, means, staged_imports
+from marigraph.store.columns import LEVELS, RECORDS, Column, Table, is_constant, select_rows
+from marigraph.store.database import Database, durable_transaction, fetch_value, transaction
+from marigraph.store.queues import mark_rewritten
+from marigraph.store.ranges import Range
+from marigraph.store.records import EARLIEST_TIME, IMPORTED_SEQ, latest_plausible_time
+from marigraph.store.stations import add_station, find_station
 from marigraph_core.errors import InputError
-from marigraph_core.quality import WITHOUT_LEVEL, Flag
+from marigraph_core.quality import WITHOUT_LEVEL, Flag, Reason
+from marigraph_core.units import MILLISECONDS_PER_SECOND
+
+ROWS_PER_PIECE = 32_000
+VALUE_LIMIT = 1e6
+GAUGE_PRECEDENCE_S = 30  # An imported level this near to one of the gauge's own is left out.
+
+_DEFAULTS = {"flag": Flag.NOT_EVALUATED, "reason": Reason.NONE, "sound_factor": 1.0}
 
 
-class Loaded(NamedTuple):
+class ImportOutcome(NamedTuple):
+    """How many rows were added, and how many the store held already."""
+
     added: int
     already_held: int
 
@@ -30,104 +39,150 @@ def load(
     table: pd.DataFrame,
     offset: float | None = None,
     advance: Callable[[int], None] = lambda rows: None,
-) -> Loaded:
-    """Add what the store lacks of `table`, as `formats.read` gives it. Loading it again changes nothing.
+) -> ImportOutcome:
+    """Add the rows of `table` that the store lacks. Readers see all of them or none, however this ends.
 
-    `offset` moves its levels onto the station's datum. Where the gauge has a level, that stays.
-    Readers see all of it or none, however this ends.
+    Args:
+        db: The store.
+        name: The station, which is added if it is new.
+        table: Levels in time order, as `marigraph.read` gives them.
+        offset: Metres to add, which put the levels on the station's datum.
+        advance: Called with the number of rows after each piece.
+
+    Raises:
+        InputError: The table has no usable levels, or it names another datum and there is no `offset`.
     """
-    times = pd.DatetimeIndex(table.index).as_unit("ms").to_numpy("M8[ms]").astype(np.int64) / 1000
-    if not len(times) or "level" not in table:
-        raise InputError("These files hold no dated levels: check that they are the right ones.")
-    if is_far_future(times[-1]) or times[0] <= OLDEST:
-        span = f"{table.index[0]:%Y-%m-%d} to {table.index[-1]:%Y-%m-%d}"
-        raise InputError(f"These levels run from {span}, and history must lie between 1800 and now: check the dates.")
-    numbers = table[[name for name in RECORDS.scales if name in table and name != "reason"]]
-    if any((column.abs() >= 1e6).any() for _, column in numbers.items()) or abs(offset or 0) >= 1e6:
-        raise InputError("These files hold a value of a million or more: give its code with --missing.")
-    step = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
-    stated = table.attrs.get("datum") if offset is None else None
-    with sole_importer(db):
+    times = pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / MILLISECONDS_PER_SECOND
+    given = _checked_columns(table, times, offset)
+    interval_s = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
+    datum = table.attrs.get("datum") if offset is None else None
+    with staged_imports.exclusive_import(db):
         with transaction(db):
             station = add_station(db, name)
-            _check_datum(db, station, name, stated)
-            start = "INSERT INTO runs (station, step, earliest, latest) VALUES (?, ?, ?, ?) RETURNING id"
-            run, added = value(db, start, station, step, times[0], times[-1]), 0
-            db.execute("INSERT INTO hidden VALUES (?, FALSE)", (run,))
-        changed: list[Range] = []
-        for rows in (slice(first, first + ROWS_AT_ONCE) for first in range(0, len(times), ROWS_AT_ONCE)):
-            # Reading applies each change of datum, which these levels have had already.
-            measured = _measured(table.iloc[rows], (offset or 0) - corrections.datum_shift(db, station, times[rows]))
-            if (new := ~_held(db, station, times[rows])).any():
-                part = times[rows][new]
-                with transaction(db):
-                    RECORDS.insert(db, "records", measured[new], station=station, time=part, run=run, seq=IMPORTED)
-                changed.append((part[0], part[-1]))
-                added += len(part)
-            advance(len(new))
-        with lasting_transaction(db):
-            db.execute(
-                "UPDATE stations SET latitude = coalesce(latitude, ?), longitude = coalesce(longitude, ?),"
-                " datum = coalesce(datum, ?) WHERE id = ?",
-                (table.attrs.get("latitude"), table.attrs.get("longitude"), stated, station),
-            )
-            db.execute("DELETE FROM hidden WHERE run = ? AND ?", (run, added))
-            for period in changed:
+            _check_datum(db, station, name, datum)
+            insert = "INSERT INTO runs (station, step, earliest, latest) VALUES (?, ?, ?, ?) RETURNING id"
+            run = fetch_value(db, insert, station, interval_s, times[0], times[-1])
+            staged_imports.stage(db, run, was_visible=False)
+        # Reading will apply each change of datum, which these levels have had already.
+        columns = _as_records(given, (offset or 0) - corrections.datum_shift(db, station, times))
+        added, periods = _insert_new_rows(db, station, run, columns, advance)
+        with durable_transaction(db):
+            update = """
+                UPDATE stations SET
+                    latitude = coalesce(latitude, ?), longitude = coalesce(longitude, ?), datum = coalesce(datum, ?)
+                WHERE id = ?
+            """
+            db.execute(update, (table.attrs.get("latitude"), table.attrs.get("longitude"), datum, station))
+            if added:
+                db.execute("UPDATE runs SET constants = ? WHERE id = ?", (json.dumps(_constants(columns)), run))
+                staged_imports.publish(db, run)
+            for period in periods:
                 mark_rewritten(db, station, *period)
-        means.settle(db, station)
-    return Loaded(added, len(times) - added)
+        means.catch_up_after_change(db, station)
+    return ImportOutcome(added, len(times) - added)
 
 
 def remove(db: Database, name: str) -> int:
-    """Take out all that was imported for the station, and return the number of rows."""
+    """Remove all that was imported for the station, and return the number of rows."""
     station = find_station(db, name)
-    with sole_importer(db):
-        removed = int(value(db, "SELECT count(*) FROM records WHERE station = ? AND seq = ?", station, IMPORTED))
-        with lasting_transaction(db):
+    with staged_imports.exclusive_import(db):
+        removed = fetch_value(db, "SELECT count(*) FROM records WHERE station = ? AND seq = ?", station, IMPORTED_SEQ)
+        with durable_transaction(db):
             query = "SELECT id, earliest, latest FROM runs WHERE station = ? AND run IS NULL"
-            for run, *period in db.execute(query, (station,)).fetchall():
-                db.execute("INSERT INTO hidden VALUES (?, TRUE)", (run,))
-                mark_rewritten(db, station, *period)
+            for run, earliest, latest in db.execute(query, (station,)).fetchall():
+                staged_imports.stage(db, run, was_visible=True)
+                mark_rewritten(db, station, earliest, latest)
             db.execute("UPDATE stations SET datum = NULL WHERE id = ?", (station,))
-        means.settle(db, station)
-    return removed
+        means.catch_up_after_change(db, station)
+    return int(removed)
+
+
+def _checked_columns(table: pd.DataFrame, times: Column, offset: float | None) -> Table:
+    if not len(times) or "level" not in table:
+        raise InputError("These files hold no dated levels: check that they are the right ones.")
+    if times[0] <= EARLIEST_TIME or times[-1] > latest_plausible_time():
+        span = f"{table.index[0]:%Y-%m-%d} to {table.index[-1]:%Y-%m-%d}"
+        raise InputError(f"These levels run from {span}, and history must lie between 1800 and now: check the dates.")
+    names = [name for name in (*RECORDS.scales, "level_correction") if name in table and name != "reason"]
+    columns = {name: table[name].to_numpy(float, na_value=np.nan) for name in names}
+    if any((np.abs(column) >= VALUE_LIMIT).any() for column in columns.values()) or abs(offset or 0) >= VALUE_LIMIT:
+        raise InputError("These files hold a value of a million or more: give its code with `missing`.")
+    if "reason" in table:
+        codes, labels = pd.factorize(table["reason"])
+        columns["reason"] = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
+    return {"time": times} | columns
 
 
 def _check_datum(db: Database, station: int, name: str, stated: str | None) -> None:
-    own = next((datum.name for datum in datums.history(db, station)), None)
+    own = next((change.name for change in datums.changes(db, station)), None)
     if stated and own and stated.casefold() != own.casefold():
         raise InputError(
             f"These levels are above {stated}, but {name}'s are above {own}: "
-            f"give --offset, the metres to add to them (0 if the two are the same)."
+            f"give `offset`, the metres to add to them (0 if the two are the same)."
         )
 
 
-def _measured(table: pd.DataFrame, shift: Column) -> Column:
-    columns = {name: np.full(len(table), np.nan) for name in RECORDS.scales}
-    for name in columns.keys() & set(table.columns):
-        given = table[name].astype(object).map(REASONS) if name == "reason" else table[name]
-        columns[name][:] = given.to_numpy(float, na_value=np.nan)
-    for name, usual in (("flag", Flag.NOT_EVALUATED), ("reason", 0), ("sound_factor", 1)):
-        columns[name][np.isnan(columns[name])] = usual
-    for name in corrections.LEVELS:
-        columns[name] += shift
-    level, raw, flag = columns["level"], columns["level_raw"], columns["flag"]
-    np.copyto(raw, level, where=np.isnan(raw) & (flag == Flag.REJECTED))
-    flag[np.isnan(level) & (flag != Flag.REJECTED)] = Flag.MISSING
-    level[np.isin(flag, WITHOUT_LEVEL)] = np.nan
-    return np.array(list(columns.values())).T
+def _as_records(given: Table, shift_m: Column) -> Table:
+    """Fill in what a gauge's records always have, and make the flags agree with the levels."""
+    columns = dict(given)
+    missing = np.broadcast_to(np.nan, len(shift_m))
+    for name, default in _DEFAULTS.items():
+        values = given.get(name, missing)
+        columns[name] = np.where(np.isnan(values), float(default), values)
+    # In a corrected file the raw level is still on the old zero. In the store it must be fit to be restored.
+    columns["level_raw"] = given.get("level_raw", missing) + np.nan_to_num(columns.pop("level_correction", 0.0))
+    for name in set(LEVELS) & set(columns):
+        columns[name] = columns[name] + shift_m
+    is_rejected = columns["flag"] == Flag.REJECTED
+    np.copyto(columns["level_raw"], columns["level"], where=is_rejected & np.isnan(columns["level_raw"]))
+    columns["flag"][np.isnan(columns["level"]) & ~is_rejected] = Flag.MISSING
+    columns["level"][np.isin(columns["flag"], WITHOUT_LEVEL)] = np.nan
+    return columns
 
 
-def _held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:
-    """Which were imported before, or come within half a minute of a level from the gauge."""
-    query = """
-        SELECT json_group_array(key) FROM json_each(?2) WHERE EXISTS (
-            SELECT 1 FROM shown WHERE station = ?1 AND time BETWEEN value - 30 AND value + 30
-                AND iif(seq = ?3, time = value, level IS NOT NULL)
-        )
-    """
-    held, reach = np.zeros(len(times), bool), (times[0] - 30, times[-1] + 30)
-    newest = value(db, "SELECT max(time) FROM shown WHERE station = ? AND time BETWEEN ? AND ?", station, *reach)
-    if newest is not None and len(near := times[times <= newest + 30]):
-        held[from_json(value(db, query, station, to_json(near.tolist()).decode(), IMPORTED))] = True
+def _insert_new_rows(
+    db: Database, station: int, run: int, columns: Table, advance: Callable[[int], None]
+) -> tuple[int, list[Range]]:
+    """Return the number of rows that were added, and the first and last time of each piece."""
+    added = 0
+    periods = []
+    for start in range(0, len(columns["time"]), ROWS_PER_PIECE):
+        piece = select_rows(columns, slice(start, start + ROWS_PER_PIECE))
+        new = select_rows(piece, ~_already_held(db, station, piece["time"]))
+        if len(new["time"]):
+            with transaction(db):
+                RECORDS.insert(db, "records", new, station=station, run=run, seq=IMPORTED_SEQ)
+            periods.append((new["time"][0], new["time"][-1]))
+            added += len(new["time"])
+        advance(len(piece["time"]))
+    return added, periods
+
+
+def _already_held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:
+    """Return which times were imported before, or are near to a level from the gauge."""
+    held = np.zeros(len(times), bool)
+    query = "SELECT max(time) FROM visible_records WHERE station = ? AND time BETWEEN ? AND ?"
+    newest = fetch_value(db, query, station, times[0] - GAUGE_PRECEDENCE_S, times[-1] + GAUGE_PRECEDENCE_S)
+    if newest is not None:
+        query = """
+            SELECT key FROM json_each(?2) WHERE EXISTS (
+                SELECT 1 FROM visible_records WHERE station = ?1 AND time BETWEEN value - ?4 AND value + ?4
+                    AND iif(seq = ?3, time = value, level IS NOT NULL)
+            )
+        """
+        candidates = json.dumps(times[times <= newest + GAUGE_PRECEDENCE_S].tolist())
+        held[[row for (row,) in db.execute(query, (station, candidates, IMPORTED_SEQ, GAUGE_PRECEDENCE_S))]] = True
     return held
+
+
+def _constants(columns: Table) -> dict[str, float | None]:
+    """Return the columns that hold one value throughout, so that readers need not fetch them. None means empty."""
+    constants: dict[str, float | None] = {"seq": IMPORTED_SEQ}
+    first_row = RECORDS.rounded(select_rows(columns, slice(1)))
+    for name in RECORDS.scales:
+        if name not in columns:
+            constants[name] = None
+        elif is_constant(columns[name]):
+            value = float(first_row[name][0])
+            constants[name] = None if np.isnan(value) else value
+    return constants

@@ -1,191 +1,230 @@
-"""Means with minima and maxima at several steps, worked out again wherever the records have changed."""
+"""Means with their lowest and highest levels, at several steps. They are worked out again wherever records change.
 
-from typing import NamedTuple
+The averaging itself is in `marigraph.averaging`. This module decides which means are out of date, and stores them.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from marigraph.mean_flags import aggregate_flags, flag_severity
-from marigraph.means import hourly_means
+from marigraph import averaging
 from marigraph.store import records
-from marigraph.store.columns import HOURS, MEANS, Column, Layout, Table
-from marigraph.store.database import FOREVER, Database, transaction, value
-from marigraph.store.ranges import STALE, take_period
+from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, select_rows
+from marigraph.store.database import FOREVER, Database, fetch_value, transaction
+from marigraph.store.queues import STALE_MEANS, Period, take_newest
 from marigraph_core.errors import InputError, MarigraphError
-from marigraph_core.protocol.entries import INTERVAL
+from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.quality import Flag
+from marigraph_core.units import (
+    MILLISECONDS_PER_SECOND,
+    SECONDS_PER_DAY,
+    SECONDS_PER_HOUR,
+    SECONDS_PER_MINUTE,
+)
 
-MINUTE, HOUR, DAY = 60, 3600, 86_400
-STEPS = (MINUTE, 600, HOUR, DAY)  # each is made from the one before
-RECORDS_AT_ONCE = 4000  # few enough that live records hardly wait
-RECORDS_FOR_A_COMMAND = 20_000  # which holds the store for about as long as one of the service's rounds
-REFIT_HOURS = 24  # this many hours rewritten call for a new fit
+if TYPE_CHECKING:
+    import pandas as pd
 
-BY_LEVEL = ("level", "level_filtered", "centre")
-BY_ROW = ("air_temperature", "humidity", "pressure", "wind_speed")
+# The means of each step are made from those of the step before.
+STEPS_S = (SECONDS_PER_MINUTE, 10 * SECONDS_PER_MINUTE, SECONDS_PER_HOUR, SECONDS_PER_DAY)
+HALF_HOUR_S = SECONDS_PER_HOUR // 2
+RECORDS_PER_LIVE_REFRESH = 4000  # So few that live records hardly wait.
+RECORDS_PER_COMMAND_REFRESH = 32_000  # A command then holds the store for about as long as one of the host's rounds.
+REFIT_HOURS = 24  # When this many hourly means have been written, the forecast is fitted again.
+
+_WEIGHTED_BY_SECONDS = ("level", "level_filtered", "centre", "uncertainty")
+_REDUCTIONS: dict[str, np.ufunc] = {
+    "low": np.fmin,
+    "high": np.fmax,
+    "alert": np.fmax,
+    "seconds": np.add,
+    "rejected": np.add,
+}
+_IN_PERIOD = "station = ? AND step = ? AND time >= ? AND time < ?"
 
 
-class Made(NamedTuple):
-    """All the means of one step that start from `since` until before `until`."""
+class _FreshMeans(NamedTuple):
+    """All the means of one step that start within a period, as they have just been stored."""
 
-    step: int
-    since: int
-    until: int
+    step_s: int
+    period: Period
     table: Table
 
 
-def read(db: Database, station: int, step: int, since: float, until: float) -> Table:
-    """The means that start from `since` until before `until`."""
-    source = "FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
-    return MEANS.read(db, source, (station, step, since, until))
+def read(db: Database, station: int, step_s: int, since: float, until: float) -> Table:
+    """Return the means of one of `STEPS_S` that start from `since` until before `until`."""
+    return MEANS.read(db, f"FROM means WHERE {_IN_PERIOD}", (station, step_s, since, until))
 
 
 def read_hours(db: Database, station: int, since: float = -FOREVER, until: float = FOREVER) -> Table:
+    """Return the means that are centred on the hours from `since` until before `until`."""
     return HOURS.read(db, "FROM hours WHERE station = ? AND time >= ? AND time < ?", (station, since, until))
 
 
+def count(db: Database, station: int, step_s: int, since: float, until: float, limit: int) -> int:
+    """Return the number of means that `read` would give, but stop counting at `limit`."""
+    query = f"SELECT count(*) FROM (SELECT 1 FROM means WHERE {_IN_PERIOD} LIMIT ?)"
+    return int(fetch_value(db, query, station, step_s, since, until, limit))
+
+
+def time_after_means(db: Database, station: int, step_s: int, since: float, until: float, count: int) -> int | None:
+    """Return the start of the mean that lies `count` means into the period, or None if it has fewer."""
+    query = f"SELECT time FROM means WHERE {_IN_PERIOD} ORDER BY time LIMIT 1 OFFSET ?"
+    cut: int | None = fetch_value(db, query, station, step_s, since, until, count)
+    return cut
+
+
 def as_means(table: Table) -> Table:
-    """Records, each as a mean of one."""
+    """Give records the columns of means, so that each is a mean of one."""
     level = np.where(table["flag"] < Flag.REJECTED, table["level"], np.nan)
     return table | {
         "level": level,
-        # A gauge's record is stamped with the start of its interval; an imported one is taken as an instant.
-        "centre": np.where(np.isnan(table["run"]), 0, INTERVAL / 2),
+        # A gauge's record is stamped with the start of its interval. An imported record is taken as an instant.
+        "centre": np.where(np.isnan(table["run"]), 0, INTERVAL_S / 2),
         "low": level,
         "high": level,
-        "seconds": np.where(np.isnan(level), 0, np.maximum(table["step"], 1)),
+        "seconds": np.where(np.isnan(level), 0, np.maximum(table["interval_s"], 1)),
         "rejected": (table["flag"] == Flag.REJECTED).astype(float),
     }
 
 
-def combine(parts: Table, step: float, phase: float = 0) -> Table:
-    """Join means into longer ones, which start at `phase` plus multiples of `step`."""
-    slots = (parts["time"] - phase) // step * step + phase
-    if not len(slots):
+def combine(parts: Table, step_s: float, phase_s: float = 0) -> Table:
+    """Join means into longer ones, which start at `phase_s` plus multiples of `step_s`."""
+    if not len(parts["time"]):
         return {name: parts[name] for name in ("time", *MEANS.scales)}
-    starts = np.flatnonzero(np.concatenate([[True], slots[1:] != slots[:-1]]))
-    speed, angle = np.fmax(parts["wind_speed"], 1e-3), np.radians(parts["wind_direction"])
-    parts = parts | {"centre": parts["centre"] + parts["time"] - slots}
-    values = np.array([*(parts[name] for name in BY_LEVEL + BY_ROW), speed * np.sin(angle), speed * np.cos(angle)])
-    weights = (~np.isnan(values)).astype(float)
-    weights[: len(BY_LEVEL)] *= parts["seconds"]
-    with np.errstate(invalid="ignore"):
-        sums = np.add.reduceat(np.where(weights, values, 0) * weights, starts, axis=1)
-        *means, east, north = sums / np.add.reduceat(weights, starts, axis=1)
-    doubt = np.maximum.reduceat(flag_severity(parts["level"], parts["flag"], parts["reason"]), starts)
-    return {
-        "time": slots[starts],
-        **dict(zip(("flag", "reason"), aggregate_flags(means[0], doubt), strict=True)),
-        **dict(zip(BY_LEVEL + BY_ROW, means, strict=True)),
-        "wind_direction": np.degrees(np.arctan2(east, north)) % 360,
-        "low": np.fmin.reduceat(parts["low"], starts),
-        **{name: np.fmax.reduceat(parts[name], starts) for name in ("high", "alert", "wind_gust")},
-        **{name: np.add.reduceat(parts[name], starts) for name in ("seconds", "rejected")},
-    }
+    bins = np.floor((parts["time"] - phase_s) / step_s) * step_s + phase_s
+    starts = averaging.bin_starts(bins)
+    parts = parts | {"centre": parts["centre"] + parts["time"] - bins}
+    # Imported history leaves most columns empty, and those need no work.
+    filled = {name: parts[name] for name in MEANS.scales if not np.isnan(parts[name]).all()}
+    result = {name: np.full(len(starts), np.nan) for name in MEANS.scales}
+    result["time"] = bins[starts]
+    result |= averaging.weather_means(filled, starts)
+    for name, values in filled.items():
+        if name in _WEIGHTED_BY_SECONDS:
+            result[name] = averaging.weighted_means(values, parts["seconds"], starts)
+        elif name in _REDUCTIONS:
+            result[name] = _REDUCTIONS[name].reduceat(values, starts)
+    severity = np.maximum.reduceat(averaging.flag_severity(parts["level"], parts["flag"], parts["reason"]), starts)
+    result["flag"], result["reason"] = averaging.aggregate_flags(result["level"], severity)
+    return result
 
 
-def refresh(db: Database, station: int, at_once: int = RECORDS_AT_ONCE) -> None:
-    """Bring a piece of the station's stale time up to date, the newest first."""
-    since, until = take_period(db, STALE, station, at_once)
-    made: dict[int, Made] = {}
-    for finer, step in zip((None, *STEPS), STEPS, strict=False):
-        start, end = since // step * step, -(-until // step) * step
-        if finer:
-            parts = _with_neighbours(db, station, made[finer], start, end)
-        else:
-            parts = as_means(records.read(db, station, start, end))
-        made[step] = Made(step, start, end, MEANS.rounded(combine(parts, step)))
-        db.execute(
-            "DELETE FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?", (station, step, start, end)
-        )
-        _insert(db, "means", MEANS, made[step].table, station=station, step=step)
-    _refresh_finished_hours(db, station, made[MINUTE], _hour_of(since), _hour_of(until - 1))
-    if STALE.next_owner(db, station - 1) != station:
-        refit = "UPDATE stations SET revision = revision + ?, rewritten = NULL WHERE id = ? AND rewritten"
-        db.execute(refit, (REFIT_HOURS, station))
-
-
-def _with_neighbours(db: Database, station: int, made: Made, since: float, until: float) -> Table:
-    """As `read`, but what has just been made is not read back."""
-    side = "SELECT * FROM means WHERE station = ? AND step = ? AND time >= ? AND time < ?"
-    sides = (station, made.step, since, min(made.since, until), station, made.step, max(made.until, since), until)
-    stored = MEANS.read(db, f"FROM ({side} UNION ALL {side})", sides)
-    cut, inside = stored["time"].searchsorted(made.since), slice(*made.table["time"].searchsorted([since, until]))
-    return {name: np.concatenate([each[:cut], made.table[name][inside], each[cut:]]) for name, each in stored.items()}
-
-
-def _refresh_finished_hours(db: Database, station: int, made: Made, first: float, last: float) -> None:
-    """A live gauge's hour waits for its end, which may come with a record from long after it."""
-    query = "SELECT time, seq FROM shown WHERE station = ? ORDER BY time DESC LIMIT 1"
-    newest, seq = db.execute(query, (station,)).fetchone() or (None, records.IMPORTED)
-    waiting = FOREVER if newest is None or seq == records.IMPORTED else _hour_of(newest + INTERVAL)
-    before = value(db, "SELECT latest FROM stations WHERE id = ?", station)
-    moved_on = before is not None and before != newest and _hour_of(before + INTERVAL) < waiting
-    if moved_on and not first <= _hour_of(before) <= last:
-        _refresh_hours(db, station, made, _hour_of(before), _hour_of(before))
-    if first < waiting:
-        _refresh_hours(db, station, made, first, min(last, waiting - HOUR))
-    if last >= waiting:
-        db.execute("DELETE FROM hours WHERE station = ? AND time >= ?", (station, waiting))
-    db.execute("UPDATE stations SET latest = ? WHERE id = ?", (newest, station))
+def refresh(db: Database, station: int, max_records: int = RECORDS_PER_LIVE_REFRESH) -> None:
+    """Bring the newest piece of the station's stale means up to date. Call this inside a transaction."""
+    stale = take_newest(db, STALE_MEANS, station, max_records)
+    period = _widened(stale, SECONDS_PER_MINUTE)
+    minutes = _store(db, station, SECONDS_PER_MINUTE, period, as_means(records.read(db, station, *period)))
+    finer = minutes
+    for step_s in STEPS_S[1:]:
+        period = _widened(stale, step_s)
+        finer = _store(db, station, step_s, period, _read_around(db, station, finer, *period))
+    _refresh_finished_hours(db, station, minutes, _nearest_hour(stale.since), _nearest_hour(stale.until - 1))
+    if STALE_MEANS.highest(db, station) is None:
+        update = "UPDATE stations SET revision = revision + ?, rewritten = NULL WHERE id = ? AND rewritten"
+        db.execute(update, (REFIT_HOURS, station))
 
 
 def catch_up(db: Database, station: int) -> None:
-    """Bring all the station's means up to date."""
+    """Bring all the station's means up to date, in short transactions."""
     while True:
         with transaction(db):
-            if STALE.next_owner(db, station - 1) != station:
+            if STALE_MEANS.highest(db, station) is None:
                 return
-            refresh(db, station, RECORDS_FOR_A_COMMAND)
+            refresh(db, station, RECORDS_PER_COMMAND_REFRESH)
 
 
-def settle(db: Database, station: int) -> None:
-    """The same after an import or a correction, which stands even if this is cut short."""
+def catch_up_after_change(db: Database, station: int) -> None:
+    """Do the same after an import or a correction. If this is interrupted, say that the change itself stands."""
     try:
         catch_up(db, station)
     except KeyboardInterrupt:
         raise MarigraphError("Interrupted, but the change is stored whole: the host will finish its means.") from None
 
 
-def check_settled(db: Database, station: int, since: float, until: float) -> None:
-    """Refuse a period whose means are part old and part new."""
-    changing = value(db, "SELECT rewritten FROM stations WHERE id = ?", station)
-    if changing and STALE.within(db, station, since - HOUR, until + HOUR):
+def check_up_to_date(db: Database, station: int, since: float, until: float) -> None:
+    """Raise InputError if an import or a correction has reached only some of the period's means."""
+    is_changing = fetch_value(db, "SELECT rewritten FROM stations WHERE id = ?", station)
+    if is_changing and STALE_MEANS.overlapping(db, station, since - SECONDS_PER_HOUR, until + SECONDS_PER_HOUR):
         raise InputError(
             "An import or a correction has yet to reach these means: try again when the host has caught up."
         )
 
 
-def _hour_of(seconds: float) -> float:
-    return (seconds + HOUR / 2) // HOUR * HOUR
+def as_times(seconds: Column) -> "pd.DatetimeIndex":
+    """Turn Unix seconds into a pandas index."""
+    import pandas as pd  # `marigraph correct` needs this module, but not pandas, which is slow to load.
+
+    milliseconds = np.rint(seconds * MILLISECONDS_PER_SECOND).astype(np.int64).astype("M8[ms]")
+    return pd.DatetimeIndex(milliseconds.astype("M8[ns]"), name="time", tz="UTC")
 
 
-def _refresh_hours(db: Database, station: int, made: Made, first: float, last: float) -> None:
-    minutes = _with_neighbours(db, station, made, first - HOUR / 2, last + HOUR / 2)
-    hours = combine(minutes, HOUR, HOUR / 2)
-    hours["time"] = hours["time"] + HOUR / 2
-    centres = as_times(minutes["time"] + np.nan_to_num(minutes["centre"], nan=MINUTE / 2))
-    levels = pd.DataFrame({name: minutes[name] for name in ("level", "level_filtered")}, centres)
-    try:
-        plain = hourly_means(levels).reindex(as_times(hours["time"]))
-        exact = hourly_means(levels[["level"]], keep_tide=True).reindex(plain.index)
-    except InputError:  # daily or monthly history has no hours
-        plain = exact = levels.iloc[:0].reindex(as_times(hours["time"]))
-    hours |= {str(name): plain[name].to_numpy() for name in plain} | {"level_at_hour": exact["level"].to_numpy()}
-    doubt = flag_severity(hours["low"], hours["flag"], hours["reason"])
+def _widened(period: Period, step_s: int) -> Period:
+    return Period(period.since // step_s * step_s, -(-period.until // step_s) * step_s)
+
+
+def _nearest_hour(seconds: float) -> float:
+    return (seconds + HALF_HOUR_S) // SECONDS_PER_HOUR * SECONDS_PER_HOUR
+
+
+def _store(db: Database, station: int, step_s: int, period: Period, parts: Table) -> _FreshMeans:
+    """Replace the period's means of one step."""
+    table = MEANS.rounded(combine(parts, step_s))
+    db.execute(f"DELETE FROM means WHERE {_IN_PERIOD}", (station, step_s, *period))
+    MEANS.insert(db, "means", table, station=station, step=step_s)
+    return _FreshMeans(step_s, period, table)
+
+
+def _read_around(db: Database, station: int, fresh: _FreshMeans, since: float, until: float) -> Table:
+    """Return what `read` would, without reading back the fresh means."""
+    side = f"SELECT * FROM means WHERE {_IN_PERIOD}"
+    before = (station, fresh.step_s, since, min(fresh.period.since, until))
+    after = (station, fresh.step_s, max(fresh.period.until, since), until)
+    stored = MEANS.read(db, f"FROM ({side} UNION ALL {side})", (*before, *after))
+    cut = stored["time"].searchsorted(fresh.period.since)
+    inside = select_rows(fresh.table, slice(*fresh.table["time"].searchsorted([since, until])))
+    return concatenate([select_rows(stored, slice(cut)), inside, select_rows(stored, slice(cut, None))])
+
+
+def _refresh_finished_hours(db: Database, station: int, minutes: _FreshMeans, first: float, last: float) -> None:
+    """A live gauge's hour waits for its end. After an outage, that end is shown by a record from long after it."""
+    newest = records.newest_time(db, station)
+    unfinished = FOREVER
+    if newest is not None and records.newest_is_from_gauge(db, station):
+        unfinished = _nearest_hour(newest + INTERVAL_S)
+    previous = fetch_value(db, "SELECT latest FROM stations WHERE id = ?", station)
+    if previous is not None and previous != newest and _nearest_hour(previous + INTERVAL_S) < unfinished:
+        previous_hour = _nearest_hour(previous)
+        if not first <= previous_hour <= last:
+            _refresh_hours(db, station, minutes, previous_hour, previous_hour)
+    if first < unfinished:
+        _refresh_hours(db, station, minutes, first, min(last, unfinished - SECONDS_PER_HOUR))
+    if last >= unfinished:
+        db.execute("DELETE FROM hours WHERE station = ? AND time >= ?", (station, unfinished))
+    db.execute("UPDATE stations SET latest = ? WHERE id = ?", (newest, station))
+
+
+def _refresh_hours(db: Database, station: int, fresh: _FreshMeans, first: float, last: float) -> None:
+    minutes = _read_around(db, station, fresh, first - HALF_HOUR_S, last + HALF_HOUR_S)
+    hours = combine(minutes, SECONDS_PER_HOUR, HALF_HOUR_S)
+    hours["time"] = hours["time"] + HALF_HOUR_S
+    # A centre must not carry its minute over into the next hour.
+    centres = minutes["time"] + np.nan_to_num(minutes["centre"]).clip(0, SECONDS_PER_MINUTE - 0.5)
+    # A daily or monthly level is no hourly value, even if it is stamped on the hour.
+    is_too_coarse = minutes["seconds"] > SECONDS_PER_HOUR + averaging.ON_THE_HOUR_S
+    levels = {name: np.where(is_too_coarse, np.nan, minutes[name]) for name in ("level", "level_filtered")}
+    for name, values in levels.items():
+        hours[name] = averaging.hourly_levels(centres, values, keep_tide=False).levels
+    hours["level_at_hour"] = averaging.hourly_levels(centres, levels["level"]).levels
     # The rules for gaps may have removed the level of an hour, so its flag is worked out again.
-    hours["flag"], hours["reason"] = aggregate_flags(
-        hours["level"], doubt
-    )  # the rules for gaps may have taken its level
+    severity = averaging.flag_severity(hours["low"], hours["flag"], hours["reason"])
+    hours["flag"], hours["reason"] = averaging.aggregate_flags(hours["level"], severity)
+    del hours["centre"]
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
-    _insert(db, "hours", HOURS, hours, station=station)
+    HOURS.insert(db, "hours", hours, station=station)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))
 
 
-def _insert(db: Database, name: str, layout: Layout, table: Table, **keys: int) -> None:
-    layout.insert(db, name, np.array([table[column] for column in layout.scales]).T, **keys, time=table["time"])
-
-
-def as_times(seconds: Column) -> pd.DatetimeIndex:
-    milliseconds = np.rint(seconds * 1000).astype(np.int64).astype("M8[ms]")
-    return pd.DatetimeIndex(milliseconds.astype("M8[ns]"), name="time", tz="UTC")
+HOUR = SECONDS_PER_HOUR  # TEMPORARY ALIAS
+DAY = SECONDS_PER_DAY  # TEMPORARY ALIAS
+settle = catch_up  # TEMPORARY ALIAS

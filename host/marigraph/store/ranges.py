@@ -1,57 +1,84 @@
-"""Sets of numbers kept as ranges: the seq numbers that are held, and the times that have work waiting."""
+"""Sets of whole numbers that are stored as ranges, such as the seq numbers received or the seconds that need work."""
 
 from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
 from typing import Any
 
-from marigraph.store.database import Database
-
-Range = tuple[Any, Any]  # first and last, both included
+Range = tuple[Any, Any]  # The first and the last number, both included.
 
 
-class Ranges:
-    """A table of disjoint ranges for each owner. Ranges within `slack` of each other are joined."""
+class RangeSet:
+    """An SQL table of disjoint ranges for each owner. The owner is a station or a run.
 
-    def __init__(self, table: str, slack: int) -> None:
-        self.table, self._slack = table, slack
+    Args:
+        table: The name of a table with the columns `owner`, `first` and `last`.
+        gap_tolerance: Ranges that are no further apart than this are merged.
+    """
 
-    def add(self, db: Database, owner: int, first: float, last: float) -> None:
-        for start, end in self._take(db, owner, first - self._slack, last + self._slack):
-            first, last = min(first, start), max(last, end)
+    def __init__(self, table: str, gap_tolerance: int) -> None:
+        self.table = table
+        self._gap_tolerance = gap_tolerance
+        # Only one range can start before `first` and still reach it, so the search need not look further back.
+        previous = f"SELECT max(first) FROM {table} WHERE owner = ?1 AND first <= ?2"
+        self._overlaps = f"owner = ?1 AND first BETWEEN coalesce(({previous}), ?2) AND ?3 AND last >= ?2"
+
+    def add(self, db: Connection, owner: int, first: float, last: float) -> None:
+        """Add the numbers from `first` to `last`."""
+        for start, end in self._delete_overlapping(db, owner, first - self._gap_tolerance, last + self._gap_tolerance):
+            first = min(first, start)
+            last = max(last, end)
         db.execute(f"INSERT INTO {self.table} VALUES (?, ?, ?)", (owner, first, last))
 
-    def remove(self, db: Database, owner: int, first: int, last: int) -> None:
-        for start, end in self._take(db, owner, first, last):
-            for rest in without((start, end), [(first, last)]):
+    def remove(self, db: Connection, owner: int, first: float, last: float) -> list[Range]:
+        """Remove the numbers from `first` to `last`, and return the ranges of those that were in the set."""
+        removed = []
+        for start, end in self._delete_overlapping(db, owner, first, last):
+            removed.append((max(start, first), min(end, last)))
+            for rest in subtract((start, end), [(first, last)]):
                 db.execute(f"INSERT INTO {self.table} VALUES (?, ?, ?)", (owner, *rest))
+        return removed
 
-    def within(self, db: Database, owner: int, first: float, last: float) -> list[Range]:
-        """Those that touch `first` to `last`, in order."""
-        query = f"SELECT first, last FROM {self.table} WHERE {self._touching} ORDER BY first"
+    def overlapping(self, db: Connection, owner: int, first: float, last: float) -> list[Range]:
+        """Return the whole of each range that has a number from `first` to `last`, in order."""
+        query = f"SELECT first, last FROM {self.table} WHERE {self._overlaps} ORDER BY first"
         return db.execute(query, (owner, first, last)).fetchall()
 
-    def next_owner(self, db: Database, after: int) -> int | None:
-        """For taking the owners in turn."""
-        owner: int | None = db.execute(f"SELECT min(owner) FROM {self.table} WHERE owner > ?", (after,)).fetchone()[0]
-        return owner
+    def highest(self, db: Connection, owner: int) -> Range | None:
+        """Return the owner's range with the highest numbers, or None if it has no range."""
+        query = f"SELECT first, last FROM {self.table} WHERE owner = ? ORDER BY first DESC LIMIT 1"
+        found: Range | None = db.execute(query, (owner,)).fetchone()
+        return found
 
-    def _take(self, db: Database, owner: int, first: float, last: float) -> list[Range]:
-        query = f"DELETE FROM {self.table} WHERE {self._touching} RETURNING first, last"
+    def next_owner(self, db: Connection, after: int, longer_than: float = -1) -> int | None:
+        """Return the first owner after `after` that has a range, going round to the lowest. For taking turns."""
+        query = f"SELECT owner FROM {self.table} WHERE owner > ? AND last - first > ? ORDER BY owner LIMIT 1"
+        row = db.execute(query, (after, longer_than)).fetchone() or db.execute(query, (0, longer_than)).fetchone()
+        return int(row[0]) if row else None
+
+    def owners(self, db: Connection) -> list[int]:
+        """Return the owners that have a range, in order."""
+        return [owner for (owner,) in db.execute(f"SELECT DISTINCT owner FROM {self.table} ORDER BY owner")]
+
+    def count(self, db: Connection) -> int:
+        """Return the number of ranges, of all owners."""
+        return int(db.execute(f"SELECT count(*) FROM {self.table}").fetchone()[0])
+
+    def move_to(self, db: Connection, target: "RangeSet") -> None:
+        """Move the ranges of all owners into another set."""
+        for row in db.execute(f"DELETE FROM {self.table} RETURNING owner, first, last").fetchall():
+            target.add(db, *row)
+
+    def clear(self, db: Connection) -> None:
+        """Remove the ranges of all owners."""
+        db.execute(f"DELETE FROM {self.table}")
+
+    def _delete_overlapping(self, db: Connection, owner: int, first: float, last: float) -> list[Range]:
+        query = f"DELETE FROM {self.table} WHERE {self._overlaps} RETURNING first, last"
         return db.execute(query, (owner, first, last)).fetchall()
 
-    @property
-    def _touching(self) -> str:
-        # Only one range can start before `first` and still reach it, so the search need not look further back.
-        before = f"SELECT max(first) FROM {self.table} WHERE owner = ?1 AND first <= ?2"
-        return f"owner = ?1 AND first BETWEEN coalesce(({before}), ?2) AND ?3 AND last >= ?2"
 
-
-HELD, GONE = Ranges("held", 1), Ranges("gone", 1)
-STALE, UNSENT, SENDING = Ranges("stale", 120), Ranges("unsent", 120), Ranges("sending", 0)
-REFUSED = Ranges("refused", 3600)
-
-
-def without(whole: Range, parts: Iterable[Range]) -> Iterator[Range]:
-    """What is left of `whole` when `parts`, in order, are taken out."""
+def subtract(whole: Range, parts: Iterable[Range]) -> Iterator[Range]:
+    """Yield what is left of `whole` when `parts` are taken out. The parts must be in order."""
     first, last = whole
     for start, end in parts:
         if first < start and first <= last:
@@ -61,36 +88,19 @@ def without(whole: Range, parts: Iterable[Range]) -> Iterator[Range]:
         yield first, last
 
 
-def stretches(numbers: Iterable[Any], slack: float = 1) -> Iterator[Range]:
-    """The ranges that sorted `numbers` make, where neighbours are within `slack`."""
-    first = last = None
+def group_into_ranges(numbers: Iterable[Any], gap_tolerance: float = 1) -> Iterator[Range]:
+    """Yield the ranges that sorted numbers form. A step of more than `gap_tolerance` starts a new range."""
+    first = None
+    last = None
     for number in numbers:
-        if last is not None and number - last > slack:
+        if last is None:
+            first = number
+        elif number - last > gap_tolerance:
             yield first, last
-            first = None
-        first, last = number if first is None else first, number
+            first = number
+        last = number
     if last is not None:
         yield first, last
 
 
-def mark_changed(db: Database, station: int, since: float, until: float) -> None:
-    """The means and InfluxDB must catch up with this period, ends included."""
-    for ranges in (STALE, UNSENT):
-        ranges.add(db, station, since // 1, until // 1)
-
-
-def mark_rewritten(db: Database, station: int, since: float, until: float) -> None:
-    """The same for an import or a correction, which calls for a new fit once the means have caught up."""
-    mark_changed(db, station, since, until)
-    db.execute("UPDATE stations SET rewritten = 1 WHERE id = ?", (station,))
-
-
-def take_period(db: Database, ranges: Ranges, station: int, records: int) -> tuple[int, int]:
-    """Remove the newest of a station's waiting time, about `records` long. Return it as since and until, excluded."""
-    query = f"SELECT first, last FROM {ranges.table} WHERE owner = ? ORDER BY first DESC LIMIT 1"
-    first, last = db.execute(query, (station,)).fetchone()
-    query = "SELECT time FROM records WHERE station = ? AND time >= ? AND time < ? ORDER BY time DESC LIMIT 1 OFFSET ?"
-    if row := db.execute(query, (station, first, last + 1, records)).fetchone():
-        first = row[0] // 1
-    ranges.remove(db, station, first, last)
-    return int(first), int(last) + 1
+stretches = group_into_ranges  # TEMPORARY ALIAS

@@ -1,7 +1,6 @@
 """The store as the dashboard sees it. Each call opens its own read-only connection, so any thread may call."""
 
 import json
-import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,37 +10,21 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from marigraph.forecast import Forecaster, load
-from marigraph.store import corrections, exports, forecasts, means, records
-from marigraph.store.columns import RECORDS, Column, Table
-from marigraph.store.database import FOREVER, Database, find_station, last_message, opened, snapshot, value
+from marigraph.store import corrections, exports, forecasts, latest, means, photos, records, station_history
+from marigraph.store.columns import Column
+from marigraph.store.database import FOREVER, Database, opened, snapshot, value
 from marigraph.store.ranges import stretches
+from marigraph.store.stations import find_station, get_station, last_message
+from marigraph.store.zoom import Series as Series
+from marigraph.store.zoom import read_series
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import INTERVAL
-from marigraph_core.protocol.messages import Alert, Level, Status
-from marigraph_core.quality import RAISED_ABOVE, Reason
+from marigraph_core.protocol.messages import Alert, Status
+from marigraph_core.quality import RAISED_ABOVE
 
-ROWS_A_POINT = 8  # the most that a zoom reads for each point that it shows
-
-# A record from a clock that ran ahead must not stay the latest once that clock is put right.
-LATEST = f"""
-    FROM stations CROSS JOIN shown
-    WHERE shown.station = id AND id BETWEEN ? AND ?
-        AND time = (SELECT max(time) FROM shown WHERE station = id AND time <= ? + coalesce(ahead, {FOREVER}) + 90)
-"""
-# The last five minutes' mean against that of the five minutes a quarter of an hour before.
-TRENDS = """
-    SELECT id, (avg(iif(new, level, NULL)) - avg(iif(new, NULL, level))) / 10000 * 3600
-        / (avg(iif(new, middle, NULL)) - avg(iif(new, NULL, middle)))
-    FROM (
-        SELECT id, level, time + centre / 2.0 AS middle, time > latest - 300 AS new FROM stations CROSS JOIN means
-        WHERE station = id AND step = 60 AND time > latest - 1200 AND (new OR time <= latest - 900)
-            AND level IS NOT NULL AND id BETWEEN ? AND ?
-    ) GROUP BY id
-"""
+ALL_IDS = (1, 2**31)
 
 
 # TEMPORARY ALIAS
@@ -76,13 +59,17 @@ class Notice(NamedTuple):
 
 
 @dataclass
-class Station:
+class StationSummary:
+    """The present state of a station."""
+
     name: str
     latitude: float | None
     longitude: float | None
     heard: float | None  # by the host's clock; None if no gauge has spoken live
     now: float  # by the gauge's clock, which in a simulation is far from the host's
     latest: dict[str, Any] | None  # the newest record, corrected; its `time` is None if it is undated
+    datum: str | None  # of the levels on this host
+    datum_shift: float  # the metres that this host adds to the levels on the gauge's own topic
     trend: float | None  # metres an hour
     next_high_water: tuple[float, float] | None
     status: Status | None
@@ -91,9 +78,7 @@ class Station:
     troubles: list[Trouble]
 
 
-class Series(NamedTuple):
-    step: float  # seconds to a row; 0 for records
-    columns: Table
+Station = StationSummary  # TEMPORARY ALIAS
 
 
 class Store:
@@ -102,73 +87,72 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def stations(self) -> list[Station]:
+    def stations(self) -> list[StationSummary]:
         """All but those that are retired, are now another host's, or hold nothing since an import came to nothing."""
         with snapshot(self.folder) as db:
             query = "SELECT name FROM stations WHERE id IN (SELECT value FROM json_each(?))"
             numbers = value(db, "SELECT value FROM state WHERE name = 'unlisted'")
             unlisted = {name for (name,) in db.execute(query, (numbers,))}
-            found = (each for each in _stations(db, 1, 2**31) if each.name not in unlisted)
+            found = (each for each in _stations(db, ALL_IDS) if each.name not in unlisted)
             return [each for each in found if each.latest or each.heard or each.status or each.alert]
 
-    def station(self, name: str) -> Station:
+    def station(self, name: str) -> StationSummary:
+        """Return the present state of one station."""
         with self.reading(name) as (db, station):
-            return _stations(db, station, station)[0]
+            return _stations(db, (station, station))[0]
 
     def about(self, name: str) -> dict[str, Any]:
-        """Its position, datum and bench mark where known, and the times of its `first` and `last` records."""
+        """Return the position, datum and bench mark where known, and the times of the `first` and `last` records."""
         with self.reading(name) as (db, station):
-            first = value(db, "SELECT min(time) FROM shown WHERE station = ?", station)
-            return exports.attributes(db, station) | {"first": first, "last": records.newest_time(db, station)}
+            ends = {"first": records.oldest_time(db, station), "last": records.newest_time(db, station)}
+            return exports.attributes(db, station) | ends
 
     def series(self, name: str, since: float, until: float, points: int = 1000) -> Series:
-        """The records, if there are at most `points`; or else about that many means, which keep every peak."""
+        """Return the records if there are at most `points`, or else about that many means, which keep every peak."""
         with self.reading(name) as (db, station):
-            most = ROWS_A_POINT * points
-            query = "SELECT count(*) FROM (SELECT 1 FROM {} station = ? AND time >= ? AND time < ? LIMIT ?)"
-            finest, parts = INTERVAL, None
-            if (count := value(db, query.format("shown WHERE"), station, since, until, most + 1)) <= most:
-                parts = means.as_means(records.read(db, station, since, until))
-                if count <= points:
-                    return Series(0, parts)
-            for step in means.STEPS if parts is None else ():
-                finest, start = step, since // step * step
-                if (
-                    step == means.DAY
-                    or value(db, query.format(f"means WHERE step = {step} AND"), station, start, until, most + 1)
-                    <= most
-                ):
-                    parts = means.read(db, station, step, start, until)
-                    break
-        assert parts is not None
-        span = parts["time"][-1] - parts["time"][0] if len(parts["time"]) else 0
-        step = finest * max(1, math.ceil(span / points / finest))
-        return Series(step, means.combine(parts, step))
+            return read_series(db, station, since, until, points)
 
     def hourly(self, name: str, since: float = -FOREVER, until: float = FOREVER) -> pd.DataFrame:
-        """Hourly means, as `marigraph.means` and `marigraph.trends` take them."""
+        """Return the hourly means, as `marigraph.means` and `marigraph.trends` take them."""
         with self.reading(name) as (db, station):
-            return next(exports.tables(db, station, since, until, "hour"))
+            return exports.hourly_table(db, station, since, until)
 
     def monthly(self, name: str) -> pd.DataFrame:
-        """Monthly means of `level`: from the hours, or else from imported daily or monthly history."""
+        """Return monthly means of `level`, from the hours or else from imported daily or monthly levels."""
         with self.reading(name) as (db, station):
             return exports.monthly_history(db, station)
 
     def edition(self, name: str) -> int:
-        """Grows once an import, a correction or a day of levels has reached the means."""
+        """Return a number that grows whenever an import, a correction or a day of levels has reached the means."""
         with self.reading(name) as (db, station):
-            return int(value(db, "SELECT revision FROM stations WHERE id = ?", station)) // means.REFIT_HOURS
+            return get_station(db, station).revision // means.REFIT_HOURS
+
+    def count_rows(self, name: str, since: float, until: float, every: exports.Every, limit: int) -> int:
+        """Return the number of rows that `export` would give, but stop counting at `limit`."""
+        with self.reading(name) as (db, station):
+            return exports.count_rows(db, station, since, until, every, limit)
 
     def export(
         self, name: str, since: float = -FOREVER, until: float = FOREVER, every: exports.Every = "record"
     ) -> Iterator[pd.DataFrame]:
-        """For `marigraph.formats.write`."""
-        with opened(self.folder) as db:  # no snapshot, since a download may stall
-            station = find_station(db, name)
-            if every != "record":
-                means.check_settled(db, station, since, until)
-            yield from exports.tables(db, station, since, until, every)
+        """Yield tables for `marigraph.write`. Raise InputError if a change has reached only some of the means."""
+        with opened(self.folder) as db:  # This takes no snapshot, because a download may stall.
+            yield from exports.tables(db, find_station(db, name), since, until, every)
+
+    def history(self, name: str) -> list[station_history.HistoryEvent]:
+        """Return the visits, levellings, moves and corrections, newest first."""
+        with self.reading(name) as (db, station):
+            return station_history.list_events(db, station)[::-1]
+
+    def photographs(self, name: str, since: float = -FOREVER, until: float = FOREVER) -> list[photos.StoredPhoto]:
+        """Return the photographs that were taken during alerts, oldest first and without their images."""
+        with self.reading(name) as (db, station):
+            return photos.list_photos(db, station, since, until)
+
+    def photograph(self, name: str, photo_id: int) -> bytes | None:
+        """Return a photograph's JPEG, or None if the station has none with this id."""
+        with self.reading(name) as (db, station):
+            return photos.read_image(db, station, photo_id)
 
     def alerts(self, name: str) -> list[Episode]:
         """Newest first."""
@@ -216,9 +200,10 @@ class Store:
             path = forecasts.model_path(self.folder, name)
         return _model(path, path.stat().st_mtime_ns).tide(means.as_times(times)) if path.exists() else None
 
-    def corrections(self, name: str) -> list[corrections.Correction]:
+    def corrections(self, name: str) -> list[corrections.StoredCorrection]:
+        """Return all corrections, undone ones too, in the order in which they were made."""
         with self.reading(name) as (db, station):
-            return corrections.listed(db, station)
+            return corrections.list_corrections(db, station)
 
     def notices(self, name: str, limit: int = 100) -> list[Notice]:
         """What people were told, newest first."""
@@ -242,7 +227,7 @@ def _model(path: Path, modified: int) -> Forecaster:
     return load(path)
 
 
-def _stations(db: Database, *between: int) -> list[Station]:
+def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:
     """A few queries for all of them, since there may be thousands."""
     query = "SELECT station, topic, json FROM messages WHERE station BETWEEN ? AND ? AND topic != ?"
     said = {(station, topic): text for station, topic, text in db.execute(query, (*between, topics.FORECAST))}
@@ -251,46 +236,36 @@ def _stations(db: Database, *between: int) -> list[Station]:
         f"SELECT * FROM {TROUBLES} WHERE station BETWEEN ? AND ? ORDER BY since", between
     ):
         troubles[station].append(Trouble(*trouble))
-    latest, trends, found = _latest(db, *between), dict(db.execute(TRENDS, between).fetchall()), []
+    newest = latest.latest_records(db, between)
+    trends = latest.trends(db, between)
+    host_datums = latest.host_datums(db, between)
+    found = []
     query = "SELECT id, name, latitude, longitude, heard, ahead FROM stations WHERE id BETWEEN ? AND ? ORDER BY name"
     for station, name, latitude, longitude, heard, ahead in db.execute(query, between):
         now = time.time() + (ahead or 0)
-        status, alert, undated = (said.get((station, topic)) for topic in (topics.STATUS, topics.ALERT, topics.LEVEL))
+        status_text = said.get((station, topics.STATUS))
+        status = Status.model_validate_json(status_text) if status_text else None
+        alert = said.get((station, topics.ALERT))
+        undated = said.get((station, topics.LEVEL))
+        gauge_datum = status.setup.datum if status and status.setup else None
+        datum, datum_shift = host_datums.get(station, (gauge_datum, 0.0))
         waters = json.loads(said.get((station, forecasts.HIGH_WATERS), "[]"))
         found.append(
-            Station(
+            StationSummary(
                 name,
                 latitude,
                 longitude,
                 heard,
                 now,
-                Level.model_validate_json(undated).model_dump() if undated else latest.get(station),
+                latest.undated_record(undated, datum_shift) if undated else newest.get(station),
+                datum,
+                datum_shift,
                 trends.get(station),
                 next(((when, level) for when, level in waters if when > now), None),
-                Status.model_validate_json(status) if status else None,
+                status,
                 Alert.model_validate_json(alert) if alert else None,
                 json.loads(said.get((station, topics.THRESHOLD), "{}")).get("thresholds", {}),
                 troubles[station],
             )
         )
     return found
-
-
-def _latest(db: Database, *between: int) -> dict[int, dict[str, Any]]:
-    table = RECORDS.read(db, LATEST, (*between, time.time()), station="station")
-    corrected = [station for (station,) in db.execute("SELECT DISTINCT station FROM corrections")]
-    for row in np.flatnonzero(np.isin(table["station"], corrected)):
-        record = {name: column[row : row + 1].copy() for name, column in table.items()}
-        corrections.apply(db, int(record["station"][0]), record)
-        for name, column in record.items():
-            table[name][row] = column[0]
-    latest = {}
-    for values in zip(*(column.tolist() for column in table.values()), strict=True):
-        found: dict[str, Any] = {name: each if each == each else None for name, each in zip(table, values, strict=True)}
-        whole = {name: found[name] and int(found[name]) for name in ("flag", "alert", "echoes")}
-        reason = Reason(found["reason"]).label if found["reason"] <= max(Reason) else None
-        del found["skew"]
-        latest[int(found.pop("station"))] = (
-            found | whole | {"reason": reason, "weather_stale": bool(found["weather_stale"])}
-        )
-    return latest

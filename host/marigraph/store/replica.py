@@ -1,7 +1,6 @@
-"""The host's copy of the gauges' logs: storing each entry once, dating records, and knowing what is lacking."""
+"""The host's copy of the gauges' logs. It stores each entry once, dates the records, and knows what is missing."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
@@ -9,184 +8,241 @@ from operator import attrgetter
 import numpy as np
 
 from marigraph.store import corrections
-from marigraph.store.columns import RECORDS
-from marigraph.store.database import FORWARDING, Database, value
-from marigraph.store.ranges import GONE, HELD, mark_changed, stretches, without
-from marigraph_core.protocol.entries import INTERVAL, Clock, Correction, Keyed, Record, Settings, Span, Start
+from marigraph.store.columns import RECORDS, Column
+from marigraph.store.database import Database, fetch_value
+from marigraph.store.queues import mark_changed, mark_vacated
+from marigraph.store.ranges import RangeSet, group_into_ranges, subtract
+from marigraph.store.records import EARLIEST_TIME, latest_plausible_time
+from marigraph_core.protocol.entries import (
+    INTERVAL_S,
+    BaseEntry,
+    ClockEntry,
+    CorrectionEntry,
+    Record,
+    SettingsEntry,
+    Span,
+    StartEntry,
+)
 from marigraph_core.quality import Reason
+from marigraph_core.units import MILLISECONDS_PER_SECOND, SECONDS_PER_HOUR
 
-FUTURE_LIMIT = 86_400  # seconds; a clock set to the wrong zone is still within it
-OLDEST = -5_364_662_400  # the year 1800
-REASONS = {reason.label: int(reason) for reason in Reason}
-MEASURED = attrgetter(*(name for name in RECORDS.scales if name not in ("reason", "skew")))
+RECORDS_DATED_AT_ONCE = 5000
 
+# The seq numbers of each run that are stored, and those that the gauge could not supply.
+RECEIVED = RangeSet("received", 1)
+UNAVAILABLE = RangeSet("unavailable", 1)
 
-def is_far_future(seconds: float) -> bool:
-    return seconds > time.time() + FUTURE_LIMIT
+_COPIED_FIELDS = [name for name in RECORDS.scales if name not in ("reason", "skew")]
+_copied_values = attrgetter(*_COPIED_FIELDS)
+_REASON_CODES = {reason.label: int(reason) for reason in Reason}
 
 
 class Replica:
-    """Every method that writes expects to be inside a transaction."""
+    """Writes the entries of all gauges into the store. Call every method inside a transaction.
+
+    `station` is always a station's id. A gauge's own number for a run is its key, and `run` is the id of its row.
+    """
 
     def __init__(self, db: Database, counts: Counter[str]) -> None:
-        self._db, self._counts = db, counts
-        self._runs: dict[tuple[int, int], int] = {}
+        self._db = db
+        self._counts = counts
+        self._run_ids: dict[tuple[int, int], int] = {}
 
-    def note(self, station: int, span: Span) -> None:
-        """These entries exist, or once did."""
+    def expect(self, station: int, span: Span) -> None:
+        """Note that these entries exist, or once did, so that any that are not stored count as missing."""
         if span.first <= span.last:
             self._db.execute(
                 "UPDATE runs SET first = min(coalesce(first, ?2), ?2), last = max(coalesce(last, ?3), ?3)"
                 " WHERE id = ?1",
-                (self._run(station, span.run), span.first, span.last),
+                (self._run_id(station, span.run), span.first, span.last),
             )
 
-    def add(self, station: int, span: Span, entries: Sequence[Keyed]) -> bool:
-        """Store those of `entries`, all within `span`, that are new. Return whether they show a gap before them."""
-        db, run = self._db, self._run(station, span.run)
-        self.note(station, span)
+    def add(self, station: int, span: Span, entries: Sequence[BaseEntry]) -> bool:
+        """Store those of `entries` that are new. All of them must lie within `span`.
+
+        Returns:
+            Whether entries may be missing, within the span or just before it.
+        """
+        db = self._db
+        run = self._run_id(station, span.run)
+        self.expect(station, span)
         new = {entry.seq: entry for entry in entries}
-        held = HELD.within(db, run, span.first - 1, span.last)
-        follows = bool(held) and held[0][0] < span.first and len(new) == span.last - span.first + 1
-        for first, last in held:
+        received = RECEIVED.overlapping(db, run, span.first - 1, span.last)
+        is_complete = len(new) == span.last - span.first + 1
+        is_contiguous = bool(received) and received[0][0] < span.first
+        for first, last in received:
             new = {seq: entry for seq, entry in new.items() if not first <= seq <= last}
         records = []
         for entry in new.values():
             if isinstance(entry, Record):
                 records.append(entry)
             else:
-                self._add_other(station, run, entry)
+                self._add_other_entry(station, run, entry)
         for seq in self._add_records(station, run, records):
             del new[seq]
-            GONE.add(db, run, seq, seq)
-        for first, last in stretches(sorted(new)):
-            HELD.add(db, run, first, last)
-        return not follows
+            UNAVAILABLE.add(db, run, seq, seq)
+        for first, last in group_into_ranges(sorted(new)):
+            RECEIVED.add(db, run, first, last)
+        return not (is_complete and is_contiguous)
 
-    def give_up(self, station: int, span: Span) -> None:
-        """Stop asking for whatever of `span` is not held."""
-        run = self._run(station, span.run)
-        for first, last in without((span.first, span.last), HELD.within(self._db, run, span.first, span.last)):
-            GONE.add(self._db, run, first, last)
+    def mark_simulated(self, station: int, key: int) -> None:
+        """Note that the gauge read a simulator during the run with this key."""
+        self._db.execute("UPDATE runs SET simulated = TRUE WHERE id = ?", (self._run_id(station, key),))
 
-    def hope_again(self, station: int | None = None) -> None:
-        """Ask once more for what was given up, since another card or a corrected clock may yield it."""
+    def mark_unavailable(self, station: int, span: Span) -> None:
+        """Stop asking for the entries of `span` that are not stored."""
+        run = self._run_id(station, span.run)
+        received = RECEIVED.overlapping(self._db, run, span.first, span.last)
+        for first, last in subtract((span.first, span.last), received):
+            UNAVAILABLE.add(self._db, run, first, last)
+
+    def retry_missing(self, station: int | None = None) -> None:
+        """Ask again for what was unavailable, since another card or a corrected clock may yield it.
+
+        With no `station`, this is done for all of them.
+        """
         runs = "SELECT id FROM runs WHERE station = ?1"
-        self._db.execute(f"DELETE FROM gone WHERE ?1 IS NULL OR owner IN ({runs})", (station,))
+        self._db.execute(f"DELETE FROM unavailable WHERE ?1 IS NULL OR owner IN ({runs})", (station,))
 
-    def lacking(self, station: int, oldest_seq: int, shunned: int) -> Iterator[Span]:
-        """What is worth asking for, newest run first, but the `shunned` run last."""
+    def missing_spans(self, station: int, oldest_seq: int, deprioritised_run: int) -> Iterator[Span]:
+        """Yield what is worth asking for, from `oldest_seq` on. The newest run comes first, and the named one last."""
         query = """
             SELECT id, run, max(first, ?2), last FROM runs WHERE station = ?1 AND last >= ?2 AND NOT EXISTS (
-                SELECT 1 FROM held WHERE owner = id AND held.first <= max(runs.first, ?2) AND held.last >= runs.last
+                SELECT 1 FROM received
+                WHERE owner = id AND received.first <= max(runs.first, ?2) AND received.last >= runs.last
             ) ORDER BY run = ?3, last DESC
         """
-        for run, key, *known in self._db.execute(query, (station, oldest_seq, shunned)).fetchall():
-            settled = sorted(HELD.within(self._db, run, *known) + GONE.within(self._db, run, *known))
-            for first, last in without((known[0], known[1]), settled):
+        for run, key, start, end in self._db.execute(query, (station, oldest_seq, deprioritised_run)).fetchall():
+            received = RECEIVED.overlapping(self._db, run, start, end)
+            unavailable = UNAVAILABLE.overlapping(self._db, run, start, end)
+            for first, last in subtract((start, end), sorted(received + unavailable)):
                 yield Span(run=key, first=first, last=last)
 
-    def _run(self, station: int, key: int) -> int:
-        if (station, key) not in self._runs:
-            self._db.execute("INSERT OR IGNORE INTO runs (station, run, step) VALUES (?,?,?)", (station, key, INTERVAL))
+    def _run_id(self, station: int, key: int) -> int:
+        if (station, key) not in self._run_ids:
+            insert = "INSERT OR IGNORE INTO runs (station, run, step) VALUES (?, ?, ?)"
+            self._db.execute(insert, (station, key, INTERVAL_S))
             query = "SELECT id FROM runs WHERE station = ? AND run = ?"
-            self._runs[station, key] = value(self._db, query, station, key)
-        return self._runs[station, key]
+            self._run_ids[station, key] = fetch_value(self._db, query, station, key)
+        return self._run_ids[station, key]
 
-    def _keep_whole(self, run: int, kind: str, entry: Keyed) -> None:
-        row = (run, kind, entry.seq, entry.time and entry.time.timestamp(), entry.model_dump_json(exclude_none=True))
-        self._db.execute("INSERT OR IGNORE INTO entries VALUES (?,?,?,?,?)", row)
+    def _is_run_of_another_station(self, station: int, key: int) -> bool:
+        """A gauge of release 0.1.0 keeps its log when it is moved and renamed. That log is the old harbour's."""
+        query = "SELECT 1 FROM runs WHERE run = ? AND station != ? AND last IS NOT NULL"
+        return bool(fetch_value(self._db, query, key, station))
 
-    def _add_other(self, station: int, run: int, entry: Keyed) -> None:
-        if not (kind := getattr(entry, "kind", None)):
+    def _store_as_json(self, run: int, kind: str, entry: BaseEntry) -> None:
+        seconds = entry.time.timestamp() if entry.time else None
+        row = (run, kind, entry.seq, seconds, entry.model_dump_json(exclude_none=True))
+        self._db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", row)
+
+    def _add_other_entry(self, station: int, run: int, entry: BaseEntry) -> None:
+        kind = getattr(entry, "kind", None)
+        if kind is None:
             self._counts["dropped_unreadable_entry"] += 1
             return
-        if isinstance(entry, Settings) and entry.time and entry.setup.datum:
-            corrections.hand_over_datum(self._db, station, entry.setup.datum, entry.time.timestamp())
-        self._keep_whole(run, kind, entry)
-        if isinstance(entry, Start) and entry.previous:
-            self.note(station, entry.previous)
-        elif isinstance(entry, Correction) and entry.since < entry.until:
-            since, until = entry.since.timestamp(), entry.until.timestamp()
-            corrections.add(self._db, station, "shift", since, until, entry.offset, note="Made on the gauge.")
-        elif isinstance(entry, Clock):
+        if isinstance(entry, SettingsEntry) and entry.time and entry.setup.datum:
+            corrections.end_datum_change(self._db, station, entry.setup.datum, entry.time.timestamp())
+        self._store_as_json(run, kind, entry)
+        if isinstance(entry, StartEntry):
+            if entry.previous and not self._is_run_of_another_station(station, entry.previous.run):
+                self.expect(station, entry.previous)
+        elif isinstance(entry, CorrectionEntry) and entry.since < entry.until:
+            period = (entry.since.timestamp(), entry.until.timestamp())
+            corrections.add(self._db, station, "shift", *period, entry.offset, note="Made on the gauge.")
+        elif isinstance(entry, ClockEntry):
             for span in entry.spans:
                 self._add_clock(station, span, entry)
 
     def _add_records(self, station: int, run: int, records: list[Record]) -> list[int]:
-        """Return the seq numbers of those that were refused."""
+        """Store the records. Return the seq numbers of those that were refused for an impossible date."""
         if not records:
             return []
-        db = self._db
-        stamps = [(each.seq, each.time.timestamp() if each.time else math.nan, each.monotonic) for each in records]
+        stamps = [(each.seq, each.time.timestamp() if each.time else None, each.monotonic) for each in records]
         seqs, times, monotonic = np.array(stamps, float).T
-        settings = db.execute("SELECT first, last, offset FROM clocks WHERE run = ? ORDER BY seq", (run,))
-        for first, last, offset in settings:
+        clocks = self._db.execute("SELECT first, last, offset FROM clocks WHERE run = ? ORDER BY seq", (run,))
+        for first, last, offset in clocks:
             covered = (first <= seqs) & (seqs <= last) & ~np.isnan(monotonic)
             times[covered] = monotonic[covered] + offset
         times = times.round(3)
-        dated = (times > OLDEST) & (times <= time.time() + FUTURE_LIMIT)
+        is_dated = (times > EARLIEST_TIME) & (times <= latest_plausible_time())
         refused = []
-        for index in np.flatnonzero(~dated):
+        for index in np.flatnonzero(~is_dated):
             if np.isnan(times[index]):
-                self._keep_whole(run, "record", records[index])
+                self._store_as_json(run, "record", records[index])
             else:
                 self._counts["dropped_far_future"] += 1
                 refused.append(records[index].seq)
-        if dated.any():
-            clocks = (times - monotonic)[dated]
-            clock = _widen_run(db, run, times[dated].min(), times[dated].max(), float(np.fmax.reduce(clocks)))
-            measured = np.array([(*MEASURED(each), REASONS.get(each.reason, 0), 0) for each in records], float)[dated]
-            measured[:, -1] = (clocks - clock) * 1000
-            RECORDS.insert(db, "records", measured, station=station, time=times[dated], run=run, seq=seqs[dated])
-            for since, until in stretches(sorted(times[dated].tolist()), 3600):
-                mark_changed(db, station, since, until)
-            self._counts["records"] += len(clocks)
+        dated = [records[index] for index in np.flatnonzero(is_dated)]
+        if dated:
+            self._insert_dated(station, run, dated, times[is_dated], monotonic[is_dated])
         return refused
 
-    def _add_clock(self, station: int, span: Span, entry: Clock) -> None:
-        db, run = self._db, self._run(station, span.run)
-        db.execute("INSERT INTO clocks VALUES (?,?,?,?,?)", (run, span.first, span.last, entry.seq, entry.offset))
-        GONE.remove(db, run, span.first, span.last)  # they may have been refused for their false dates
-        later = "SELECT max(first, ?3), min(last, ?4), offset FROM clocks WHERE run = ?1 AND seq >= ?2 ORDER BY seq"
-        for first, last, offset in db.execute(later, (run, entry.seq, span.first, span.last)).fetchall():
-            self._redate(station, run, first, last, offset)
-        undated = "DELETE FROM entries WHERE run = ? AND kind = 'record' AND seq BETWEEN ? AND ? RETURNING json"
-        covered = "SELECT seq FROM entries WHERE run = ? AND kind = 'record' AND seq BETWEEN ? AND ? ORDER BY seq"
-        seqs = [seq for (seq,) in db.execute(covered, (run, span.first, span.last))]
-        for start in range(0, len(seqs), 5000):
-            rows = db.execute(undated, (run, seqs[start], seqs[start : start + 5000][-1])).fetchall()
-            for seq in self._add_records(station, run, [Record.model_validate_json(text) for (text,) in rows]):
-                HELD.remove(db, run, seq, seq)
-                GONE.add(db, run, seq, seq)
+    def _insert_dated(self, station: int, run: int, records: list[Record], times: Column, monotonic: Column) -> None:
+        clock_offsets = times - monotonic
+        run_clock = self._widen_run(run, times.min(), times.max(), float(np.fmax.reduce(clock_offsets)))
+        values = [(*_copied_values(each), each.seq, _REASON_CODES.get(each.reason, Reason.NONE)) for each in records]
+        columns = dict(zip([*_COPIED_FIELDS, "seq", "reason"], np.array(values, float).T, strict=True))
+        columns["time"] = times
+        columns["skew"] = np.rint((clock_offsets - run_clock) * MILLISECONDS_PER_SECOND)
+        RECORDS.insert(self._db, "records", columns, station=station, run=run)
+        for first, last in group_into_ranges(sorted(times.tolist()), SECONDS_PER_HOUR):
+            mark_changed(self._db, station, first, last)
+        self._counts["records"] += len(records)
 
-    def _redate(self, station: int, run: int, first: int, last: int, offset: float) -> None:
+    def _add_clock(self, station: int, span: Span, entry: ClockEntry) -> None:
+        db = self._db
+        run = self._run_id(station, span.run)
+        db.execute("INSERT INTO clocks VALUES (?, ?, ?, ?, ?)", (run, span.first, span.last, entry.seq, entry.offset))
+        UNAVAILABLE.remove(db, run, span.first, span.last)  # They may have been refused for their false dates.
+        # A later clock entry may have arrived before this one, and it must still prevail.
+        query = "SELECT max(first, ?3), min(last, ?4), offset FROM clocks WHERE run = ?1 AND seq >= ?2 ORDER BY seq"
+        for first, last, offset in db.execute(query, (run, entry.seq, span.first, span.last)).fetchall():
+            self._redate(station, run, first, last, offset)
+        self._date_undated_records(station, run, span)
+
+    def _date_undated_records(self, station: int, run: int, span: Span) -> None:
+        db = self._db
+        undated = "FROM entries WHERE run = ? AND kind = 'record' AND seq BETWEEN ? AND ?"
+        seqs = [seq for (seq,) in db.execute(f"SELECT seq {undated} ORDER BY seq", (run, span.first, span.last))]
+        for start in range(0, len(seqs), RECORDS_DATED_AT_ONCE):
+            piece = seqs[start : start + RECORDS_DATED_AT_ONCE]
+            rows = db.execute(f"DELETE {undated} RETURNING json", (run, piece[0], piece[-1])).fetchall()
+            for seq in self._add_records(station, run, [Record.model_validate_json(text) for (text,) in rows]):
+                RECEIVED.remove(db, run, seq, seq)
+                UNAVAILABLE.add(db, run, seq, seq)
+
+    def _redate(self, station: int, run: int, first_seq: int, last_seq: int, offset: float) -> None:
+        """Move stored records to their monotonic time plus `offset`."""
         db = self._db
         earliest, latest, clock = db.execute("SELECT earliest, latest, clock FROM runs WHERE id = ?", (run,)).fetchone()
         if clock is None:
             return
-        skew = round((offset - clock) * 1000)
-        moved = f"round(time + ({skew} - skew) / 1000.0, 3)"
-        wrong = (
-            f"station = {station} AND time BETWEEN {earliest} AND {latest} AND run = {run} AND seq BETWEEN {first} AND"
-            f" {last} AND skew != {skew} AND {moved} BETWEEN {OLDEST} AND {time.time() + FUTURE_LIMIT}"
-        )
-        query = f"SELECT min(time), max(time), min({moved}), max({moved}) FROM records WHERE {wrong}"
-        ends = db.execute(query).fetchone()
-        if ends[0] is not None:
-            vacated = f"SELECT station, time FROM records WHERE {FORWARDING} AND {wrong}"
-            db.execute(f"INSERT OR IGNORE INTO vacated {vacated}")
-            db.execute(f"UPDATE records SET time = {moved}, skew = {skew} WHERE {wrong}")
-            _widen_run(db, run, ends[2], ends[3], clock)
-            mark_changed(db, station, ends[0], ends[1])
-            mark_changed(db, station, ends[2], ends[3])
+        skew = round((offset - clock) * MILLISECONDS_PER_SECOND)
+        new_time = f"round(time + ({skew} - skew) / 1000.0, 3)"
+        misdated = f"""
+            station = {station} AND time BETWEEN {earliest} AND {latest}
+            AND run = {run} AND seq BETWEEN {first_seq} AND {last_seq}
+            AND skew != {skew} AND {new_time} BETWEEN {EARLIEST_TIME} AND {latest_plausible_time()}
+        """
+        query = f"SELECT min(time), max(time), min({new_time}), max({new_time}) FROM records WHERE {misdated}"
+        old_first, old_last, new_first, new_last = db.execute(query).fetchone()
+        if old_first is None:
+            return
+        mark_vacated(db, station, old_first, old_last, misdated)
+        db.execute(f"UPDATE records SET time = {new_time}, skew = {skew} WHERE {misdated}")
+        self._widen_run(run, new_first, new_last, clock)
+        mark_changed(db, station, old_first, old_last)
+        mark_changed(db, station, new_first, new_last)
 
-
-def _widen_run(db: Database, run: int, earliest: float, latest: float, clock: float) -> float:
-    """Widen the run's bounds in time. Return its clock, which is the first that was seen."""
-    update = (
-        "UPDATE runs SET earliest = min(coalesce(earliest, ?2), ?2), latest = max(coalesce(latest, ?3), ?3),"
-        " clock = coalesce(clock, ?4) WHERE id = ?1 RETURNING clock"
-    )
-    [(kept,)] = db.execute(update, (run, earliest, latest, clock))
-    return math.nan if kept is None else float(kept)
+    def _widen_run(self, run: int, earliest: float, latest: float, clock: float) -> float:
+        """Widen the run's bounds in time. Return its clock offset, which is the first that was seen."""
+        update = """
+            UPDATE runs SET
+                earliest = min(coalesce(earliest, ?2), ?2),
+                latest = max(coalesce(latest, ?3), ?3),
+                clock = coalesce(clock, ?4)
+            WHERE id = ?1 RETURNING clock
+        """
+        [(first_clock,)] = self._db.execute(update, (run, earliest, latest, clock))
+        return math.nan if first_clock is None else float(first_clock)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph.service.ingest import allowance, inbox, intake
+from marigraph.service.ingest import inbox, intake, rate_limits
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
 from marigraph_core.protocol.messages import Alert, Batch, Level, Status, TimeRequest
@@ -38,7 +38,7 @@ def level(**changes):
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
-def test_a_bad_message_is_counted_and_dropped(tmp_path, kind, payload, reason):
+def test_a_bad_message_is_dropped_under_its_counter(tmp_path, kind, payload, reason):
     with Host(tmp_path) as host:
         host.hear(kind, payload)
         assert host.counts[f"dropped_{reason}"] == 1
@@ -90,7 +90,7 @@ def test_no_odd_message_that_passes_the_checks_stops_the_service(lasting, entrie
     assert len(lasting.store.series("quay", -1e10, 1e10).columns["time"]) == len(stored(lasting.config))
 
 
-def test_unknown_fields_and_kinds_from_a_later_gauge_spoil_nothing(tmp_path):
+def test_unknown_entries_from_a_later_gauge_spoil_nothing(tmp_path):
     entries = [{"kind": "tide_staff", "run": 7, "seq": 1}, LEVEL | {"seq": 2, "salinity": 35, "reason": "weed"}]
     with Host(tmp_path) as host:
         host.hear(
@@ -114,20 +114,33 @@ def test_the_time_is_told_only_from_a_trusted_clock_to_a_live_question(
         assert [answer["token"] for answer in host.published(topics.TIME_ANSWER)] == ["abc"] * answers
 
 
-def test_a_flood_is_bounded_lets_an_alert_through_and_is_asked_for_later(tmp_path, mocker):
-    mocker.patch.object(inbox, "MOST_BYTES", 10_000)
+ALERT = Alert(station="quay", alert=9, raised=True, armed=True)
+
+
+@pytest.fixture
+def overflowing(tmp_path, mocker):
+    """A host whose inbox is full of levels."""
+    mocker.patch.object(inbox, "MAX_BYTES", 10_000)
     with Host(tmp_path) as host:
         for seq in range(1, 100):
             host.inbox.put("marigraph/quay/level", Level(station="quay", **vars(record(seq))).encode(), False)
-        host.hear("alert", Alert(station="quay", alert=9, raised=True, armed=True)).level(record(100))
-        assert host.told() == ["TSUNAMI ALERT at quay"]
-        [request] = host.published(topics.REQUEST)
-        assert request["span"]["last"] - request["span"]["first"] + 1 == host.counts["dropped_overflow"] > 50
+        yield host
 
 
-@pytest.mark.parametrize("kind", [topics.LEVEL, topics.LOG, ANSWER])
-def test_a_runaway_is_held_back_and_told_of_and_loses_neither_its_alert_nor_its_records(tmp_path, mocker, kind):
-    mocker.patch.object(allowance, "UNASKED", [allowance.Limit(50, 1)])
+def test_a_full_inbox_lets_an_alert_through(overflowing):
+    assert overflowing.hear("alert", ALERT).told() == ["TSUNAMI ALERT at quay"]
+
+
+def test_what_overflowed_the_inbox_is_asked_for(overflowing):
+    [request] = overflowing.work().level(record(100)).published(topics.REQUEST)
+    assert request["span"]["last"] - request["span"]["first"] + 1 == overflowing.counts["dropped_overflow"] > 50
+
+
+@pytest.fixture(params=[topics.LEVEL, topics.LOG, ANSWER])
+def runaway(tmp_path, mocker, request):
+    """A host to which "quay" has just sent 200 records on one topic, where 50 are allowed."""
+    kind = request.param
+    mocker.patch.dict(rate_limits.LIMITS, {kind.removesuffix("/host"): rate_limits.Limit(50, 1)})
     with Host(tmp_path) as host:
         host.status(run=7)
         for first in range(1, 200, 10):
@@ -135,16 +148,27 @@ def test_a_runaway_is_held_back_and_told_of_and_loses_neither_its_alert_nor_its_
             batch = Batch(station="quay", span=Span(run=7, first=first, last=first + 9), entries=entries)
             for message in [Level(station="quay", **vars(each)) for each in entries] if kind == "level" else [batch]:
                 host.inbox.put(topics.topic("quay", kind), message.encode(), False)
-        host.level(record(1), station="pier").hear("alert", Alert(station="quay", alert=9, raised=True, armed=True))
-        assert (len(stored(host.config)), len(stored(host.config, "pier"))) == (50, 1)
-        assert sorted(host.work(30).told()) == ["TSUNAMI ALERT at quay", "quay is sending too much"]
-        [request] = host.status(log=Span(run=7, first=1, last=200)).published(topics.REQUEST)
-        host.batch(map(record, range(request["span"]["first"], 201)), ANSWER)
-        assert len(stored(host.config)) == 200
+        yield host
+
+
+def test_a_runaway_is_held_back_without_harm_to_others(runaway):
+    runaway.level(record(1), station="pier")
+    assert (len(stored(runaway.config)), len(stored(runaway.config, "pier"))) == (50, 1)
+
+
+def test_a_runaway_is_reported_beside_its_alert(runaway):
+    runaway.hear("alert", ALERT)
+    assert sorted(runaway.work(30).told()) == ["TSUNAMI ALERT at quay", "quay is sending too much"]
+
+
+def test_the_dropped_records_of_a_runaway_are_asked_for(runaway):
+    [request] = runaway.work().work(30).status(log=Span(run=7, first=1, last=200)).published(topics.REQUEST)
+    runaway.batch(map(record, range(request["span"]["first"], 201)), ANSWER)
+    assert len(stored(runaway.config)) == 200
 
 
 def test_a_gauge_with_an_endless_log_is_asked_slowly_while_its_live_records_go_on(tmp_path, mocker):
-    mocker.patch.object(allowance, "ASKED", [allowance.Limit(150, 1)])
+    mocker.patch.dict(rate_limits.LIMITS, {rate_limits.REQUESTED: rate_limits.Limit(150, 1)})
     with Host(tmp_path) as host:
         host.status(run=7, log=Span(run=7, first=0, last=10**9))
         for first in (0, 100):
@@ -154,9 +178,12 @@ def test_a_gauge_with_an_endless_log_is_asked_slowly_while_its_live_records_go_o
         assert host.work(20).published(topics.REQUEST)[2]["span"]["first"] == 200
 
 
-def test_a_late_will_from_an_earlier_run_is_ignored_and_a_true_one_keeps_the_last_health(tmp_path):
+def test_a_late_will_from_an_earlier_run_is_ignored(tmp_path):
     with Host(tmp_path) as host:
-        host.status(run=8, version="1.0").status(online=False, run=7)
-        assert host.store.station("quay").status.online
-        status = host.status(online=False, run=8).store.station("quay").status
+        assert host.status(run=8).status(online=False, run=7).store.station("quay").status.online
+
+
+def test_a_will_keeps_what_the_last_status_said(tmp_path):
+    with Host(tmp_path) as host:
+        status = host.status(run=8, version="1.0").status(online=False, run=8).store.station("quay").status
         assert (status.online, status.version) == (False, "1.0")

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import Span, Start
+from marigraph_core.protocol.entries import Span, StartEntry
 from marigraph_core.protocol.messages import Batch
 from quay import Quay
 from service_support import EPOCH, Host, at, logged, record, stored
@@ -46,7 +46,8 @@ def asked(host):
     st.integers(0, 99),
 )
 def test_whatever_is_lost_or_restarted_the_store_comes_to_equal_the_log(tmp_path_factory, mishaps, seed):
-    chance, folder = random.Random(seed), tmp_path_factory.mktemp("replica")
+    chance = random.Random(seed)
+    folder = tmp_path_factory.mktemp("replica")
     quay = Quay(folder).start()
     with Host(folder / "host") as host:
         for mishap in mishaps:
@@ -60,10 +61,25 @@ def test_whatever_is_lost_or_restarted_the_store_comes_to_equal_the_log(tmp_path
             exchange(quay.run(chance.choice([20, 90])), host, lambda share=share: chance.random() < share)
         settle(quay, host)
         assert stored(host.config) == logged(quay)
-        assert not host.sql("SELECT * FROM gone")
+        assert not host.sql("SELECT * FROM unavailable")
 
 
-def test_a_new_host_recovers_every_run_and_a_restored_card_goes_on_as_the_same_station(tmp_path):
+def test_a_new_host_recovers_every_run(tmp_path):
+    quay = Quay(tmp_path).start().run(100).crash().run(100).crash().run(100)
+    quay.link.sent.clear()
+    with Host(tmp_path / "host") as host:
+        settle(quay, host)
+        assert stored(host.config) == logged(quay)
+
+
+def test_the_log_of_another_station_is_not_fetched_from_a_gauge_that_was_renamed(tmp_path):
+    with Host(tmp_path) as host:
+        host.batch((record(seq, run=6) for seq in range(1, 10)), station="old-harbour")
+        host.batch([StartEntry(run=7, seq=10, version="0.1.0", previous=Span(run=6, first=1, last=9))]).work(10)
+        assert not asked(host)
+
+
+def test_a_restored_card_goes_on_as_the_same_station(tmp_path):
     quay = Quay(tmp_path).start().run(100).crash().run(100)
     quay.log.close()
     shutil.copytree(tmp_path / "data", tmp_path / "image")
@@ -71,7 +87,6 @@ def test_a_new_host_recovers_every_run_and_a_restored_card_goes_on_as_the_same_s
     with Host(tmp_path / "host") as host:
         settle(quay, host)
         first_card = logged(quay)
-        assert stored(host.config) == first_card
 
         quay.log.close()
         shutil.rmtree(tmp_path / "data")
@@ -93,39 +108,51 @@ def test_a_metered_gauge_is_asked_only_for_what_no_batch_will_bring(tmp_path):
         assert asked(host) == [(13, 19)]
 
 
-def test_silence_is_asked_again_ever_more_slowly_but_an_offline_gauge_is_not(tmp_path):
+def test_a_silent_gauge_is_asked_again_ever_more_slowly(tmp_path):
     with Host(tmp_path) as host:
         host.status(run=7, log=Span(run=7, first=1, last=50), oldest_seq=11)
         for _ in range(360):
             host.work(10)
         assert set(asked(host)) == {(11, 50)}
-        assert 10 < (count := len(asked(host))) < 25
-        host.status(online=False, run=7).work(1000)
-        assert len(asked(host)) == count
+        assert 10 < len(asked(host)) < 25
+
+
+def test_an_offline_gauge_is_not_asked_until_it_speaks_again(tmp_path):
+    with Host(tmp_path) as host:
+        host.status(run=7, log=Span(run=7, first=1, last=50)).status(online=False, run=7).work(1000)
+        assert len(asked(host)) == 1
         host.level(record(51))
-        assert len(asked(host)) == count + 1
+        assert len(asked(host)) == 2
 
 
-def test_a_short_answer_settles_only_its_span_and_what_is_gone_is_not_asked_for_again(tmp_path):
+def test_an_answer_settles_just_its_own_span(tmp_path):
     with Host(tmp_path) as host:
         host.status(log=Span(run=7, first=1, last=50))
         host.batch(map(record, range(11, 21)), ANSWER, Span(run=7, first=1, last=20))
         host.batch([], ANSWER, Span(run=7, first=21, last=50))
         host.status(log=Span(run=7, first=1, last=50)).work(1000)
         assert asked(host) == [(1, 50), (21, 50)]
-        host.level(record(30))  # called gone, but it came after all
-        assert len(stored(host.config)) == 11
+
+
+def test_a_record_that_was_reported_gone_is_stored_if_it_comes_after_all(tmp_path):
+    with Host(tmp_path) as host:
+        host.status(log=Span(run=7, first=1, last=50)).batch([], ANSWER, Span(run=7, first=1, last=50))
+        assert len(stored(host.level(record(30)).config)) == 1
 
 
 @pytest.mark.parametrize(("spoilt", "recovered"), [({137}, 299), (set(range(301)), 0)])
-def test_answers_that_cannot_be_read_cost_only_what_spoils_them_and_end(tmp_path, spoilt, recovered):
+def test_unreadable_answers_cost_only_the_entries_that_spoil_them(tmp_path, spoilt, recovered):
     with Host(tmp_path) as host:
         host.status(log=Span(run=7, first=1, last=300))
         answered = 0
         for _ in range(200):
             for first, last in asked(host.work(5))[answered:]:
-                seqs, answered = range(first, last + 1), answered + 1
-                host.hear(ANSWER, b"junk") if spoilt.intersection(seqs) else host.batch(map(record, seqs), ANSWER)
+                answered += 1
+                seqs = range(first, last + 1)
+                if spoilt.intersection(seqs):
+                    host.hear(ANSWER, b"junk")
+                else:
+                    host.batch(map(record, seqs), ANSWER)
         assert len(stored(host.config)) == recovered
         assert answered < (80 if recovered else 10)
 
@@ -141,7 +168,7 @@ def test_far_future_records_in_an_answer_are_dropped_once(tmp_path):
 
 def test_a_run_that_gets_no_answer_does_not_hold_up_an_earlier_one(tmp_path):
     with Host(tmp_path) as host:
-        host.batch([Start(run=7, seq=10, version="1", previous=Span(run=6, first=1, last=9))]).level(
+        host.batch([StartEntry(run=7, seq=10, version="1", previous=Span(run=6, first=1, last=9))]).level(
             record(10**9, time=None)
         )
         for _ in range(10):

@@ -80,3 +80,19 @@ def test_a_backup_before_the_upgrade_leaves_the_store_in_the_old_format(old_stor
     before = dump(old_store)
     back_up(old_store, tmp_path / "store.sqlite")
     assert dump(old_store) == dump(tmp_path) == before
+
+
+def test_a_migration_keeps_the_record_of_what_has_been_received(old_store):
+    with connect(old_store) as db:
+        before = db.execute("SELECT * FROM held").fetchall()
+    with opened(old_store) as db:
+        assert db.execute("SELECT * FROM received").fetchall() == before != []
+
+
+@pytest.mark.parametrize("queue", ["stale", "influx_deletions_pending", "influx_writes_pending"])
+def test_a_migration_queues_the_periods_that_were_rejected(old_store, queue):
+    with connect(old_store) as db:
+        db.execute("INSERT INTO corrections VALUES (1, 1, 'reject', 600, 1200, NULL, NULL, NULL, 0, NULL)")
+        db.execute("INSERT INTO state VALUES ('influx', 'somewhere')")
+    with opened(old_store) as db:
+        assert (1, 600, 1200) in db.execute(f"SELECT * FROM {queue}").fetchall()

@@ -9,7 +9,7 @@ def start_jobs(context: Context, thresholds: ThresholdWatch) -> list[PeriodicJob
     """Make the jobs that the settings ask for, in the order in which they run."""
     # These are imported here so that a worker process, which imports one job's module, does not load the others.
     from marigraph.service.jobs.forecasts import Forecasts
-    from marigraph.service.jobs.influx import Forwarder
+    from marigraph.service.jobs.influx import InfluxForwarder
     from marigraph.service.jobs.means import MeansRefresher
 
     settings = context.settings
@@ -17,5 +17,13 @@ def start_jobs(context: Context, thresholds: ThresholdWatch) -> list[PeriodicJob
     if settings.forecast.enabled:
         jobs.append(Forecasts(context, thresholds))
     if settings.influx:
-        jobs.append(Forwarder(context, settings.influx))
+        jobs.append(InfluxForwarder(context, settings.influx))
+    if settings.miniseed:
+        from marigraph.service.jobs.feeds import MiniseedArchiver
+
+        jobs.append(MiniseedArchiver(context, settings.miniseed))
+    if settings.bufr:
+        from marigraph.service.jobs.feeds import BufrWriter
+
+        jobs.append(BufrWriter(context, settings.bufr))
     return jobs

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from marigraph.service.context import Context, GaugeState
 from marigraph.service.job import PeriodicJob
-from marigraph.store import hidden, means
-from marigraph.store.database import value
-from marigraph.store.ranges import STALE
+from marigraph.store import means, staged_imports
+from marigraph.store.queues import STALE_MEANS
 
 REFRESHES_PER_S = 40  # Each of 2,000 live stations then has its turn within a minute.
 LONGEST_CATCH_UP_S = 0.5  # Turns that were missed for longer than this are not made up.
@@ -26,25 +25,25 @@ class MeansRefresher(PeriodicJob):
     def run(self) -> None:
         context = self._context
         started = context.monotonic()
-        query = "SELECT owner FROM stale WHERE last - first > ? ORDER BY owner <= ?, owner LIMIT 1"
-        if behind := value(context.db, query, BACKLOG_SPAN_S, self._last_station):
+        behind = STALE_MEANS.next_owner(context.db, self._last_station, longer_than=BACKLOG_SPAN_S)
+        if behind:
             self._refresh(behind)
             context.wake.set()
         turns = int(min(started - self._refreshed_at, LONGEST_CATCH_UP_S) * REFRESHES_PER_S)
         if turns:
             self._refreshed_at = started
         for _ in range(turns):
-            station = STALE.next_owner(context.db, self._last_station) or STALE.next_owner(context.db, 0)
+            station = STALE_MEANS.next_owner(context.db, self._last_station)
             if not station:
                 break
             self._last_station = station
             self._refresh(station)
             if context.monotonic() - started > TIME_BUDGET_S:
                 break
-        hidden.tidy(context.db)
+        staged_imports.clean_up(context.db)
 
     def queue_lengths(self) -> dict[str, int]:
-        return {"means": value(self._context.db, "SELECT count(*) FROM stale")}
+        return {"means": STALE_MEANS.count(self._context.db)}
 
     def _refresh(self, station: int) -> None:
         means.refresh(self._context.db, station)

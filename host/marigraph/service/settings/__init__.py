@@ -5,7 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from marigraph.delivery.details import UNKNOWN_CENTRE, UNREGISTERED_NETWORK, DeliveryDetails
 from marigraph.service.settings.alarms import CapSettings, EarthquakeSettings, NotifySettings
+from marigraph.service.settings.delivery import BufrSettings, MiniseedSettings
 from marigraph.service.settings.forecast import ForecastSettings
 from marigraph.service.settings.influx import InfluxSettings
 from marigraph.service.settings.stations import StationSettings
@@ -40,6 +42,8 @@ class Settings(Section):
     earthquakes: EarthquakeSettings | None = None
     cap: CapSettings = CapSettings()
     influx: InfluxSettings | None = None
+    miniseed: MiniseedSettings | None = None
+    bufr: BufrSettings | None = None
     stations: dict[Name, StationSettings] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -72,6 +76,13 @@ class Settings(Section):
     def station(self, name: str) -> StationSettings:
         """Return a station's table, or the defaults if it has none."""
         return self.stations.get(name, DEFAULT_STATION)
+
+    def delivery_details(self, name: str) -> DeliveryDetails:
+        """Return the codes and the position under which a station's levels go to other centres."""
+        station = self.station(name)
+        network = self.miniseed.network if self.miniseed else UNREGISTERED_NETWORK
+        centre = self.bufr.centre if self.bufr else UNKNOWN_CENTRE
+        return DeliveryDetails(station.code, network, centre, station.uhslc_number, station.latitude, station.longitude)
 
     def expects_gauge(self, name: str) -> bool:
         """Return whether the file names this station as one whose gauge should connect to this host."""

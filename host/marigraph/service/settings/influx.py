@@ -9,6 +9,8 @@ from marigraph_core.config import ConfigPath, Section
 
 
 class InfluxSettings(Section):
+    """Where every record is forwarded to."""
+
     url: WebAddress
     bucket: Annotated[str, Field(min_length=1)]
     org: Annotated[str, Field(min_length=1)] = "-"

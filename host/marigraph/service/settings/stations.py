@@ -53,5 +53,7 @@ class StationSettings(Section):
     model: str | None = None
     neighbours: list[Name] | None = None
     constants: ConfigPath | None = None
+    code: Annotated[str, Field(pattern=r"^[A-Z0-9]{1,5}$")] | None = None  # In miniSEED and BUFR.
+    uhslc_number: Annotated[int, Field(ge=0, le=999)] = 0
     low_battery: Annotated[float, Field(ge=0)] = 11.8
     thresholds: Annotated[dict[ThresholdName, Threshold], Field(max_length=50)] = Field(default_factory=dict)

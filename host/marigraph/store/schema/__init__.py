@@ -14,12 +14,13 @@ from pathlib import Path
 from sqlite3 import Connection, connect
 
 from marigraph.store.columns import HOURS, MEANS, RECORDS
-from marigraph.store.schema import alarms, forecasts
+from marigraph.store.schema import alarms, forecasts, records
+from marigraph_core.quality import RAISED_ABOVE
 
 VERSION = 2
 
 # They run in this order, inside the transaction of the migration.
-MIGRATIONS = (alarms.migrate_from_1, forecasts.migrate_from_1)
+MIGRATIONS = (records.migrate_from_1, alarms.migrate_from_1, forecasts.migrate_from_1)
 
 # The migration drops nothing else, since a user may have added tables and views of their own.
 _VERSION_1_TABLES = (
@@ -53,9 +54,10 @@ def migrate_from_1(db: Connection) -> None:
 def _reference_database() -> Connection:
     """An empty store in memory, made from the `.sql` files."""
     script = "\n".join(path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.sql")))
-    for name, layout in {"record": RECORDS, "mean": MEANS, "hour": HOURS}.items():
-        script = script.replace(f"{{{name}_columns}}", layout.definitions)
-        script = script.replace(f"{{{name}_values}}", layout.in_units)
+    script = script.replace("{raised_above}", str(RAISED_ABOVE))
+    for name, columns in {"record": RECORDS, "mean": MEANS, "hour": HOURS}.items():
+        script = script.replace(f"{{{name}_columns}}", columns.definitions)
+        script = script.replace(f"{{{name}_values}}", columns.in_units)
     reference = connect(":memory:")
     reference.executescript(script)
     return reference

@@ -1,5 +1,6 @@
--- Times are Unix seconds. Measurements are whole numbers, which SQLite keeps in a byte or two;
--- the views `levels`, `level_means` and `level_hours` give them in metres, °C, hPa and m/s.
+-- The stations, their records, and what is worked out from those.
+-- Times are Unix seconds. Measurements are scaled integers, which columns.py lists.
+-- The views `levels`, `level_means` and `level_hours` give them in metres, °C, hPa and m/s.
 
 CREATE TABLE stations (
     id INTEGER PRIMARY KEY,
@@ -8,7 +9,7 @@ CREATE TABLE stations (
     longitude REAL,
     datum TEXT,                          -- of imported history
     heard REAL,                          -- when the gauge last spoke, by the host's clock
-    ahead REAL,                          -- the gauge's clock less the host's; far from 0 in a simulation
+    ahead REAL,                          -- the gauge's clock minus the host's; far from 0 in a simulation
     latest NUMERIC,                      -- the newest record that has reached the means
     rewritten INTEGER,                   -- an import or a correction is still on its way into the means
     revision INTEGER NOT NULL DEFAULT 0  -- counts the hours written, so that a forecast can tell when history changes
@@ -24,21 +25,24 @@ CREATE TABLE runs (
     id INTEGER PRIMARY KEY,
     station INTEGER NOT NULL,
     run INTEGER,
-    step NUMERIC NOT NULL,
+    step NUMERIC NOT NULL,               -- the sampling interval, in seconds
     first INTEGER, last INTEGER,         -- the seq numbers known to exist
     earliest NUMERIC, latest NUMERIC,    -- bounds on its records' times
     clock REAL,                          -- a record's monotonic time is time - clock - skew / 1000
+    constants TEXT,                      -- JSON: the columns that hold one value throughout an import, and that value
+    simulated INTEGER,                   -- the gauge read a simulator
     UNIQUE (station, run)
 );
+CREATE INDEX runs_by_key ON runs (run);
 
 CREATE TABLE records (
     station INTEGER, time NUMERIC, run INTEGER, seq INTEGER, {record_columns},
     PRIMARY KEY (station, time, run, seq)
 ) WITHOUT ROWID;
 
--- Imports that are still loading, were cut short, or have been removed. Readers see only what is `shown`.
-CREATE TABLE hidden (run INTEGER PRIMARY KEY, was_shown INTEGER NOT NULL);
-CREATE VIEW shown AS SELECT * FROM records WHERE run NOT IN (SELECT run FROM hidden);
+-- Imports that are still loading, were cut short, or are being removed. Readers see only `visible_records`.
+CREATE TABLE staged_runs (run INTEGER PRIMARY KEY, was_visible INTEGER NOT NULL);
+CREATE VIEW visible_records AS SELECT * FROM records WHERE run NOT IN (SELECT run FROM staged_runs);
 
 -- The log's other entries, and records that are still undated.
 CREATE TABLE entries (
@@ -52,13 +56,14 @@ CREATE INDEX clocks_of_run ON clocks (run, seq);
 CREATE TABLE corrections (
     id INTEGER PRIMARY KEY,
     station INTEGER NOT NULL,
-    kind TEXT NOT NULL,                  -- reject, restore, shift, or a compensation: stock, housing, fixed
-    since NUMERIC NOT NULL, until NUMERIC NOT NULL,
-    value REAL,                          -- a shift's metres, or the fixed temperature
+    kind TEXT NOT NULL,                  -- reject, restore, shift, drift, time, or a compensation: stock, housing, fixed
+    since NUMERIC NOT NULL, until NUMERIC NOT NULL,  -- in the times as they were recorded
+    value REAL,                          -- the metres or seconds to add, or the fixed temperature
     datum TEXT,                          -- the name of the datum after a shift
     note TEXT,
     made REAL NOT NULL,
-    undone REAL
+    undone REAL,
+    from_list INTEGER                    -- it came from a list of corrections
 );
 CREATE INDEX corrections_of_station ON corrections (station);
 
@@ -67,27 +72,37 @@ CREATE TABLE means (
     station INTEGER, step INTEGER, time INTEGER, {mean_columns},
     PRIMARY KEY (station, step, time)
 ) WITHOUT ROWID;
-CREATE INDEX raised_minutes ON means (station, time) WHERE step = 60 AND alert > 2;
+CREATE INDEX raised_minutes ON means (station, time) WHERE step = 60 AND alert > {raised_above};
 
 -- Centred on `time`, under the usual rules for gaps. `level_at_hour` keeps the tide's full height.
 CREATE TABLE hours (station INTEGER, time INTEGER, {hour_columns}, PRIMARY KEY (station, time)) WITHOUT ROWID;
 
--- Ranges of a run's seq numbers: stored, and not to be had.
-CREATE TABLE held (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
-CREATE TABLE gone (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
--- Ranges of a station's time: not yet in the means, not yet in InfluxDB, on their way there, and refused by it.
-CREATE TABLE stale (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
-CREATE TABLE unsent (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
-CREATE TABLE sending (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
-CREATE TABLE refused (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
--- Times whose record has moved or gone. InfluxDB is told that they are missing.
-CREATE TABLE vacated (station INTEGER, time NUMERIC, PRIMARY KEY (station, time)) WITHOUT ROWID;
+-- Ranges of a run's seq numbers: those that are stored, and those that the gauge could not supply.
+CREATE TABLE received (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
+CREATE TABLE unavailable (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
 
+-- Ranges of a station's time whose means are out of date.
+CREATE TABLE stale (owner INTEGER, first, last, PRIMARY KEY (owner, first)) WITHOUT ROWID;
+
+CREATE TABLE photos (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    station INTEGER NOT NULL,
+    event TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    time REAL NOT NULL,
+    simulated INTEGER NOT NULL,
+    image BLOB NOT NULL,
+    UNIQUE (station, event, number)
+);
+
+-- Single values for the whole host.
 CREATE TABLE state (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
 
 CREATE VIEW levels AS
 SELECT stations.name AS station, time, runs.run, nullif(seq, -1) AS seq, {record_values}
-FROM shown JOIN stations ON stations.id = shown.station JOIN runs ON runs.id = shown.run;
+FROM visible_records
+JOIN stations ON stations.id = visible_records.station
+JOIN runs ON runs.id = visible_records.run;
 
 CREATE VIEW level_means AS
 SELECT stations.name AS station, step, time, {mean_values}
@@ -96,3 +111,5 @@ FROM means JOIN stations ON stations.id = means.station;
 CREATE VIEW level_hours AS
 SELECT stations.name AS station, time, {hour_values}
 FROM hours JOIN stations ON stations.id = hours.station;
+
+CREATE VIEW shown AS SELECT * FROM visible_records;  -- TEMPORARY ALIAS

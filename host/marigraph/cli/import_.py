@@ -1,4 +1,4 @@
-"""marigraph import"""  # noqa: N999
+"""marigraph import"""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from marigraph_core.commands import config_option
 from marigraph_core.errors import InputError
 
 
-@click.command(epilog="Example: marigraph import constanta 2024.csv 2025.csv -c host.toml")
+@click.command("import", epilog="Example: marigraph import constanta 2024.csv 2025.csv -c host.toml")
 @click.argument("station")
 @reads_levels(required=False)
 @config_option("host")
@@ -25,23 +25,25 @@ def command(
 
     if remove == bool(source):
         raise InputError("Name the station and then its files, or give --remove and no files.")
-    folder = Settings.load(config).data_dir
-    from marigraph.store import history
-    from marigraph.store.database import opened, value
+    if remove and (source.since or source.until):
+        raise InputError("--remove takes out all that was imported: for a period, use marigraph correct --reject.")
+    settings = Settings.load(config)
+
+    from marigraph.store import history, stations
+    from marigraph.store.database import opened
 
     if remove:
-        with opened(folder, "rw") as db, progress("Removing"):
+        with opened(settings.data_dir, "rw") as db, progress("Removing"):
             click.echo(f"Removed {history.remove(db, station):,} imported rows from {station}.")
         return
     table = source.read()
     if latitude is not None:
         table.attrs["latitude"] = latitude
-    with opened(folder, "rwc") as db, progress("Importing", len(table)) as advance:
-        loaded = history.load(db, station, table, offset, advance)
-        unplaced = value(db, "SELECT latitude IS NULL FROM stations WHERE name = ?", station)
-    held = f"; {loaded.already_held:,} were already held, and are left as they were" if loaded.already_held else ""
-    if unplaced:
-        click.echo(
-            "Forecasts need its latitude: unless its gauge will give that, import again with --latitude.", err=True
-        )
-    click.echo(f"Imported {loaded.added:,} rows into {station}{held}.")
+    with opened(settings.data_dir, "rwc") as db, progress("Importing", len(table)) as advance:
+        outcome = history.load(db, station, table, offset, advance)
+        stored = stations.get_station(db, stations.find_station(db, station))
+    if stored.latitude is None and settings.station(station).latitude is None:
+        advice = "Forecasts need its latitude: unless its gauge will give that, import again with --latitude."
+        click.echo(advice, err=True)
+    held = f"; {outcome.already_held:,} were already held, and are left as they were" if outcome.already_held else ""
+    click.echo(f"Imported {outcome.added:,} rows into {station}{held}.")
