@@ -1,7 +1,6 @@
 """The present state of many stations at once. Each function makes a few queries, since there may be thousands."""
 
 import math
-import time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,9 +66,12 @@ def host_datums(db: Database, ids: IdRange) -> dict[int, HostDatum]:
     return found
 
 
-def latest_records(db: Database, ids: IdRange) -> dict[int, dict[str, Any]]:
-    """Return each station's newest dated record, corrected, by the station's id. A missing value is None."""
-    table = RECORDS.read(db, _LATEST_RECORDS, (*ids, time.time()), keys=["station"])
+def latest_records(db: Database, ids: IdRange, now: float) -> dict[int, dict[str, Any]]:
+    """Return each station's newest dated record, corrected, by the station's id. A missing value is None.
+
+    `now` is the Unix time by the host's clock.
+    """
+    table = RECORDS.read(db, _LATEST_RECORDS, (*ids, now), keys=["station"])
     del table["skew"]
     corrected = [station for (station,) in db.execute("SELECT DISTINCT station FROM corrections")]
     for row in np.flatnonzero(np.isin(table["station"], corrected)):

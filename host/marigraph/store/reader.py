@@ -236,7 +236,7 @@ def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:
         f"SELECT * FROM {TROUBLES} WHERE station BETWEEN ? AND ? ORDER BY since", between
     ):
         troubles[station].append(Trouble(*trouble))
-    newest = latest.latest_records(db, between)
+    newest = latest.latest_records(db, between, time.time())
     trends = latest.trends(db, between)
     host_datums = latest.host_datums(db, between)
     found = []

@@ -43,7 +43,7 @@ def import_a_month(config, station="quay"):
     times = range(int(EPOCH) - 30 * 86400, int(EPOCH), 3600)
     path = config.with_name("month.csv")
     pd.DataFrame({"time": map(at, times), "level": map(tide, times)}).to_csv(path, index=False)
-    command = importlib.import_module("marigraph.cli.import").command
+    command = importlib.import_module("marigraph.cli.import_").command
     assert CliRunner().invoke(command, [station, str(path), "-c", str(config), "--latitude", "44"]).exit_code == 0
 
 
