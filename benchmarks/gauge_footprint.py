@@ -15,12 +15,12 @@ from timing import processor_time
 
 # isort: split
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import INTERVAL, Span
-from marigraph_core.protocol.messages import Level, Request
+from marigraph_core.protocol.entries import INTERVAL_S, Span
+from marigraph_core.protocol.messages import Level, ResendRequest
 from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Scenario
-from marigraph_gauge.uplink import ANSWER_ENTRIES
+from marigraph_gauge.uplink import ENTRIES_PER_ANSWER
 from quay import Quay
 from support import Mosquitto, make_certificate, wait_for
 from whole_station import Station
@@ -40,7 +40,7 @@ def in_real_time(folder):
 
     def heard(topic, payload, retained):
         # The verdict is due when the third interval after the record's own has ended.
-        delays.append(time.time() - Level.decode(payload).time.timestamp() - 4 * INTERVAL)
+        delays.append(time.time() - Level.decode(payload).time.timestamp() - 4 * INTERVAL_S)
 
     with Mosquitto(folder) as broker:
         station = Station(folder, broker, "--waves", "0.2", "--false-echoes", "0.02")
@@ -116,8 +116,8 @@ def sent_in_a_day(folder, metered):
             return meter.bytes + counted.headers - before
 
         def resend():
-            for first in range(1, quay.log.last, ANSWER_ENTRIES):
-                request = Request(
+            for first in range(1, quay.log.last, ENTRIES_PER_ANSWER):
+                request = ResendRequest(
                     station="quay", host="host", span=Span(run=quay.log.run, first=first, last=quay.log.last)
                 )
                 counted.headers += len(request.encode()) + 2 * HEADERS

@@ -25,7 +25,7 @@ from marigraph_core.protocol.mqtt import Connection
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
-from marigraph_gauge.log.keeper import Log
+from marigraph_gauge.log.log import Log
 from marigraph_gauge.sensors.readings import Moment, Ranging
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Outage, Scenario
@@ -69,7 +69,7 @@ def live(config_path, now, limit, booted):
         return Moment(str(booted), second - booted + 0.0, second + error - 3600.0 * bad_server, not error)
 
     with link:
-        gauge = Gauge(config, Log(config.data_dir, config.retention_days), link, moment())
+        gauge = Gauge(config, Log(config.data_dir, config.station, config.retention_days), link, moment())
         while True:
             readings, second = [], now.value
             if second < limit.value:

@@ -5,11 +5,12 @@ import random
 from datetime import UTC, datetime
 
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import Span, Start
-from marigraph_core.protocol.messages import Alert, Batch, Level, Request, Status
+from marigraph_core.protocol.commands import Attribution
+from marigraph_core.protocol.entries import Span, StartEntry
+from marigraph_core.protocol.messages import Alert, Batch, Level, ResendRequest, Status
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
-from marigraph_gauge.log.keeper import Log
+from marigraph_gauge.log.log import Log
 from marigraph_gauge.sensors.readings import Moment, Ranging
 
 EPOCH = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
@@ -29,11 +30,17 @@ def tide(time):
     return 0.5 * math.sin(2 * math.pi * (time - EPOCH) / 44714)
 
 
+def tsunami(start, height=0.8):
+    """The tide, with waves of 15 minutes from `start` on."""
+    return lambda time: tide(time) + (time > start) * height * math.sin(2 * math.pi * (time - start) / 900)
+
+
 class Wire:
     """Stands where the broker would, and keeps what it is sent."""
 
     def __init__(self):
-        self.connected, self.sent = True, []
+        self.connected = True
+        self.sent = []
 
     def publish(self, topic, payload, *, qos=0, retain=False):
         if self.connected:
@@ -42,12 +49,18 @@ class Wire:
 
 
 class Quay:
+    """Set `sea`, `millimetres` or `weather` to functions of time, and the clock's attributes, to make a scene."""
+
     def __init__(self, folder, link=None, **settings):
         self.path = write_config(folder, **settings)
         self.link = link or Wire()
-        self.time, self.booted, self.boots = EPOCH + 0.3, EPOCH - 41.2, 0
-        self.synchronised, self.clock_error = True, 0.0
-        self.sea, self.weather = tide, lambda time: []
+        self.time = EPOCH + 0.3
+        self.booted = EPOCH - 41.2
+        self.boots = 0
+        self.synchronised = True
+        self.clock_error = 0.0
+        self.sea = tide
+        self.weather = lambda time: []
         self.millimetres = lambda time: round(1000 * (5 - self.sea(time)) + self.noise.gauss(0, 2))
         self.noise = random.Random(1)
 
@@ -57,7 +70,7 @@ class Quay:
 
     def start(self):
         self.config = load_config(self.path)
-        self.log = Log(self.config.data_dir, self.config.retention_days)
+        self.log = Log(self.config.data_dir, self.config.station, self.config.retention_days)
         self.gauge = Gauge(self.config, self.log, self.link, self.moment)
         return self
 
@@ -75,8 +88,13 @@ class Quay:
         self.log.close()
         self.time += down_for
         if reboot:
-            self.booted, self.boots = self.time - 17.7, self.boots + 1
+            self.booted = self.time - 17.7
+            self.boots += 1
         return self.start()
+
+    def perform(self, operation, author=None, note=None):
+        self.gauge.perform(operation, Attribution(author=author, note=note))
+        return self
 
     def messages(self, topic):
         kind = {topics.LEVEL: Level, topics.ALERT: Alert, topics.STATUS: Status, topics.LOG: Batch}[topic]
@@ -86,10 +104,15 @@ class Quay:
     alerts = property(lambda self: self.messages(topics.ALERT))
     status = property(lambda self: self.messages(topics.STATUS)[-1])
 
+    def logged(self, kind):
+        """The entries of one class that a new host could recover."""
+        return [entry for entry in self.everything() if isinstance(entry, kind)]
+
     def ask(self, span):
         """None if the gauge keeps silent."""
-        before, request = len(self.link.sent), Request(station="quay", host="test", span=span)
-        self.gauge.receive(topics.topic("quay", topics.REQUEST), request.encode())
+        before = len(self.link.sent)
+        request = ResendRequest(station=self.config.station, host="test", span=span)
+        self.gauge.receive(topics.topic(self.config.station, topics.REQUEST), request.encode())
         if len(self.link.sent) == before:
             return None
         topic, payload = self.link.sent.pop()
@@ -98,13 +121,16 @@ class Quay:
 
     def everything(self):
         """All that a new host could recover, by the protocol alone, oldest first."""
-        found, spans = {}, [self.log.span]
+        found = {}
+        spans = [self.log.span]
         while spans:
             span = spans.pop()
-            run, first = [], span.first
+            run = []
+            first = span.first
             while first <= span.last and (answer := self.ask(Span(run=span.run, first=first, last=span.last))):
-                run, first = run + answer.entries, answer.span.last + 1
+                run += answer.entries
+                first = answer.span.last + 1
             new = {(entry.run, entry.seq): entry for entry in run if (entry.run, entry.seq) not in found}
-            spans += [entry.previous for entry in new.values() if isinstance(entry, Start) and entry.previous]
+            spans += [entry.previous for entry in new.values() if isinstance(entry, StartEntry) and entry.previous]
             found = new | found
         return list(found.values())

@@ -1,3 +1,5 @@
+"""python -m marigraph_gauge"""
+
 from marigraph_gauge.cli import main
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""gauge.toml."""
+"""The settings in gauge.toml. Those of the sensors are in `sensors.settings`."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -11,10 +11,15 @@ from marigraph_core.protocol.messages import Name
 from marigraph_core.protocol.mqtt import Broker
 from marigraph_gauge.sensors.settings import PinSettings, PowerSettings, SonarSettings, WeatherSettings
 
-Metres = Annotated[float, Field(gt=-1000, lt=5000)]
+MIN_HEIGHT_M = -1000
+MAX_HEIGHT_M = 5000
+
+Metres = Annotated[float, Field(gt=MIN_HEIGHT_M, lt=MAX_HEIGHT_M)]
 
 
 class UplinkSettings(Broker):
+    """The [mqtt] table."""
+
     metered: bool = False
 
 
@@ -33,7 +38,31 @@ class TadSettings(Section):
         return url
 
 
+class CameraSettings(Section):
+    """A network camera that photographs the water during an alert."""
+
+    url: str
+    username: str | None = None
+    password_file: ConfigPath | None = None
+    photos_per_alert: Annotated[int, Field(ge=1, le=30)] = 10
+
+    @field_validator("url")
+    @classmethod
+    def _is_a_web_address(cls, url: str) -> str:
+        if not url.startswith(("http://", "https://")) or "@" in url:
+            raise ValueError("write it as http://camera/snapshot.jpg, with any login in username and password_file")
+        return url
+
+
+class RemoteSettings(Section):
+    """Commands over MQTT. Without this table the gauge does not listen for any."""
+
+    key_file: ConfigPath
+
+
 class GaugeConfig(Section):
+    """The whole file. Heights are in metres above the datum."""
+
     station: Name
     latitude: Annotated[float, Field(ge=-90, le=90)]
     longitude: Annotated[float, Field(ge=-180, le=360)]
@@ -51,6 +80,8 @@ class GaugeConfig(Section):
     pins: PinSettings = Field(default_factory=PinSettings)
     power: PowerSettings = Field(default_factory=PowerSettings)
     tad: TadSettings | None = None
+    camera: CameraSettings | None = None
+    remote: RemoteSettings | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -60,6 +91,7 @@ class GaugeConfig(Section):
 
     @property
     def setup(self) -> Setup:
+        """The settings that turn a range into a level."""
         return Setup(
             sensor_height=self.sensor_height,
             compensation=self.sonar.compensation,
@@ -71,4 +103,9 @@ class GaugeConfig(Section):
 
 
 def load_config(path: Path) -> GaugeConfig:
+    """Read a gauge's configuration.
+
+    Raises:
+        InputError: The file has a mistake, which the message names.
+    """
     return load(path, GaugeConfig)

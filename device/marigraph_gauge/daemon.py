@@ -1,6 +1,7 @@
-"""The process: threads that only enqueue, and one loop that owns the gauge and feeds the watchdog."""
+"""The process. Its threads only put things in queues, and one loop owns the gauge and feeds the watchdog."""
 
 import logging
+import math
 import queue
 import signal
 import time
@@ -8,156 +9,241 @@ import zlib
 from collections import deque
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-from marigraph_core.errors import MarigraphError
+from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import sole_use
 from marigraph_core.protocol import topics
+from marigraph_core.protocol.commands import Attribution
 from marigraph_core.protocol.messages import Status
 from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import notify_systemd
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
+from marigraph_gauge.config_file import LIVE_SETTINGS, ConfigWatcher
+from marigraph_gauge.control import history, local
+from marigraph_gauge.control.authentication import Authenticator, read_station_key
+from marigraph_gauge.control.remote import RemoteControl
+from marigraph_gauge.control.settings_trial import SettingsTrial
 from marigraph_gauge.gauge import Gauge
-from marigraph_gauge.log.keeper import Log
+from marigraph_gauge.log.log import Log
 from marigraph_gauge.pins import Pins
-from marigraph_gauge.saved import no_crash_loop
+from marigraph_gauge.saved_state import crash_loop_guard
 from marigraph_gauge.sensors.readings import Ranging, Reading, uptime
 from marigraph_gauge.sensors.station import Sensors
 
+if TYPE_CHECKING:
+    from marigraph_gauge.camera import Camera
+    from marigraph_gauge.tad.upload import Upload
+
 logger = logging.getLogger(__name__)
 
-QUEUED_READINGS = 100
-QUEUED_MESSAGES = 16  # a host asks one thing at a time, and asks again
-LONGEST_MESSAGE = 10_000
-CHORES_PERIOD = 2.0
+MAX_QUEUED_READINGS = 100
+MAX_QUEUED_MESSAGES = 16  # A host asks for one thing at a time, and asks again on silence.
+MAX_INCOMING_BYTES = 20_000
+HOUSEKEEPING_PERIOD_S = 2.0
+READING_TIMEOUT_S = 2.0
+FULL_QUEUE_RETRY_S = 0.5
+
+
+class Incoming(NamedTuple):
+    """A message from the broker, with its monotonic time of arrival."""
+
+    topic: str
+    payload: bytes
+    arrived_at: float
 
 
 class Daemon:
+    """The gauge as a process, with the configuration at `config_path`."""
+
     def __init__(self, config_path: Path) -> None:
-        self._config_path, self._config = config_path, load_config(config_path)
-        self._config_stamp = self._stamp()
-        self._readings: queue.Queue[Reading | None] = queue.Queue(QUEUED_READINGS)  # None only wakes the loop
-        self._messages: deque[tuple[str, bytes, float]] = deque(maxlen=QUEUED_MESSAGES)
-        self._connections = self._connections_seen = 0
+        self._config_path = config_path
+        self._watcher = ConfigWatcher(config_path)
+        self._config = load_config(config_path)
+        self._trial = SettingsTrial(config_path, self._config.data_dir)
+        self._readings: queue.Queue[Reading | None] = queue.Queue(MAX_QUEUED_READINGS)  # None only wakes the loop.
+        self._messages: deque[Incoming] = deque(maxlen=MAX_QUEUED_MESSAGES)
+        self._connections_made = 0
+        self._connections_handled = 0
         self._stopping = False
+        self._upload: Upload | None = None
+        self._camera: Camera | None = None
+        self._remote: RemoteControl | None = None
 
     def run(self) -> None:
-        """Until SIGTERM or Ctrl-C."""
-        config = self._config
+        """Run until SIGTERM, Ctrl-C, or a remote command to restart.
+
+        Raises:
+            MarigraphError: The gauge cannot start, or one of its threads has died.
+        """
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         with ExitStack() as stack:
-            stack.enter_context(sole_use(config.data_dir, "gauge"))
-            log = stack.enter_context(closing(Log(config.data_dir, config.retention_days)))
-            will = Status(station=config.station, online=False, run=log.run).model_dump_json(exclude_unset=True)
-            self._link = stack.enter_context(
-                Connection(
-                    config.mqtt,
-                    subscriptions=uplink.subscriptions(config.station),
-                    on_message=self._on_message,
-                    on_connect=self._on_connect,
-                    will=(topics.topic(config.station, topics.STATUS), will.encode()),
-                    # A restarted gauge evicts its old session, whose will would otherwise come late.
-                    name=f"marigraph-gauge-{config.station}-{_machine(config.data_dir)}",
-                )
-            )
-            self._pins = stack.enter_context(Pins(config.pins))
-            self._upload = None
-            if config.tad:
-                from marigraph_gauge.tad.upload import Upload  # only its users pay for urllib
+            stack.enter_context(sole_use(self._config.data_dir, "gauge"))
+            local.discard_requests(self._config.data_dir)
+            if self._trial.on_start():
+                self._config = load_config(self._config_path)
+            self._open_parts(stack)
+            stack.callback(self._stop)  # This frees any sensor's thread that waits on a full queue.
+            with crash_loop_guard(self._log):
+                gauge = self._start_gauge()
+                if gauge:
+                    self._loop(gauge)
+                    gauge.close()
 
-                self._upload = stack.enter_context(Upload(config.tad, config.data_dir))
-            self._sensors = stack.enter_context(Sensors(config, self._put))
-            try:
-                with no_crash_loop(log):
-                    self._loop(log)
-            finally:
-                self._stopping = True
+    def _open_parts(self, stack: ExitStack) -> None:
+        config = self._config
+        self._log = stack.enter_context(closing(Log(config.data_dir, config.station, config.retention_days)))
+        self._link = stack.enter_context(self._connection())
+        self._pins = stack.enter_context(Pins(config.pins))
+        # These two are imported only where they are used, because urllib costs memory.
+        if config.tad:
+            from marigraph_gauge.tad.upload import Upload
 
-    def _loop(self, log: Log) -> None:
-        gauge, chores_at = None, -CHORES_PERIOD
-        early: deque[Reading] = deque(maxlen=QUEUED_READINGS)
+            self._upload = stack.enter_context(Upload(config.tad, config.data_dir))
+        if config.camera:
+            from marigraph_gauge.camera import Camera
+
+            self._camera = stack.enter_context(Camera(config.camera, config.mqtt))
+        self._sensors = stack.enter_context(Sensors(config, self._put_reading))
+
+    def _connection(self) -> Connection:
+        config = self._config
+        subscriptions = uplink.subscriptions(config.station)
+        if config.remote:
+            subscriptions.append(topics.topic(config.station, topics.COMMAND))
+        will = Status(station=config.station, online=False, run=self._log.run).model_dump_json(exclude_unset=True)
+        return Connection(
+            config.mqtt,
+            subscriptions=subscriptions,
+            on_message=self._on_message,
+            on_connect=self._on_connect,
+            will=(topics.topic(config.station, topics.STATUS), will.encode()),
+            # With a constant name, a restarted gauge evicts its old session, whose will would otherwise come late.
+            name=f"marigraph-gauge-{config.station}-{_installation_id(config.data_dir)}",
+        )
+
+    def _start_gauge(self) -> Gauge | None:
+        """Wait for the sonar's first reading, which brings the time. Return None if the daemon is stopped first."""
+        earlier: deque[Reading] = deque(maxlen=MAX_QUEUED_READINGS)
+        while not isinstance(reading := self._next_reading(), Ranging):
+            if self._stopping:
+                return None
+            if reading:
+                earlier.append(reading)
+        gauge = Gauge(self._config, self._log, self._link, reading.moment)
+        for each in (*earlier, reading):
+            gauge.read(each)
+        self._start_remote_control(gauge)
+        undone_keys = self._trial.take_undone_keys()
+        if undone_keys:
+            gauge.perform(history.settings_undone(undone_keys), Attribution())
+        logger.info("Station %s is measuring, as run %d.", self._config.station, self._log.run)
+        notify_systemd("READY=1")
+        return gauge
+
+    def _start_remote_control(self, gauge: Gauge) -> None:
+        if self._config.remote is None:
+            return
+        try:
+            key = read_station_key(self._config.remote.key_file)
+        except InputError as error:
+            gauge.monitor.report("remote", str(error))  # Measuring must go on without it.
+            return
+        authenticator = Authenticator(self._config.station, self._log.run, key)
+        self._remote = RemoteControl(gauge, self._link, authenticator, self._config_path, self._trial)
+
+    def _loop(self, gauge: Gauge) -> None:
+        housekeeping_at = -math.inf
         while not self._stopping:
-            reading = self._next()
-            if gauge is None:
-                if not isinstance(reading, Ranging):
-                    early.extend([reading] if reading else [])
-                    continue
-                gauge = Gauge(self._config, log, self._link, reading.moment)
-                for first in early:
-                    gauge.read(first)
-                logger.info("Station %s is measuring, as run %d.", self._config.station, log.run)
-                notify_systemd("READY=1")
-            if self._connections != self._connections_seen:
-                self._connections_seen = self._connections
+            reading = self._next_reading()
+            if self._connections_made != self._connections_handled:
+                self._connections_handled = self._connections_made
                 gauge.uplink.reconnected()
             if reading:
                 gauge.read(reading)
             if self._messages:
-                gauge.receive(*self._messages.popleft())
+                self._dispatch(self._messages.popleft(), gauge)
             if isinstance(reading, Ranging):
-                self._pins.update(
-                    reading.moment.monotonic, alert_raised=gauge.event.raised, online=self._link.connected
-                )
-                if time.monotonic() - chores_at >= CHORES_PERIOD:
-                    chores_at = time.monotonic()
-                    self._chores(gauge)
-        if gauge:
-            gauge.close()
+                self._pins.update(gauge.now, alert_raised=gauge.alerts.is_real_alert, online=self._link.connected)
+                if time.monotonic() - housekeeping_at >= HOUSEKEEPING_PERIOD_S:
+                    housekeeping_at = time.monotonic()
+                    self._housekeeping(gauge)
 
-    def _next(self) -> Reading | None:
-        if not (self._sensors.alive and self._link.alive and (self._upload is None or self._upload.alive)):
+    def _next_reading(self) -> Reading | None:
+        threads = (self._sensors, self._link, self._upload, self._camera)
+        if not all(each.alive for each in threads if each):
             raise MarigraphError("A thread of the gauge has died, so it stops: see the log above, and start it again.")
         try:
-            return self._readings.get(timeout=2)
+            return self._readings.get(timeout=READING_TIMEOUT_S)
         except queue.Empty:
             return None
 
-    def _chores(self, gauge: Gauge) -> None:
-        notify_systemd("WATCHDOG=1")  # reached only when the sonar's thread and this loop both make progress
-        gauge.monitor.reported["pins"] = self._pins.fault
+    def _dispatch(self, message: Incoming, gauge: Gauge) -> None:
+        _, name = topics.split(message.topic)
+        if name != topics.COMMAND:
+            gauge.receive(*message)
+        elif self._remote:
+            self._remote.receive(message.payload)
+            if self._remote.restart_requested:
+                self._stop()
+
+    def _housekeeping(self, gauge: Gauge) -> None:
+        # This is reached only while both the sonar's thread and the loop make progress.
+        notify_systemd(f"WATCHDOG=1\nSTATUS={self._status_line(gauge)}")
+        self._take_up_edits(gauge)
+        local.answer_requests(self._config.data_dir, gauge.perform)
+        if self._remote:
+            self._remote.poll()
+        if self._trial.undo_if_overdue():
+            self._stop()
+        gauge.monitor.report("pins", self._pins.fault)
         if self._upload:
-            self._upload.board = gauge.monitor.board
-            gauge.monitor.reported["tad"] = self._upload.fault
-        if (stamp := self._stamp()) != self._config_stamp:
-            self._config_stamp = stamp
-            try:
-                edited = load_config(self._config_path)
-            except (MarigraphError, OSError) as error:
-                gauge.monitor.reported["configuration"] = f"The gauge would not start again: {error}"
-                return
-            gauge.monitor.reported["configuration"] = None
-            # The rest of the file takes effect at the next start.
-            survey = edited.setup.model_dump(include={"sensor_height", "bed_level", "datum", "bench_mark"})
-            if (setup := gauge.setup.model_copy(update=survey)) != gauge.setup:
+            self._upload.note_board(gauge.monitor.board)
+            gauge.monitor.report("tad", self._upload.fault)
+        if self._camera:
+            self._camera.follow(gauge.alerts.message(gauge.now))
+            gauge.monitor.report("camera", self._camera.fault)
+
+    def _take_up_edits(self, gauge: Gauge) -> None:
+        edited = self._watcher.poll()
+        gauge.monitor.report("configuration", self._watcher.fault)
+        if edited:
+            setup = gauge.setup.model_copy(update=edited.setup.model_dump(include=set(LIVE_SETTINGS)))
+            if setup != gauge.setup:
                 gauge.change_setup(setup)
 
-    def _stamp(self) -> tuple[int, int] | None:
-        with suppress(OSError):
-            status = self._config_path.stat()
-            return status.st_ino, status.st_mtime_ns
-        return None
+    def _status_line(self, gauge: Gauge) -> str:
+        """Return the line that `systemctl status` shows. The installer reads it, to learn whether records flow."""
+        latest = gauge.recorder.latest
+        level = "no level" if latest is None or latest.level is None else f"level {latest.level:.3f} m"
+        link = "broker connected" if self._link.connected else "broker not connected"
+        return f"Logged {self._log.records_stored} records; {level}; {link}"
 
-    def _put(self, reading: Reading) -> None:
+    def _put_reading(self, reading: Reading) -> None:
         while not self._stopping:
             with suppress(queue.Full):
-                return self._readings.put(reading, timeout=0.5)
-        return None
+                self._readings.put(reading, timeout=FULL_QUEUE_RETRY_S)
+                return
 
     def _on_message(self, topic: str, payload: bytes, retained: bool) -> None:
-        if not retained and len(payload) <= LONGEST_MESSAGE:
-            self._messages.append((topic, payload, uptime()))
+        # Of the gauge's own alerts, only the retained one is news. Any other retained message is out of date.
+        is_own_alert = topics.split(topic)[1] == topics.ALERT
+        if retained == is_own_alert and len(payload) <= MAX_INCOMING_BYTES:
+            self._messages.append(Incoming(topic, payload, uptime()))
             with suppress(queue.Full):
                 self._readings.put_nowait(None)
 
     def _on_connect(self) -> None:
-        self._connections += 1
+        self._connections_made += 1
 
     def _stop(self, *_: object) -> None:
         self._stopping = True
 
 
-def _machine(data_dir: Path) -> str:
-    """Differs between two gauges that were given one name, so that they do not evict each other."""
-    identity = Path("/etc/machine-id")
-    return f"{zlib.crc32((identity.read_bytes() if identity.exists() else b'') + bytes(data_dir)):08x}"
+def _installation_id(data_dir: Path) -> str:
+    """Return an id that differs between two gauges with the same name, so that they do not evict each other."""
+    machine_id_file = Path("/etc/machine-id")
+    machine_id = machine_id_file.read_bytes() if machine_id_file.exists() else b""
+    return f"{zlib.crc32(machine_id + bytes(data_dir)):08x}"

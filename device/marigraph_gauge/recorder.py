@@ -1,211 +1,372 @@
-"""From readings to records: echoes, sound speed, then the cleaner.
+"""From readings to records in the log: the echo stage, the speed of sound, and then the cleaner.
 
-All three work on the station's own time, which is monotonic time plus `base`. It never steps back, runs on
-across restarts, and has its 5 s cells on UTC's once the clock is known.
+All three work in station time, which is monotonic time plus an offset. Station time never steps back, runs on across
+restarts, and has its 5 s intervals on the same grid as UTC once the clock is set.
 """
 
 import logging
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from marigraph_core.cleaning.cleaner import Cleaner
-from marigraph_core.cleaning.samples import Samples, Verdicts
-from marigraph_core.protocol.entries import INTERVAL, Setup
+from marigraph_core.cleaning.samples import AlertState, Samples, Verdicts
+from marigraph_core.protocol.entries import INTERVAL_S, Setup
+from marigraph_core.protocol.messages import Step
 from marigraph_core.quality import Flag, Reason
+from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_MINUTE
 from marigraph_gauge import levels
 from marigraph_gauge.clock import Clock
-from marigraph_gauge.compensation import QUANTITIES, Compensation
+from marigraph_gauge.compensation import QUANTITIES, Compensation, Conditions
+from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.echoes import Echoes, Interval
-from marigraph_gauge.log.tables import Logged
-from marigraph_gauge.sensors.readings import Ranging
+from marigraph_gauge.log.log import Log
+from marigraph_gauge.log.tables import LoggedRecord
+from marigraph_gauge.sensors.readings import Housing, Ranging, Weather
 
 logger = logging.getLogger(__name__)
 
-Fields = dict[str, Any]  # of a record, less its key and time
+INTERVALS_PER_MINUTE = SECONDS_PER_MINUTE // INTERVAL_S
+MAX_MISSED_START_S = 1.0  # The run's first interval is kept if no more of it than this was missed.
+MAX_TAIL_TIME_ERROR_S = 600.0
+MAX_PUBLISHED_MAGNITUDE = 1e5
 
 
 @dataclass
-class Snapshot:
-    seq: int  # the last entry that it takes in
+class RecorderState:
+    """What one run leaves for the next. Times are in station time."""
+
+    seq: int  # the last entry that this state takes in
     boot: str
-    offset: float | None  # the clock's, if a source vouched for it
-    base: float
-    fed: float
+    clock_offset: float | None  # None unless a source had confirmed it
+    station_offset: float
+    last_interval: float
     maintenance_until: float
-    sound_factor: float
+    compensator: dict[str, Any]
     cleaner: dict[str, Any]
+    simulated: bool | None = None
+
+
+class Measurement(NamedTuple):
+    """An interval that has been measured, and awaits the cleaner's verdict."""
+
+    interval: Interval
+    conditions: Conditions
+    level_raw: float
+    monotonic: float
+    uncorrected: bool
+    simulated: bool
 
 
 class Recorder:
-    def __init__(self, setup: Setup, has_weather_station: bool, clock: Clock, now: float) -> None:
-        self.setup, self._clock = setup, clock
-        self.compensation = Compensation(has_weather_station)
-        self.cleaner = Cleaner(levels.site(setup))
-        self.base = 0.0
-        self.maintenance_until = -math.inf
-        self.wants_snapshot = True  # something has happened that replaying records would not repeat
+    """Appends one record to the log for each interval. Arguments named `now` are monotonic times in seconds.
+
+    Attributes:
+        setup: The setup of the records that are being made.
+        latest: The newest record of this run.
+        simulated: Whether the readings come from a simulator. None until that is known.
+        revision: Counts the changes that replaying the log would not repeat. After each, the state must be saved.
+    """
+
+    def __init__(self, config: GaugeConfig, setup: Setup, log: Log, clock: Clock, now: float) -> None:
+        self.setup = setup
+        self.latest: LoggedRecord | None = None
+        self.simulated: bool | None = None
+        self.revision = 0
+        self._log = log
+        self._clock = clock
         self._echoes = Echoes()
-        self._started = now
-        self._fed = -math.inf  # the newest sample that the cleaner has
-        self._cut_until = -math.inf
-        self._undecided: dict[float, tuple[Fields, bool]] = {}  # with whether it went uncorrected
-        self.recent: list[Interval] = []  # the last minute, for health
-        self.dry = False
+        self._compensator = Compensation(config.weather is not None)
+        self._cleaner = Cleaner(levels.site(setup))
+        self._started_at = now
+        self._station_offset = 0.0
+        # These three are in station time.
+        self._last_interval = -math.inf  # the start of the newest interval that the cleaner has
+        self._maintenance_until = -math.inf
+        self._realigned_until = -math.inf
+        self._awaiting_verdict: dict[float, Measurement] = {}
+        self._last_minute: deque[Interval] = deque(maxlen=INTERVALS_PER_MINUTE)
         self.align()
 
-    def align(self) -> None:
-        """Move forward, by less than an interval, onto the clock's grid."""
-        if self._clock.offset is not None:
-            self.base += round(self._clock.offset - self.base, 3) % INTERVAL % INTERVAL
-            self.wants_snapshot = True
-            self._cut_until = self._fed + 2 * INTERVAL
-
-    def feed(self, ranging: Ranging) -> list[Fields]:
-        now = ranging.moment.monotonic
-        readings = [(time + self.base, millimetres) for time, millimetres in ranging.readings]
-        decided = []
-        for interval in self._echoes.feed(readings, now + self.base):
-            if interval.start <= self._cut_until and math.isnan(interval.range_mm):
-                continue  # `align` cut it short, so its lack of echoes is no fault
-            # The interval in which the daemon started is only part of one.
-            if interval.start > self._fed and interval.start > self._started + self.base - 1:
-                decided += self._measure(interval, now)
-        return decided
-
-    def flush(self) -> list[Fields]:
-        self.wants_snapshot = True
-        return self._decided(self.cleaner.flush())
-
-    def change_setup(self, setup: Setup, sensor_moved: bool) -> None:
-        """Call `flush` first. The step in the level must not pass for a wave."""
-        old, self.setup = self.setup, setup
-        self.cleaner = Cleaner.restore(levels.site(setup), self.cleaner.snapshot())
-        if sensor_moved or (old.compensation, old.assumed_temperature) != (
-            setup.compensation,
-            setup.assumed_temperature,
-        ):
-            self.cleaner.lose_track()
-        elif setup.sensor_height != old.sensor_height:
-            self.cleaner.shift_datum(setup.sensor_height - old.sensor_height)
+    @property
+    def alert(self) -> AlertState:
+        """The cleaner's alert, as of the newest interval."""
+        return self._cleaner.alert
 
     @property
-    def next_start(self) -> float:
-        """The monotonic time from which intervals are still to be measured."""
-        return max(self._fed + INTERVAL - self.base, self._started - 1)
+    def step(self) -> Step | None:
+        """The step in the level that nobody has settled yet, if there is one."""
+        step = getattr(self._cleaner, "step", None)
+        if step is None:
+            return None
+        return Step(since=self.date(step.since), size=round(step.size, 3))
 
-    def maintain(self, now: float, seconds: float) -> None:
-        self.maintenance_until, self.wants_snapshot = now + self.base + seconds, True
+    @property
+    def last_minute(self) -> Sequence[Interval]:
+        """The newest intervals from the echo stage."""
+        return self._last_minute
+
+    @property
+    def temperature_error(self) -> float | None:
+        """How far the level still follows the air's temperature, in m/°C."""
+        return rounded(self._cleaner.temperature_error, 4)
+
+    @property
+    def next_interval_start(self) -> float:
+        """The monotonic time from which intervals are still to be measured."""
+        return max(self._last_interval + INTERVAL_S - self._station_offset, self._started_at - MAX_MISSED_START_S)
+
+    def date(self, station_time: float) -> datetime | None:
+        """Return a station time in UTC, or None if it is NaN or the clock is unset."""
+        return self._clock.date(station_time - self._station_offset) if math.isfinite(station_time) else None
+
+    def weather_age(self, now: float) -> float | None:
+        """Return the seconds since the air's temperature last came, or None if it never has."""
+        return self._compensator.age(now)
+
+    def weather_is_fresh(self, now: float) -> bool:
+        """Return whether the air's temperature is recent enough to use."""
+        return self._compensator.is_fresh(now)
 
     def in_maintenance(self, now: float) -> bool:
-        return now + self.base < self.maintenance_until
+        """Return whether maintenance is on."""
+        return now + self._station_offset < self._maintenance_until
 
-    def snapshot(self, seq: int) -> Snapshot:
-        self.wants_snapshot = False
-        return Snapshot(
-            seq=seq,
+    def note_weather(self, reading: Weather | Housing, now: float) -> None:
+        """Take a reading of the weather station, or of the thermometer on the sonar's housing."""
+        self._compensator.note(reading, now)
+
+    def feed(self, ranging: Ranging) -> bool:
+        """Take the sonar's readings, and return whether they completed an interval."""
+        self._note_source(getattr(ranging, "simulated", False))
+        now = ranging.moment.monotonic
+        readings = [(time + self._station_offset, range_mm) for time, range_mm in ranging.readings]
+        run_start = self._started_at + self._station_offset - MAX_MISSED_START_S
+        completed = False
+        for interval in self._echoes.feed(readings, now + self._station_offset):
+            if interval.start <= self._realigned_until and math.isnan(interval.range_mm):
+                continue  # `align` cut this interval short, so its lack of echoes is no fault.
+            if interval.start > max(self._last_interval, run_start):
+                self._measure(interval, now)
+                completed = True
+        return completed
+
+    def flush(self) -> None:
+        """Log the intervals that await their verdicts, judged on what is known now."""
+        self.revision += 1
+        self._log_verdicts(self._cleaner.flush())
+
+    def align(self) -> None:
+        """Move station time forward, by less than one interval, onto the grid of the clock."""
+        if self._clock.offset is None:
+            return
+        # The second modulo is for a tiny negative number, which the first turns into exactly INTERVAL_S.
+        self._station_offset += round(self._clock.offset - self._station_offset, 3) % INTERVAL_S % INTERVAL_S
+        self._realigned_until = self._last_interval + 2 * INTERVAL_S
+        self.revision += 1
+
+    def change_setup(self, setup: Setup, sensor_moved: bool) -> None:
+        """Make later records with a new setup, so that the change in their level does not look like a wave.
+
+        Args:
+            setup: The new setup. A new height in it settles any step.
+            sensor_moved: The height differs because the sensor is elsewhere, and not because it was mistyped.
+        """
+        self.flush()
+        old = self.setup
+        self.setup = setup
+        self._cleaner = Cleaner.restore(levels.site(setup), self._cleaner.snapshot())
+        height_change = setup.sensor_height - old.sensor_height
+        if height_change:
+            self.settle_step()
+        compensation_changed = (
+            old.compensation != setup.compensation or old.assumed_temperature != setup.assumed_temperature
+        )
+        if sensor_moved:
+            self._echoes.reset()
+        if sensor_moved or compensation_changed:
+            self._cleaner.lose_track()
+        elif height_change:
+            self._cleaner.shift_datum(height_change)
+
+    def settle_step(self) -> None:
+        """Take the levels since the unsettled step, if there is one, as the water's."""
+        if self.step:
+            self.flush()
+            self._cleaner.settle_step()  # type: ignore[attr-defined]
+
+    def set_maintenance(self, now: float, seconds: float) -> None:
+        """Start maintenance for this long, or end it with 0."""
+        self._maintenance_until = now + self._station_offset + seconds
+        self.revision += 1
+
+    def snapshot(self) -> RecorderState:
+        """Return the state as of the log's newest entry."""
+        return RecorderState(
+            seq=self._log.last,
             boot=self._clock.boot,
-            offset=self._clock.vouched_offset,
-            base=self.base,
-            fed=self._fed,
-            maintenance_until=self.maintenance_until,
-            sound_factor=self.compensation.factor,
-            cleaner=self.cleaner.snapshot(),
+            clock_offset=self._clock.confirmed_offset,
+            station_offset=self._station_offset,
+            last_interval=self._last_interval,
+            maintenance_until=self._maintenance_until,
+            compensator={"factor": self._compensator.factor},
+            cleaner=self._cleaner.snapshot(),
+            simulated=self.simulated,
         )
 
-    def resume(self, snapshot: Snapshot, tail: Sequence[Logged]) -> None:
-        """Go on from an earlier run's snapshot and the records that came after it."""
-        self._fed, self.base, self.maintenance_until = snapshot.fed, snapshot.base, snapshot.maintenance_until
-        self.compensation.start_from(tail[-1].sound_factor if tail else snapshot.sound_factor)
+    def resume(self, state: RecorderState, tail: Sequence[LoggedRecord], now: float) -> None:
+        """Go on from an earlier run. This may be called late, when a card that had failed comes back.
+
+        Args:
+            state: What that run last saved.
+            tail: The records that it logged after saving.
+            now: The monotonic time.
+        """
+        self.flush()
+        maintenance_left_s = self._maintenance_until - (now + self._station_offset)
+        self._started_at = now
+        self._echoes = Echoes()
+        self._station_offset = state.station_offset
+        self._last_interval = state.last_interval
+        self.simulated = state.simulated
+        self._compensator.start_from(tail[-1].sound_factor if tail else state.compensator["factor"])
         try:
-            self.cleaner = Cleaner.restore(levels.site(self.setup), snapshot.cleaner)
+            self._cleaner = Cleaner.restore(levels.site(self.setup), state.cleaner)
         except ValueError as error:
             logger.warning("The cleaner's saved state cannot be used (%s), so it starts afresh.", error)
         self._replay(tail)
-        if snapshot.boot != self._clock.boot:
-            gap_is_known = False
-            if snapshot.offset is not None and (offset := self._clock.vouched_offset) is not None:
-                self.base += offset - snapshot.offset
-                gap_is_known = self._started + self.base > self._fed
-            if math.isfinite(self._fed) and not gap_is_known:
-                self.base = round(self._fed + 2 * INTERVAL - self._started, 3)
-                self.cleaner.lose_track()
+        if state.boot != self._clock.boot:
+            self._bridge_reboot(state.clock_offset, now)
         self.align()
+        self._maintenance_until = max(state.maintenance_until, now + self._station_offset + maintenance_left_s)
 
-    def carry_on_from(self, other: "Recorder") -> None:
-        """Take over from one that has been running."""
-        self.compensation, self.recent = other.compensation, other.recent
-        self.maintenance_until = max(self.maintenance_until, other.maintenance_until - other.base + self.base)
+    def _bridge_reboot(self, old_clock_offset: float | None, now: float) -> None:
+        """Monotonic time began again, so find the offset that lets station time run on."""
+        clock_offset = self._clock.confirmed_offset
+        gap_is_known = False
+        if old_clock_offset is not None and clock_offset is not None:
+            self._station_offset += clock_offset - old_clock_offset
+            gap_is_known = now + self._station_offset > self._last_interval
+        if math.isfinite(self._last_interval) and not gap_is_known:
+            self._station_offset = round(self._last_interval + 2 * INTERVAL_S - now, 3)
+            self._cleaner.lose_track()
 
-    def _replay(self, tail: Sequence[Logged]) -> None:
-        def column(name: str) -> np.ndarray:
-            return np.array([getattr(record, name) for record in tail], float)
-
-        # A damaged row may still read, with a time that would stall all that follow.
-        starts = column("monotonic") - INTERVAL * column("seq")
-        if not np.isfinite(starts).any():
+    def _replay(self, tail: Sequence[LoggedRecord]) -> None:
+        """Feed logged records to the cleaner again, to bring it to the state that it had."""
+        # A damaged row may hold a time far ahead, which would stall every later record. So each time is compared
+        # with the one that its seq implies.
+        origins = _column(tail, "monotonic") - INTERVAL_S * _column(tail, "seq")
+        if not np.isfinite(origins).any():
             return
-        tail = list(compress(tail, abs(starts - np.nanmedian(starts)) < 600))
-        time = ((column("monotonic") + self.base) / INTERVAL).round() * INTERVAL
-        weather = [column(name) for name in ("pressure", "wind_speed", "wind_direction", "air_temperature")]
-        columns = time, column("level_raw"), column("sensed").astype(np.int8), *weather
-        if (new := time > self._fed).any():
-            self.cleaner.feed(Samples(*(values[new] for values in columns)))
-            self._fed = float(time[-1])
+        tail = list(compress(tail, abs(origins - np.nanmedian(origins)) < MAX_TAIL_TIME_ERROR_S))
+        times = ((_column(tail, "monotonic") + self._station_offset) / INTERVAL_S).round() * INTERVAL_S
+        is_new = times > self._last_interval
+        if not is_new.any():
+            return
+        tail = list(compress(tail, is_new))
+        samples = Samples(
+            time=times[is_new],
+            level=_column(tail, "level_raw"),
+            reason=_column(tail, "sensed").astype(np.int8),
+            pressure=_column(tail, "pressure"),
+            wind_speed=_column(tail, "wind_speed"),
+            wind_direction=_column(tail, "wind_direction"),
+            air_temperature=_column(tail, "air_temperature"),
+        )
+        self._cleaner.feed(samples)
+        self._last_interval = float(times[-1])
 
-    def _measure(self, interval: Interval, now: float) -> list[Fields]:
-        self.recent = [*self.recent[-11:], interval]
-        air = self.compensation.next_interval(self.setup, now)
-        decided = []
-        if air.jump:
-            decided = self.flush()
-            seen = [past.range_mm for past in self.recent if math.isfinite(past.range_mm)]
-            self.cleaner.shift_datum(-air.jump * seen[-1] / 1000) if seen else self.cleaner.lose_track()
-        if interval.start < self.maintenance_until:
+    def _note_source(self, simulated: bool | None) -> None:
+        """A simulator's sea must not teach the cleaner of a real station, nor leave it an alert."""
+        if simulated is None or simulated == self.simulated:
+            return
+        if self.simulated is not None:
+            self.flush()
+            if simulated:
+                self._cleaner.lose_track()
+            else:
+                self._cleaner = Cleaner(levels.site(self.setup))
+        self.simulated = simulated
+        self.revision += 1
+
+    def _measure(self, interval: Interval, now: float) -> None:
+        self._last_minute.append(interval)
+        if interval.start < self._maintenance_until:
             interval = interval._replace(reason=Reason.MAINTENANCE)
-        sample = levels.samples([interval], self.setup, air.sound_factor, air.weather)
-        self._fed = interval.start
-        fields = {
-            "monotonic": round(interval.start - self.base, 3),
-            "level_raw": number(sample.level[0]),
-            "sensed": int(interval.reason),
-            "range_mm": number(interval.range_mm, 1),
-            "echoes": interval.echoes,
-            "spread": number(interval.spread, 3),
-            "housing_temperature": air.housing_temperature,
-            "sound_factor": air.sound_factor,
-            "weather_stale": air.stale,
-            **{name: getattr(air.weather, name) for name in QUANTITIES},
-        }
-        self._undecided[interval.start] = fields, self.compensation.lacks_the_air(self.setup, now)
-        return decided + self._decided(self.cleaner.feed(sample))
+        elif self._last_interval < self._maintenance_until:
+            self._echoes.reset()  # Maintenance has just ended, and the technician may have moved the sensor.
+        conditions = self._compensator.next_interval(self.setup, now)
+        if conditions.jump:
+            self._allow_for_factor_jump(conditions.jump)
+        sample = levels.samples([interval], self.setup, conditions.sound_factor, conditions.weather)
+        self._last_interval = interval.start
+        self._awaiting_verdict[interval.start] = Measurement(
+            interval=interval,
+            conditions=conditions,
+            level_raw=sample.level[0],
+            monotonic=round(interval.start - self._station_offset, 3),
+            uncorrected=self._compensator.lacks_the_air(self.setup, now),
+            simulated=bool(self.simulated),
+        )
+        self._log_verdicts(self._cleaner.feed(sample))
 
-    def _decided(self, verdicts: Verdicts) -> list[Fields]:
-        decided = []
-        for i, time in enumerate(verdicts.time.tolist()):
-            # A sample that an earlier run left undecided was never a record.
-            if time in self._undecided:
-                fields, uncorrected = self._undecided.pop(time)
-                flag, reason = Flag(int(verdicts.flag[i])), Reason(int(verdicts.reason[i]))
-                if uncorrected and flag == Flag.GOOD:
-                    flag, reason = Flag.SUSPECT, Reason.UNCORRECTED
-                fields |= {
-                    "level": number(verdicts.level[i]),
-                    "level_filtered": number(verdicts.level_filtered[i]),
-                    "flag": flag,
-                    "reason": reason.label,
-                    "alert": int(verdicts.alert[i]),
-                    "departure": number(verdicts.departure[i], 3),
-                }
-                decided.append(fields)
-                self.dry = reason == Reason.DRY
-        return decided
+    def _allow_for_factor_jump(self, jump: float) -> None:
+        """The first weather changes the sound factor at once. Tell the cleaner, or it would see a wave."""
+        self.flush()
+        ranges_mm = [interval.range_mm for interval in self._last_minute if math.isfinite(interval.range_mm)]
+        if ranges_mm:
+            self._cleaner.shift_datum(-jump * ranges_mm[-1] / MILLIMETRES_PER_METRE)
+        else:
+            self._cleaner.lose_track()
+
+    def _log_verdicts(self, verdicts: Verdicts) -> None:
+        for index, time in enumerate(verdicts.time.tolist()):
+            # A sample that an earlier run left without a verdict has no measurement here, and makes no record.
+            measurement = self._awaiting_verdict.pop(time, None)
+            if measurement:
+                self.latest = self._log_record(measurement, verdicts, index)
+
+    def _log_record(self, measurement: Measurement, verdicts: Verdicts, index: int) -> LoggedRecord:
+        interval = measurement.interval
+        conditions = measurement.conditions
+        flag = Flag(int(verdicts.flag[index]))
+        reason = Reason(int(verdicts.reason[index]))
+        if measurement.uncorrected and flag == Flag.GOOD:
+            flag = Flag.SUSPECT
+            reason = Reason.UNCORRECTED
+        return self._log.append(
+            LoggedRecord,
+            time=self._clock.stamp(measurement.monotonic),
+            monotonic=measurement.monotonic,
+            level=rounded(verdicts.level[index], 4),
+            level_raw=rounded(measurement.level_raw, 4),
+            level_filtered=rounded(verdicts.level_filtered[index], 4),
+            flag=flag,
+            reason=reason.label,
+            alert=int(verdicts.alert[index]),
+            departure=rounded(verdicts.departure[index], 3),
+            range_mm=rounded(interval.range_mm, 1),
+            echoes=interval.echoes,
+            spread=rounded(interval.spread, 3),
+            housing_temperature=conditions.housing_temperature,
+            sound_factor=conditions.sound_factor,
+            weather_stale=conditions.stale,
+            sensed=int(interval.reason),
+            simulated=measurement.simulated,
+            **{name: getattr(conditions.weather, name) for name in QUANTITIES},
+        )
 
 
-def number(value: float, digits: int = 4) -> float | None:
-    """None for what a message could not carry."""
-    return round(float(value), digits) if abs(value) < 1e5 else None
+def rounded(value: float, digits: int) -> float | None:
+    """Round a value for a message. Return None for NaN, and for a size that a message could not carry."""
+    return round(float(value), digits) if abs(value) < MAX_PUBLISHED_MAGNITUDE else None
+
+
+def _column(records: Sequence[LoggedRecord], name: str) -> np.ndarray:
+    return np.array([getattr(record, name) for record in records], float)

@@ -30,22 +30,27 @@ class Section(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _truth_is_no_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    def _refuse_boolean_as_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         value = validate(given)
         if isinstance(given, bool) and not isinstance(value, bool):
             raise ValueError("Input should be a number")
         return value
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+def _relative_to_config(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "") / path.expanduser()
 
 
-ConfigPath = Annotated[Path, AfterValidator(_beside_the_file)]  # relative to the configuration's own folder
+ConfigPath = Annotated[Path, AfterValidator(_relative_to_config)]  # relative to the configuration's own folder
 S = TypeVar("S", bound=Section)
 
 
 def load(path: Path, model: type[S]) -> S:
+    """Read a TOML file as `model`. Paths in it are relative to its folder.
+
+    Raises:
+        InputError: The file has a mistake. The message names the setting and the cure.
+    """
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is too large to be a configuration: name the .toml file.")
     try:
@@ -56,6 +61,17 @@ def load(path: Path, model: type[S]) -> S:
 
 
 def validate(values: dict[str, Any], model: type[S], where: str, folder: Path | None = None) -> S:
+    """Check nested tables of values against `model`.
+
+    Args:
+        values: The tables.
+        model: The class of the outermost table.
+        where: What the error's message starts with, such as the file's name.
+        folder: What relative paths start from.
+
+    Raises:
+        InputError: A value is wrong.
+    """
     try:
         return model.model_validate(values, context=folder)
     except ValidationError as error:
@@ -65,7 +81,11 @@ def validate(values: dict[str, Any], model: type[S], where: str, folder: Path | 
 
 
 def read_secret(path: Path | None, setting: str) -> str | None:
-    """A password or token. Each has a file of its own, so that a configuration can be shown to others."""
+    """Read a password or token. Each has a file of its own, so that a configuration can be shown to others.
+
+    Raises:
+        InputError: The file cannot be read. The message starts with `setting`.
+    """
     try:
         return path.read_text("utf-8-sig").strip("\r\n") if path else None
     except (OSError, UnicodeDecodeError):

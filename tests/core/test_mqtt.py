@@ -1,5 +1,7 @@
 import socket
+import ssl
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -9,7 +11,7 @@ from support import MOSQUITTO, Mosquitto, make_certificate, wait_for
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not installed")
 
 
-def test_it_subscribes_again_after_an_outage_and_queues_nothing_meanwhile(broker):
+def test_it_delivers_only_live_messages_after_an_outage(broker):
     heard = []
     with Connection(Broker(url=broker.url), subscriptions=["t"], on_message=lambda *m: heard.append(m[1])) as link:
         wait_for(lambda: link.connected)
@@ -46,23 +48,70 @@ def test_what_a_dying_link_never_acknowledged_is_not_sent_on_the_next():
     assert b"old" not in heard
 
 
+def attempt(server, **login):
+    """The fault of a connection over TLS, or "connected"."""
+    with Connection(Broker(url=f"mqtts://127.0.0.1:{server.port}", **login)) as link:
+        return "connected" if link.wait_for_attempt(60) else link.fault
+
+
 @needs_mosquitto
-def test_tls_is_verified_and_the_password_is_never_logged(tmp_path, caplog):
+@pytest.mark.parametrize(
+    ("password", "is_trusted", "outcome"),
+    [("right", True, "connected"), ("wrong", True, "refused the login"), ("right", False, "set mqtt.ca_file")],
+)
+def test_a_login_over_tls_never_logs_the_password(tmp_path, caplog, password, is_trusted, outcome):
     caplog.set_level("DEBUG")
     certificate, key = make_certificate(tmp_path)
     subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "users", "quay", "right-secret"], check=True)
-    for name in ("right", "wrong"):
-        (tmp_path / name).write_text(f"{name}-secret\n")
-    settings = f"certfile {certificate}\nkeyfile {key}\npassword_file {tmp_path / 'users'}"
-
-    def outcome(password, **trust):
-        login = Broker(url=f"mqtts://127.0.0.1:{server.port}", username="quay", password_file=password, **trust)
-        with Connection(login) as link:
-            wait_for(lambda: "Not yet" not in str(link.fault))
-            return link.fault or "connected"
-
-    with Mosquitto(tmp_path, settings) as server:
-        assert outcome(tmp_path / "right", ca_file=certificate) == "connected"
-        assert "refused the login" in outcome(tmp_path / "wrong", ca_file=certificate)
-        assert "certificate" in outcome(tmp_path / "right")
+    (tmp_path / "password").write_text(f"{password}-secret\n")
+    with Mosquitto(tmp_path, f"certfile {certificate}\nkeyfile {key}\npassword_file {tmp_path / 'users'}") as server:
+        ca_file = certificate if is_trusted else None
+        assert outcome in attempt(server, username="quay", password_file=tmp_path / "password", ca_file=ca_file)
     assert "-secret" not in caplog.text
+
+
+def private_authority(folder, valid_days=(-1, 2), address="127.0.0.1"):
+    """Make an authority that states no key usage, and a broker that it signed. Return the broker, not yet started."""
+
+    def openssl(arguments):
+        subprocess.run(["openssl", *arguments.split()], cwd=folder, check=True, capture_output=True)
+
+    new_key = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+    openssl(f"req -x509 {new_key} -days 30 -subj /CN=authority -keyout ca.key -out ca.crt")
+    openssl(f"req {new_key} -subj /CN=broker -addext subjectAltName=IP:{address} -keyout broker.key -out broker.csr")
+    (folder / "index").touch()
+    (folder / "ca.conf").write_text(
+        "[ca]\ndefault_ca = own\n[own]\ndatabase = index\nnew_certs_dir = .\nrand_serial = yes\ndefault_md = sha256\n"
+        "copy_extensions = copy\npolicy = names\n[names]\ncommonName = supplied\n"
+    )
+    start, end = (f"{datetime.now(UTC) + timedelta(days):%y%m%d%H%M%SZ}" for days in valid_days)
+    dates = f"-startdate {start} -enddate {end}"
+    openssl(f"ca -batch -config ca.conf -cert ca.crt -keyfile ca.key {dates} -in broker.csr -out broker.crt")
+    return Mosquitto(folder, f"allow_anonymous true\ncertfile {folder / 'broker.crt'}\nkeyfile {folder / 'broker.key'}")
+
+
+@needs_mosquitto
+def test_a_private_authority_is_accepted_under_the_strict_default_of_python_3_13(tmp_path, mocker):
+    def strict_context(create=ssl.create_default_context, **options):
+        context = create(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    mocker.patch("ssl.create_default_context", strict_context)
+    with private_authority(tmp_path) as server:
+        assert attempt(server, ca_file=tmp_path / "ca.crt") == "connected"
+
+
+@needs_mosquitto
+@pytest.mark.parametrize(
+    ("valid_days", "address", "outcome"),
+    [
+        ((10, 20), "127.0.0.1", "connected"),
+        ((10, 20), "127.0.0.2", "the name that the certificate was made for"),
+        ((-20, -10), "127.0.0.1", "renew it"),
+        ((10, -10), "127.0.0.1", "renew it"),  # The start date fails first, and the expiry must still be seen.
+    ],
+)
+def test_only_a_certificates_start_date_is_forgiven(tmp_path, valid_days, address, outcome):
+    with private_authority(tmp_path, valid_days, address) as server:
+        assert outcome in attempt(server, ca_file=tmp_path / "ca.crt")

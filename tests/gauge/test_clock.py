@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import Clock, Record
+from marigraph_core.protocol.entries import ClockEntry, Record
 from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
 from quay import EPOCH, Quay
 
@@ -13,6 +13,7 @@ RISE = 1e-4  # m/s: the level tells the true time
 def rising(tmp_path, synchronised, clock_error, **settings):
     quay = Quay(tmp_path, **settings)
     quay.sea = lambda time: RISE * (time - EPOCH)
+    quay.millimetres = lambda time: round(1000 * (5 - quay.sea(time)) + quay.noise.gauss(0, 1))
     quay.synchronised, quay.clock_error = synchronised, clock_error
     return quay.start()
 
@@ -21,14 +22,14 @@ def times_as_a_host_reads_them(quay):
     entries = quay.everything()
     records = [entry for entry in entries if isinstance(entry, Record)]
     times = [record.time and record.time.timestamp() for record in records]
-    for clock in (entry for entry in entries if isinstance(entry, Clock)):
+    for clock in (entry for entry in entries if isinstance(entry, ClockEntry)):
         for i, record in enumerate(records):
             if any(span.holds(record) for span in clock.spans):
                 times[i] = record.monotonic + clock.offset
     return times, [EPOCH + record.level_raw / RISE - 2.5 for record in records]
 
 
-def test_records_made_before_ntp_are_undated_and_get_their_true_time_later(tmp_path):
+def test_records_made_before_ntp_get_their_true_time_later(tmp_path):
     quay = rising(tmp_path, False, -3 * 86400).run(200).crash().run(200)
     assert {record.time for record in quay.levels} == {None}
     assert "clock" in quay.status.health.faults
@@ -85,7 +86,7 @@ def tell_the_time(quay, error=0.0):
 
 
 @pytest.mark.parametrize(("synchronised", "error"), [(True, 300 * 365 * 86400), (False, 1e13), (False, -EPOCH)])
-def test_a_wild_clock_dates_nothing_and_stops_nothing(tmp_path, synchronised, error):
+def test_a_wild_clock_is_ignored(tmp_path, synchronised, error):
     quay = rising(tmp_path, synchronised, error, top="trust_clock = true").run(60).crash().run(60)
     assert {record.time for record in quay.levels} == {None}
     times, truth = times_as_a_host_reads_them(tell_the_time(quay))
@@ -95,11 +96,11 @@ def test_a_wild_clock_dates_nothing_and_stops_nothing(tmp_path, synchronised, er
 def test_one_wrong_answer_from_a_host_moves_nothing(tmp_path):
     quay = rising(tmp_path, True, 0).run(200)
     quay.synchronised = False
-    assert_true_and_none_repeated(tell_the_time(tell_the_time(quay), error=3600))
+    assert_times_are_true(tell_the_time(tell_the_time(quay), error=3600))
     assert tell_the_time(quay).status.health.clock == "host"
 
 
-def assert_true_and_none_repeated(quay):
+def assert_times_are_true(quay):
     times, truth = times_as_a_host_reads_them(quay)
     assert times == pytest.approx(truth, abs=15)
     assert times == sorted(set(times))
@@ -114,7 +115,7 @@ def test_a_spell_of_a_wrong_ntp_server_dates_nothing(tmp_path, error):
     quay.clock_error = 0
     assert quay.run(60).status.health.faults == {}
     assert [record.time.timestamp() for record in quay.levels] == times_as_a_host_reads_them(quay)[0]
-    assert_true_and_none_repeated(quay)
+    assert_times_are_true(quay)
 
 
 @pytest.mark.parametrize("error", [30, -3 * 86400])
@@ -125,14 +126,14 @@ def test_times_from_a_wrong_ntp_server_are_mended_once_the_right_time_outlasts_i
     quay = rising(tmp_path, True, error).run(200).crash().run(200)
     quay.clock_error = 0
     tell_the_time(quay) if host else quay.run(430)
-    assert_true_and_none_repeated(quay)
+    assert_times_are_true(quay)
     assert quay.status.health.faults == {}
 
 
-def test_a_server_that_misleads_both_gauge_and_host_moves_nothing_that_both_had_borne_out(tmp_path):
+def test_a_time_that_two_sources_confirmed_outlasts_a_server_that_misleads_both(tmp_path):
     quay = tell_the_time(rising(tmp_path, True, 0)).run(600)
     quay.clock_error = -3600
-    assert_true_and_none_repeated(tell_the_time(quay, error=-3600))
+    assert_times_are_true(tell_the_time(quay, error=-3600))
 
 
 @pytest.mark.parametrize("gained", [0.6, 1, 5, 12])
@@ -153,3 +154,24 @@ def test_an_answer_is_timed_by_its_arrival_when_the_loop_is_behind(tmp_path):
     answer = TimeAnswer(station="quay", token=question.token, time=datetime.fromtimestamp(quay.time + 40, UTC))
     quay.gauge.receive(topics.topic("quay", topics.TIME_ANSWER), answer.encode(), quay.moment.monotonic + 40)
     assert quay.run(60).levels[-1].time is None
+
+
+@pytest.mark.parametrize("error", [3 * 86400, -3 * 86400])
+@pytest.mark.parametrize("ntp_is_late", [False, True])
+def test_the_next_boot_mends_the_times_of_a_boot_that_ended_in_dispute(tmp_path, error, ntp_is_late):
+    quay = rising(tmp_path, True, error).run(600)
+    quay.clock_error = 0
+    quay.run(200)
+    quay.synchronised = not ntp_is_late
+    quay.crash(3600, reboot=True).run(60).crash()
+    quay.synchronised = True
+    assert_times_are_true(quay.run(60))
+
+
+@pytest.mark.parametrize("error", [3 * 86400, -3 * 86400, 30])
+def test_a_power_cut_during_a_spell_of_a_wrong_server_moves_nothing(tmp_path, error):
+    quay = rising(tmp_path, True, 0).run(600)
+    quay.clock_error = error
+    quay.run(200)
+    quay.clock_error = 0
+    assert_times_are_true(quay.crash(3600, reboot=True).run(60))

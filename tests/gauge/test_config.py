@@ -33,7 +33,7 @@ def test_each_mistake_is_named(tmp_path, old, new, words):
     assert "hunter2" not in str(caught.value)
 
 
-def test_the_command_says_one_sentence_and_fails(tmp_path):
+def test_the_command_fails_with_one_sentence(tmp_path):
     done = run("marigraph-gauge", "run", "-c", write_config(tmp_path, top="trust_clok = true"))
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "trust_clock" in done.stderr

@@ -1,31 +1,38 @@
-import math
+import shutil
 from datetime import UTC, datetime
 
 import pytest
 
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.entries import Correction, Record
-from marigraph_gauge.calibration import set_height
+from marigraph_core.protocol.commands import Maintenance
+from marigraph_core.protocol.entries import AlertEntry, CorrectionEntry, Record
+from marigraph_core.protocol.messages import Alert
 from marigraph_gauge.config import load_config
-from marigraph_gauge.notes import Maintenance
-from marigraph_gauge.saved import no_crash_loop
-from quay import EPOCH, Quay, tide
+from marigraph_gauge.control.calibration import save_height
+from marigraph_gauge.control.height_note import HeightNote
+from marigraph_gauge.saved_state import crash_loop_guard
+from quay import EPOCH, Quay, tide, tsunami
 
 SETTLED = 5400
 METERED = 'url = "mqtt://127.0.0.1:9"\nmetered = true'
 
 
-def tsunami(start, height=0.8):
-    return lambda time: tide(time) + (time > start) * height * math.sin(2 * math.pi * (time - start) / 900)
+def test_a_record_is_the_mean_of_its_interval(tmp_path):
+    record = Quay(tmp_path).start().run(60).levels[5]
+    assert record.time.timestamp() == EPOCH + 25
+    assert record.level == pytest.approx(tide(EPOCH + 27.5), abs=0.002)
 
 
-def test_records_are_on_the_grid_and_silence_makes_them_too(tmp_path):
+def test_a_level_names_its_datum(tmp_path):
+    assert Quay(tmp_path, top='datum = "Chart datum"').start().run(30).levels[-1].datum == "Chart datum"
+
+
+def test_silence_makes_records_on_the_same_grid(tmp_path):
     quay = Quay(tmp_path).start().run(60)
     quay.millimetres = lambda _: None
     levels = quay.run(60).levels
     assert [record.time.timestamp() - EPOCH for record in levels] == [5 * i for i in range(len(levels))]
     assert len(levels) >= 21
-    assert levels[5].level == pytest.approx(tide(EPOCH + 27.5), abs=0.002)
     assert (levels[-1].flag, levels[-1].level, levels[-1].reason) == (9, None, "no_data")
 
 
@@ -42,7 +49,7 @@ def test_a_crash_changes_no_later_verdict(tmp_path):
 
 
 @pytest.mark.parametrize("reboot", [False, True])
-def test_an_alert_is_one_event_across_a_restart_and_is_sent_again_on_connecting(tmp_path, reboot):
+def test_an_alert_is_sent_again_as_the_same_event_after_a_restart(tmp_path, reboot):
     quay = Quay(tmp_path).start().run(SETTLED)
     assert not quay.alerts[0].armed and quay.alerts[-1].armed
     arrival = quay.time
@@ -85,9 +92,10 @@ def test_a_trusted_clock_that_stood_still_while_the_power_was_off_raises_no_aler
 
 @pytest.mark.parametrize("while_running", [True, False])
 @pytest.mark.parametrize("mistyped", [True, False])
-def test_a_new_height_raises_no_alert_and_loses_no_record(tmp_path, mistyped, while_running):
+def test_a_new_height_changes_only_the_levels(tmp_path, mistyped, while_running):
     quay = Quay(tmp_path).start().run(SETTLED)
-    set_height(quay.path, 5.75, datetime.fromtimestamp(EPOCH, UTC) if mistyped else None)
+    wrong_since = datetime.fromtimestamp(EPOCH, UTC) if mistyped else None
+    save_height(quay.path, HeightNote(new_height=5.75, wrong_since=wrong_since))
     if while_running:
         quay.gauge.change_setup(load_config(quay.path).setup)
     else:
@@ -99,7 +107,7 @@ def test_a_new_height_raises_no_alert_and_loses_no_record(tmp_path, mistyped, wh
     assert len(records) >= (SETTLED + 900) / 5 - 5
     assert "sensor_height = 5.75  # m" in quay.path.read_text()
 
-    corrections = [entry for entry in entries if isinstance(entry, Correction)]
+    corrections = [entry for entry in entries if isinstance(entry, CorrectionEntry)]
     errors = [
         record.level
         + sum(fix.offset for fix in corrections if fix.since <= record.time < fix.until)
@@ -109,11 +117,11 @@ def test_a_new_height_raises_no_alert_and_loses_no_record(tmp_path, mistyped, wh
     assert {round(error, 2) for error in errors} == ({0.75} if mistyped else {0, 0.75})
 
 
-def test_maintenance_flags_records_holds_alerts_and_ends_by_itself(tmp_path):
+def test_handling_the_sensor_during_maintenance_raises_no_alert(tmp_path):
     quay = Quay(tmp_path).start().run(SETTLED)
-    Maintenance(seconds=1200).leave(tmp_path / "data")
+    quay.perform(Maintenance(minutes=20))
     quay.run(10)
-    quay.sea = tsunami(quay.time)  # as when the sensor is handled
+    quay.sea = lambda time: tide(time) + 0.8 * (time // 100 % 2)  # The sensor is lifted and put down.
     quay.run(450).crash().run(450)
     assert (quay.levels[-1].flag, quay.levels[-1].reason) == (3, "maintenance")
     assert quay.alerts[-1].held and quay.status.maintenance
@@ -123,7 +131,7 @@ def test_maintenance_flags_records_holds_alerts_and_ends_by_itself(tmp_path):
     assert (quay.levels[-1].flag, quay.alerts[-1].held, quay.alerts[-1].armed) == (1, False, True)
 
 
-def test_a_metered_gauge_sends_a_batch_a_minute_and_everything_during_an_alert(tmp_path):
+def test_a_metered_gauge_batches_its_records_except_during_an_alert(tmp_path):
     quay = Quay(tmp_path, mqtt=METERED).start().run(SETTLED)
     assert len(quay.levels) == pytest.approx(SETTLED / 60, abs=2)
     quay.sea = tsunami(quay.time)
@@ -141,33 +149,31 @@ def test_status_tells_of_few_echoes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [{"version": 2}, {"clock": None}, {"event": {"raised": "?"}}, {"setup": {}}, {"recorder": {}}]
+    "change",
+    [{"version": 3}, {"version": 1}, {"timekeeper": None}, {"event": {"raised": "?"}}, {"setup": {}}, {"recorder": {}}],
 )
 def test_a_saved_state_that_cannot_be_read_does_not_stop_the_gauge(tmp_path, change):
     quay = Quay(tmp_path).start().run(60)
-    quay.log.commit([], {"gauge": quay.log.state("gauge") | change})
+    quay.log.commit({"gauge": quay.log.state("gauge") | change})
     assert quay.crash().run(60).levels[-1].run == quay.log.run
 
 
 def test_a_visit_outlasts_an_upgrade_that_cannot_use_the_cleaners_state(tmp_path):
     quay = Quay(tmp_path).start()
-    Maintenance(seconds=600).leave(tmp_path / "data")
+    quay.perform(Maintenance(minutes=10))
     state = quay.run(60).log.state("gauge")
     state["recorder"]["cleaner"]["version"] = 99
-    quay.log.commit([], {"gauge": state})
+    quay.log.commit({"gauge": state})
     assert quay.crash().run(60).levels[-1].reason == "maintenance"
 
 
-def test_a_state_that_makes_the_cleaner_fail_is_given_up_at_the_second_failure(tmp_path):
-    quay = Quay(tmp_path).start().run(60)
-    quay.gauge.close()
-    state = quay.log.state("gauge")
-    state["recorder"]["cleaner"]["state"]["clock"] = math.inf
-    quay.log.commit([], {"gauge": state})
-    for _ in range(2):
-        with pytest.raises(ValueError, match="domain"), no_crash_loop(quay.crash().log):
-            quay.run(60)
-    assert quay.crash().run(60).levels[-1].run == quay.log.run
+@pytest.mark.parametrize(("crashes", "is_kept"), [(1, True), (2, False)])
+def test_the_cleaners_state_is_dropped_at_the_second_crash_within_an_hour(tmp_path, crashes, is_kept):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    for _ in range(crashes):
+        with pytest.raises(ZeroDivisionError), crash_loop_guard(quay.crash().run(10).log):
+            raise ZeroDivisionError
+    assert quay.crash().run(20).alerts[-1].armed == is_kept
 
 
 @pytest.mark.parametrize("lost", ["cleaner", "all"])
@@ -176,11 +182,11 @@ def test_losing_the_saved_state_does_not_call_off_an_alert(tmp_path, lost):
     quay.sea = tsunami(quay.time)
     state = quay.run(200).log.state("gauge")
     state["recorder"]["cleaner"] = {}
-    quay.log.commit([], {"gauge": state if lost == "cleaner" else None})
+    quay.log.commit({"gauge": state if lost == "cleaner" else None})
     last = quay.crash().run(60).crash().run(60).alerts[-1]
     assert last.raised and last.alert > 2
     quay.sea = tide
-    last = quay.run(SETTLED).alerts[-1]
+    last = quay.run(2 * SETTLED).alerts[-1]
     assert (last.raised, last.armed) == (False, True)
 
 
@@ -201,3 +207,58 @@ def test_only_calm_water_ends_an_alert(tmp_path, blind_by):
     last = quay.run(3 * 3600).alerts[-1]
     assert (last.raised, last.armed) == (False, True)
     assert len({alert.event for alert in quay.alerts if alert.raised}) == 1
+
+
+def in_alert(folder):
+    quay = Quay(folder).start().run(SETTLED)
+    quay.sea = tsunami(quay.time)
+    assert quay.run(300).alerts[-1].raised
+    return quay
+
+
+def lose_the_card(quay):
+    """Restart with an empty data folder, and return the alert that the broker retains."""
+    retained = quay.alerts[-1]
+    quay.log.close()
+    shutil.rmtree(quay.config.data_dir)
+    quay.config.data_dir.mkdir()
+    quay.link.sent.clear()
+    quay.time += 60
+    quay.start()
+    return retained
+
+
+def test_an_alert_that_passed_while_offline_is_in_the_log(tmp_path):
+    quay = Quay(tmp_path).start().run(SETTLED)
+    quay.link.connected = False
+    quay.sea = tsunami(quay.time)
+    quay.run(900)
+    quay.sea = tide
+    quay.run(5 * 3600, step=60)
+    quay.link.connected = True
+    began, ended = quay.logged(AlertEntry)
+    assert (began.raised, ended.raised, ended.event, ended.onset) == (True, False, began.event, began.onset)
+    assert abs(ended.peak) == pytest.approx(0.8, abs=0.3)
+
+
+def test_a_gauge_with_a_new_card_takes_its_raised_alert_back_from_the_broker(tmp_path):
+    quay = in_alert(tmp_path)
+    retained = lose_the_card(quay)
+    quay.gauge.receive(topics.topic("quay", topics.ALERT), retained.encode())
+    quay.run(3 * 3600)
+    assert {(alert.raised, alert.event, alert.onset) for alert in quay.alerts} == {
+        (True, retained.event, retained.onset)
+    }
+
+
+def test_an_old_alert_on_the_broker_is_not_taken_back(tmp_path):
+    quay = Quay(tmp_path).start()
+    old = Alert(station="quay", time=datetime(2026, 1, 1, tzinfo=UTC), alert=9, raised=True, armed=True, event="old")
+    quay.gauge.receive(topics.topic("quay", topics.ALERT), old.encode())
+    assert {alert.raised for alert in quay.run(30).alerts} == {False}
+
+
+def test_a_gauge_with_a_new_card_does_not_claim_that_the_water_is_calm(tmp_path):
+    quay = in_alert(tmp_path)
+    lose_the_card(quay)
+    assert {alert.armed for alert in quay.run(30).alerts} == {False}

@@ -5,8 +5,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from marigraph_core.protocol.commands import Maintenance
 from marigraph_gauge.config import TadSettings
-from marigraph_gauge.notes import Maintenance
 from marigraph_gauge.tad.upload import Upload
 from quay import Quay, tide
 from support import wait_for
@@ -16,12 +16,21 @@ class Tad(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
         query = {key: value for key, (value,) in parse_qs(url.query).items()}
-        if self.server.working and len(self.path) < 2000:
-            self.server.records += [text.split(",") for text in re.findall(r"\$S(.*?),\$E", query.get("log", ""))]
+        records = [text.split(",") for text in re.findall(r"\$S(.*?),\$E", query.get("log", ""))]
+        if not self.server.working or len(self.path) >= 2000:
+            reply = b"Server error"
+        elif self.server.refuses_duplicates and any(record in self.server.records for record in records):
+            reply = b"Duplicate record"
+        else:
+            self.server.records += records
             self.server.alerts += [query] if "Alert" in url.path else []
+            reply = b"OK Nr. 1"
+        if self.server.replies_to_lose:
+            self.server.replies_to_lose -= 1
+            return
         self.send_response(200)
         self.end_headers()
-        self.wfile.write(b"OK Nr. 1" if self.server.working else b"Server error")
+        self.wfile.write(reply)
 
     def log_message(self, *_):
         pass
@@ -30,7 +39,11 @@ class Tad(BaseHTTPRequestHandler):
 @pytest.fixture
 def tad():
     with HTTPServer(("127.0.0.1", 0), Tad) as server:
-        server.working, server.records, server.alerts = True, [], []
+        server.working = True
+        server.refuses_duplicates = False
+        server.replies_to_lose = 0
+        server.records = []
+        server.alerts = []
         base = f"http://127.0.0.1:{server.server_port}"
         server.settings = TadSettings(
             device="IDSL-19", url=f"{base}/EnterData.aspx", alert_url=f"{base}/EnterAlert.aspx"
@@ -40,18 +53,18 @@ def tad():
         server.shutdown()
 
 
-def test_every_record_arrives_once_through_an_outage_a_restart_and_a_late_clock(tmp_path, tad):
+def test_every_record_arrives_once_through_interruptions(tmp_path, tad):
     quay = Quay(tmp_path)
     quay.synchronised, tad.working = False, False
     quay.start().run(300)
-    with Upload(tad.settings, tmp_path / "data", pause=0.01) as upload:
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01) as upload:
         quay.synchronised = True
         quay.run(300)
         wait_for(lambda: upload.fault)
         tad.working = True
         wait_for(lambda: len(tad.records) >= len(quay.levels))
     quay.run(300)
-    with Upload(tad.settings, tmp_path / "data", pause=0.01):
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
         wait_for(lambda: len(tad.records) >= len(quay.levels))
 
     assert len({tuple(fields[1:3]) for fields in tad.records}) == len(tad.records) == len(quay.levels)
@@ -63,14 +76,14 @@ def test_every_record_arrives_once_through_an_outage_a_restart_and_a_late_clock(
 
 def test_a_log_that_loses_its_last_page_is_not_sent_again(tmp_path, tad):
     quay, file = Quay(tmp_path).start().run(900), tmp_path / "data" / "log.sqlite"
-    with Upload(tad.settings, file.parent, pause=0.01):
+    with Upload(tad.settings, file.parent, period_s=0.01):
         wait_for(lambda: len(tad.records) >= len(quay.levels))
     tad.records.clear()
     quay.log.close()
     file.write_bytes(file.read_bytes()[:-4096] + b"\xff" * 4096)
     lost = quay.log.last
     assert quay.start().run(30).log.last < lost
-    with Upload(tad.settings, file.parent, pause=0.01):
+    with Upload(tad.settings, file.parent, period_s=0.01):
         wait_for(lambda: f"{quay.levels[-1].time:%H:%M:%S}" in [fields[2] for fields in tad.records])
         newest = quay.run(5).levels[-1]
         wait_for(lambda: f"{newest.time:%H:%M:%S}" in [fields[2] for fields in tad.records])
@@ -82,27 +95,39 @@ def test_an_alert_is_called_in(tmp_path, tad):
     start = quay.time
     quay.sea = lambda time: tide(time) + (time - start) / 200
     quay.run(200)
-    with Upload(tad.settings, tmp_path / "data", pause=0.01):
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
         wait_for(lambda: tad.alerts)
     assert int(tad.alerts[0]["AlertLevel"]) > 2
 
 
 def test_levels_taken_while_the_sensor_is_handled_are_not_sent(tmp_path, tad):
     quay = Quay(tmp_path).start().run(60)
-    Maintenance(seconds=60).leave(tmp_path / "data")
+    quay.perform(Maintenance(minutes=1))
     good = [f"{record.time:%H:%M:%S}" for record in quay.run(180).levels if record.reason != "maintenance"]
-    with Upload(tad.settings, tmp_path / "data", pause=0.01):
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
         wait_for(lambda: good[0] in [fields[2] for fields in tad.records])
     assert sorted(fields[2] for fields in tad.records) == good
 
 
-def test_a_first_upload_reaches_only_so_far_back_and_passes_over_a_damaged_record(tmp_path, tad, mocker):
-    mocker.patch("marigraph_gauge.tad.upload.FIRST_REACH", 48)
+def test_a_first_upload_sends_only_the_recent_readable_records(tmp_path, tad, mocker):
+    mocker.patch("marigraph_gauge.tad.upload.FIRST_UPLOAD_ROWS", 48)
     quay = Quay(tmp_path).start().run(600)
-    with quay.log.card.tables.db as db:
-        db.execute("UPDATE records SET time = 'x' WHERE seq = ?", (quay.log.last - 15,))
-    with Upload(tad.settings, tmp_path / "data", pause=0.01) as upload:
+    with quay.log.storage.tables.db as db:
+        db.execute("UPDATE measurements SET time = 'x' WHERE seq = ?", (quay.log.last - 15,))
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01) as upload:
         wait_for(lambda: len(tad.records) >= 47 or not upload.alive)
         assert upload.alive
     assert len(tad.records) == 47
     assert min(fields[2] for fields in tad.records) == f"{quay.levels[-48].time:%H:%M:%S}"
+
+
+def test_a_lost_reply_loses_no_record_at_a_server_that_refuses_duplicates(tmp_path, tad):
+    tad.refuses_duplicates = True
+    tad.replies_to_lose = 1
+    quay = Quay(tmp_path).start().run(600)
+    with Upload(tad.settings, tmp_path / "data", period_s=60) as upload:
+        wait_for(lambda: upload.fault)
+    quay.run(20)  # So the next request mixes records that the server has with new ones.
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
+        wait_for(lambda: len(tad.records) >= len(quay.levels))
+    assert sorted(fields[2] for fields in tad.records) == [f"{record.time:%H:%M:%S}" for record in quay.levels]

@@ -4,4 +4,5 @@ from marigraph_core.commands import Commands
 
 
 def main() -> None:
+    """Run the command line."""
     Commands(__name__, "Set up and run a tide gauge.", "Example: marigraph-gauge run -c gauge.toml").run()

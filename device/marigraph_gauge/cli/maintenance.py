@@ -1,40 +1,20 @@
-import os
-import time
+"""marigraph-gauge maintenance"""
+
 from pathlib import Path
 
 import click
 
-from marigraph_core.commands import config_option
-from marigraph_core.errors import MarigraphError
-
-LONGEST = 12 * 60  # minutes: a forgotten visit must not blind the station for long
-PATIENCE = 15.0
+from marigraph_core.commands import config_option, gauge_options
 
 
 @click.command(epilog="Example: marigraph-gauge maintenance --minutes 45")
 @config_option("gauge")
-@click.option(
-    "--minutes", type=click.IntRange(1, LONGEST), default=60, show_default=True, help="When it ends by itself."
-)
-@click.option("--end", is_flag=True, help="End it now.")
-def command(config: Path, minutes: int, end: bool) -> None:
-    """Flag records and hold alerts during a visit."""
-    from marigraph_gauge.calibration import NOT_RUNNING
+@gauge_options.maintenance_options
+@gauge_options.attribution_options
+def command(config: Path, minutes: int, end: bool, by: str | None, note: str | None) -> None:
+    """Flag records during a visit, and alert only to large waves."""
     from marigraph_gauge.config import load_config
-    from marigraph_gauge.notes import Maintenance
+    from marigraph_gauge.control.local import ask_daemon
 
-    folder = load_config(config).data_dir
-    if not folder.is_dir():
-        raise MarigraphError(NOT_RUNNING)
-    if not os.access(folder, os.W_OK):
-        raise MarigraphError(f"This user may not write in {folder}: put sudo before the command.")
-    Maintenance(seconds=0 if end else 60 * minutes).leave(folder)
-    try:
-        deadline = time.monotonic() + PATIENCE
-        while Maintenance.find(folder):
-            if time.monotonic() > deadline:
-                raise MarigraphError(NOT_RUNNING)
-            time.sleep(0.1)
-    finally:
-        Maintenance.remove(folder)  # or it would hold alerts at some later start, with nobody there
-    click.echo("Maintenance has ended." if end else f"Records are flagged and alerts held for {minutes} min.")
+    action = gauge_options.maintenance_action(minutes, end)
+    click.echo(ask_daemon(load_config(config).data_dir, action, gauge_options.attribution(by, note)))

@@ -1,3 +1,5 @@
+"""marigraph-gauge run"""
+
 from pathlib import Path
 
 import click

@@ -1,298 +1,258 @@
-"""The log's file format, and the queries on it.
-
-Rows are in the order of their `place`. That is their `seq`, but for a run that began while the log was out of reach.
-"""
+"""The queries on the log's tables. `schema` explains row numbers."""
 
 import json
 import sqlite3
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from marigraph_core.errors import MarigraphError
-from marigraph_core.protocol.entries import Clock, Entry, Record, Span
+from marigraph_core.protocol.entries import MAX_SEQ, ClockEntry, Entry, HistoryEntry, Record, Span
+from marigraph_gauge.log import schema
+from marigraph_gauge.log.failures import PARSE_ERRORS
 
-FILE_NAME = "log.sqlite"
-VERSION = 1
-LAST_PLACE = 2**40
-ROWS_AT_ONCE = 2000  # that a Pi copies without holding a record up
-# SQLite has no checksums: a damaged page may read as values that make no sense, which only Python then refuses.
-NONSENSE = (ValueError, TypeError, OverflowError, OSError, zlib.error)
-FAULTS = (sqlite3.Error, *NONSENSE)
+ENTRY_TABLES = tuple(schema.COLUMNS_BY_TABLE)
+MAX_ROW = 2**40
+ROWS_PER_COPY = 2000  # A Pi copies this many without delaying a record.
+ROWS_ON_LAST_PAGE = 100  # This is more than one page holds.
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
-COLUMNS = (
-    "seq",
-    "run",
-    "time",
-    "monotonic",
-    "level",
-    "level_raw",
-    "level_filtered",
-    "flag",
-    "reason",
-    "alert",
-    "departure",
-    "range_mm",
-    "echoes",
-    "spread",
-    "air_temperature",
-    "housing_temperature",
-    "humidity",
-    "pressure",
-    "wind_speed",
-    "wind_gust",
-    "wind_direction",
-    "sound_factor",
-    "weather_stale",
-    "sensed",
-)
-SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE records (place INTEGER PRIMARY KEY, {", ".join(f"{name} NUMERIC" for name in COLUMNS)});
-    CREATE TABLE events (place INTEGER PRIMARY KEY, seq INTEGER, run INTEGER, kind TEXT, json TEXT);
-    CREATE TABLE runs (run INTEGER PRIMARY KEY, place INTEGER, shift INTEGER);
-    CREATE TABLE state (name TEXT PRIMARY KEY, packed_json BLOB);
-    PRAGMA user_version = {VERSION};
-    COMMIT;
-"""
-ENTRY: TypeAdapter[Entry] = TypeAdapter(Entry)
+_ENTRY_PARSER: TypeAdapter[Entry] = TypeAdapter(Entry)
 
 
-class Logged(Record):
-    """A record, with what only the gauge needs in order to replay it."""
+class LoggedRecord(Record):
+    """A record with the fields that only the gauge needs. They are not published."""
 
-    sensed: int = Field(default=0, exclude=True)  # the Reason that the cleaner was given
+    sensed: int = Field(default=0, exclude=True)  # the Reason that the cleaner was given with the sample
+    simulated: bool = Field(default=False, exclude=True)
 
 
-class Stretch(NamedTuple):
-    """What is held of a run."""
+class StoredRun(NamedTuple):
+    """The entries `first` to `last` that the log holds of a run."""
 
     run: int
     first: int
     last: int
-    shift: int  # place less seq
+    row_offset: int  # an entry's row number is its seq plus this
 
     @property
     def span(self) -> Span:
+        """The same entries, as the protocol names them."""
         return Span(run=self.run, first=self.first, last=self.last)
 
 
 class Tables:
-    """`first` and `last` are places, both included."""
+    """One connection to a log. Arguments named `first` and `last` are row numbers, and both are included.
 
-    OF_ENTRIES = ("records", "events")
+    A row that cannot be parsed is skipped, and is counted in `damaged_rows`. Other errors are raised.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self.passed_over = False  # a row made no sense
-        db.text_factory = _text
+        self.damaged_rows = 0
 
     @classmethod
-    def create(cls, path: Path | str) -> "Tables":
-        db = sqlite3.connect(path)
-        try:
-            version = _version(db, path)
-            # A card loses power without warning, so each commit is synced.
-            db.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
-                "PRAGMA wal_autocheckpoint = 250; PRAGMA cache_size = -500; PRAGMA cell_size_check = ON;"
-            )
-            if not version:
-                db.executescript(SCHEMA)
-            db.execute(f"SELECT 1 FROM (SELECT place, {', '.join(COLUMNS)} FROM records), events, runs, state LIMIT 0")
-        except BaseException:
-            db.close()
-            raise
-        return cls(db)
+    def writable(cls, path: Path | str) -> Self:
+        """Open, create or migrate the log at `path`."""
+        return cls(schema.open_for_writing(path))
 
     @classmethod
-    def read_only(cls, folder: Path, how: str = "mode=ro") -> "Tables":
-        db = sqlite3.connect(f"{(folder / FILE_NAME).resolve().as_uri()}?{how}", uri=True)
-        _version(db, folder / FILE_NAME)
-        return cls(db)
-
-    @classmethod
-    def frozen(cls, folder: Path) -> "Tables | None":
-        """For a card on which nothing can be made, not even the files that SQLite's readers share."""
-        wal = folder / f"{FILE_NAME}-wal"
-        if wal.exists() and wal.stat().st_size:  # the newest entries would be missed
-            return None
-        tables = cls.read_only(folder, "mode=ro&immutable=1")
-        tables.runs()
-        return tables
+    def read_only(cls, folder: Path, *, immutable: bool = False) -> Self:
+        """Open the log in a data folder. The gauge may be writing to it meanwhile."""
+        return cls(schema.open_for_reading(folder / schema.FILE_NAME, immutable=immutable))
 
     def close(self) -> None:
+        """Close the connection."""
         self.db.close()
 
     def write(self, entries: Iterable[Entry], states: Mapping[str, Any]) -> None:
-        rows: dict[str, list[Row]] = {"records": [], "events": []}
+        """Store entries at the row numbers of their `seq`, and replace the named states, in one transaction."""
+        rows: dict[str, list[Row]] = {table: [] for table in ENTRY_TABLES}
         for entry in entries:
             if isinstance(entry, Record):
-                values = entry.__dict__ | {"time": entry.time and entry.time.timestamp(), "flag": int(entry.flag)}
-                rows["records"].append((entry.seq, *(values.get(name, 0) for name in COLUMNS)))
+                rows["measurements"].append(_record_row(entry))
             else:
                 rows["events"].append((entry.seq, entry.seq, entry.run, entry.kind, entry.model_dump_json()))
-        self.insert(rows, [(name, zlib.compress(json.dumps(state).encode())) for name, state in states.items()])
+        packed = [(name, zlib.compress(json.dumps(state).encode())) for name, state in states.items()]
+        self.insert(rows, packed)
 
-    def insert(self, rows: Mapping[str, list[Row]], states: list[Row], doubtful: bool = False) -> None:
-        """All or nothing. Inserting a row twice changes nothing."""
-        seen: dict[tuple[int, int], list[int]] = {}
+    def insert(self, rows: Mapping[str, list[Row]], states: list[Row], min_rows_per_run: int = 1) -> None:
+        """Store raw rows in one transaction. Inserting a row twice changes nothing.
+
+        Args:
+            rows: The rows for each of `ENTRY_TABLES`.
+            states: The rows for the table `state`.
+            min_rows_per_run: How many rows must name a run before it is listed in the table `runs`.
+        """
+        row_numbers: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         with self.db:
-            for table, new in rows.items():
-                if new:
-                    self.db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({','.join('?' * len(new[0]))})", new)
-                for place, seq, run, *_ in new:
-                    if all(isinstance(number, int) and 0 <= number < 2**48 for number in (seq, run)):
-                        seen.setdefault((run, place - seq), []).append(place)
+            for table, new_rows in rows.items():
+                if new_rows:
+                    marks = ",".join("?" * len(new_rows[0]))
+                    self.db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", new_rows)
+                for row_number, seq, run, *_ in new_rows:
+                    if _is_key_number(seq) and _is_key_number(run):
+                        row_numbers[run, row_number - seq].append(row_number)
+            runs = [
+                (run, min(numbers), row_offset)
+                for (run, row_offset), numbers in row_numbers.items()
+                if len(numbers) >= min_rows_per_run
+            ]
             self.db.executemany(
                 "INSERT INTO runs VALUES (?1,?2,?3) ON CONFLICT (run) DO UPDATE SET place = ?2"
                 " WHERE place > ?2 AND shift = ?3",
-                # One damaged row must not pass for a run, and cut its own run short.
-                [(run, min(places), shift) for (run, shift), places in seen.items() if len(places) > doubtful],
+                runs,
             )
             self.db.executemany("REPLACE INTO state VALUES (?,?)", states)
 
-    def drop_before(self, place: int, states: bool = False) -> None:
+    def delete_before(self, row: int) -> None:
+        """Delete the entries before a row number."""
         with self.db:
-            for table in self.OF_ENTRIES:
-                self.db.execute(f"DELETE FROM {table} WHERE place < ?", (place,))
-            self.db.execute("DELETE FROM runs WHERE place < (SELECT max(place) FROM runs WHERE place <= ?)", (place,))
-            if states:
-                self.db.execute("DELETE FROM state")
+            for table in ENTRY_TABLES:
+                self.db.execute(f"DELETE FROM {table} WHERE place < ?", (row,))
+            self.db.execute("DELETE FROM runs WHERE place < (SELECT max(place) FROM runs WHERE place <= ?)", (row,))
 
-    def drop_records_before(self, place: int) -> None:
+    def delete_records_before(self, row: int) -> None:
+        """Delete the records before a row number, and keep the other kinds of entry."""
         with self.db:
-            self.db.execute("DELETE FROM records WHERE place < ?", (place,))
+            self.db.execute("DELETE FROM measurements WHERE place < ?", (row,))
+
+    def delete_states(self) -> None:
+        """Delete every saved state."""
+        with self.db:
+            self.db.execute("DELETE FROM state")
 
     def rows(self, table: str, first: int, last: int) -> list[Row]:
-        """Each is looked up by itself, since one damaged key would end a scan without a word."""
-        places = "WITH RECURSIVE each(n) AS (SELECT ?1 WHERE ?1 <= ?2 UNION ALL SELECT n + 1 FROM each WHERE n < ?2)"
-        query = f"{places} SELECT {table}.* FROM each CROSS JOIN {table} ON place = n"
+        """Return raw rows. Each is looked up by its number, because one damaged key would silently end a scan."""
+        query = f"""
+            WITH RECURSIVE wanted(n) AS (SELECT ?1 WHERE ?1 <= ?2 UNION ALL SELECT n + 1 FROM wanted WHERE n < ?2)
+            SELECT place, {", ".join(schema.COLUMNS_BY_TABLE[table])} FROM wanted CROSS JOIN {table} ON place = n
+        """
         return self.db.execute(query, (first, last)).fetchall()
 
-    def states(self) -> list[Row]:
+    def has_rows(self, table: str, first: int, last: int) -> bool:
+        """Return whether the table has any row in this range."""
+        query = f"SELECT 1 FROM {table} WHERE place BETWEEN ? AND ? LIMIT 1"
+        return self.db.execute(query, (first, last)).fetchone() is not None
+
+    def state_rows(self) -> list[Row]:
+        """Return the raw rows of the table `state`."""
         return self.db.execute("SELECT * FROM state").fetchall()
 
     def state(self, name: str) -> Any:
+        """Return the state that was saved under `name`, or None."""
         rows = self.db.execute("SELECT packed_json FROM state WHERE name = ?", (name,))
-        return next(iter(self._sensible(lambda row: json.loads(zlib.decompress(row[0])), rows)), None)
+        states = self._parse(rows, lambda row: json.loads(zlib.decompress(row[0])))
+        return states[0] if states else None
 
-    def records(self, first: int, last: int) -> list[Logged]:
-        oldest, newest = self.places() or (1, 0)
-        return self._sensible(_record, self.rows("records", max(first, oldest), min(last, newest)))
+    def records(self, first: int, last: int) -> list[LoggedRecord]:
+        """Return records with the times that they were logged with."""
+        oldest, newest = self.row_range()
+        rows = self.rows("measurements", max(first, oldest), min(last, newest))
+        return self._parse(rows, _parse_record)
 
-    def dated_records(self, first: int, last: int) -> list[Logged]:
-        """Records with the time that later clock entries give them."""
-        found = self.records(first, last)
-        for clock in self.events(first, 2**62, "clock"):
-            for record in found:
-                if (
-                    record.monotonic is not None
-                    and isinstance(clock, Clock)
-                    and any(s.holds(record) for s in clock.spans)
-                ):
-                    record.time = datetime.fromtimestamp(round(record.monotonic + clock.offset, 3), UTC)
-        return found
+    def dated_records(self, first: int, last: int) -> list[LoggedRecord]:
+        """Return records with the times that later clock entries give them."""
+        records = self.records(first, last)
+        self._apply_clock_entries(records, first)
+        return records
 
-    def events(self, first: int, last: int, kind: str = "%") -> list[Entry]:
-        query = "SELECT json FROM events WHERE place BETWEEN ? AND ? AND kind LIKE ?"
-        return self._sensible(lambda row: ENTRY.validate_json(row[0]), self.db.execute(query, (first, last, kind)))
+    def history(self) -> list[HistoryEntry]:
+        """Return the station's history, with the times that later clock entries give it."""
+        history = [entry for entry in self.events(0, MAX_ROW, "history") if isinstance(entry, HistoryEntry)]
+        self._apply_clock_entries(history, 0)
+        return history
+
+    def events(self, first: int, last: int, kind: str | None = None) -> list[Entry]:
+        """Return the entries that are not records, or only those of one kind."""
+        query = "SELECT json FROM events WHERE place BETWEEN ?1 AND ?2 AND (?3 IS NULL OR kind = ?3)"
+        return self._parse(self.db.execute(query, (first, last, kind)), lambda row: _ENTRY_PARSER.validate_json(row[0]))
 
     def entries(self, first: int, last: int) -> list[Entry]:
+        """Return the records, and then the other entries."""
         return [*self.records(first, last), *self.events(first, last)]
 
-    def places(self) -> tuple[int, int] | None:
-        """The first and the last that are taken."""
+    def row_range(self) -> tuple[int, int]:
+        """Return the lowest and the highest row number in use. An empty log gives (0, 0), since rows count from 1."""
         ends = [
-            self.db.execute(f"SELECT {end}(place) FROM {table}").fetchone()[0]
-            for table in self.OF_ENTRIES
-            for end in ("min", "max")
+            self.db.execute(f"SELECT {function}(place) FROM {table}").fetchone()[0]
+            for table in ENTRY_TABLES
+            for function in ("min", "max")
         ]
-        held = [place for place in ends if place is not None]
-        return (min(held), max(held)) if held else None
+        used = [row for row in ends if row is not None]
+        return min(used, default=0), max(used, default=0)
 
-    def runs(self) -> list[Stretch]:
-        """Oldest first."""
-        oldest, newest = self.places() or (1, 0)
-        rows = self.db.execute("SELECT * FROM runs ORDER BY place").fetchall()
-        ends = [place - 1 for _, place, _ in rows[1:]] + [newest]
-        runs = [
-            Stretch(run, max(place, oldest) - shift, end - shift, shift)
-            for (run, place, shift), end in zip(rows, ends, strict=False)
-            if end >= max(place, oldest)
-        ]
-        if not all(0 <= each.run < 2**48 and each.first >= 0 and each.last < LAST_PLACE for each in runs):
-            raise sqlite3.DatabaseError("its runs make no sense")
+    def runs(self) -> list[StoredRun]:
+        """Return the runs that have entries here, oldest first."""
+        oldest, newest = self.row_range()
+        rows = self.db.execute("SELECT run, place, shift FROM runs ORDER BY place").fetchall()
+        last_rows = [first_row - 1 for _, first_row, _ in rows[1:]] + [newest]
+        runs = []
+        for (run, first_row, row_offset), last_row in zip(rows, last_rows, strict=False):
+            first_row = max(first_row, oldest)
+            if first_row <= last_row:
+                runs.append(StoredRun(run, first_row - row_offset, last_row - row_offset, row_offset))
+        if not all(_is_key_number(each.run) and each.first >= 0 and each.last < MAX_ROW for each in runs):
+            raise sqlite3.DatabaseError("its table of runs is damaged")
         return runs
 
-    def check_end(self) -> None:
-        """A power cut harms the last page above all, and new entries would vanish among keys out of order."""
-        shifts = {each.run: each.shift for each in self.runs()}
-        for table in self.OF_ENTRIES:
-            rows = self.db.execute(f"SELECT place, seq, run FROM {table} ORDER BY place DESC LIMIT 100").fetchall()
+    def check_last_page(self) -> None:
+        """Check the keys of the newest rows. A power cut harms these most, and a wrong key would hide new entries.
+
+        Raises:
+            sqlite3.DatabaseError: The keys are out of order, or do not match their entries.
+        """
+        row_offsets = {each.run: each.row_offset for each in self.runs()}
+        for table in ENTRY_TABLES:
+            query = f"SELECT place, seq, run FROM {table} ORDER BY place DESC LIMIT {ROWS_ON_LAST_PAGE}"
+            rows = self.db.execute(query).fetchall()
+            if not rows:
+                continue
             in_order = all(later[0] > earlier[0] for later, earlier in pairwise(rows))
-            if not in_order or any(run in shifts and place - shifts[run] != seq for place, seq, run in rows[:1]):
-                raise sqlite3.DatabaseError("its last page makes no sense")
+            row_number, seq, run = rows[0]
+            matches_seq = run not in row_offsets or row_number - row_offsets[run] == seq
+            if not (in_order and matches_seq):
+                raise sqlite3.DatabaseError("its last page is damaged")
 
     def pragma(self, text: str) -> int:
+        """Run one of SQLite's PRAGMA statements, and return its first value."""
         return int(self.db.execute(f"PRAGMA {text}").fetchone()[0])
 
-    def _sensible(self, parse: Callable[[Row], T], rows: Iterable[Row]) -> list[T]:
-        found = []
+    def _apply_clock_entries(self, entries: list[LoggedRecord] | list[HistoryEntry], first: int) -> None:
+        clock_entries = [entry for entry in self.events(first, MAX_ROW, "clock") if isinstance(entry, ClockEntry)]
+        for clock in clock_entries:
+            for entry in entries:
+                if entry.monotonic is not None and any(span.holds(entry) for span in clock.spans):
+                    entry.time = datetime.fromtimestamp(round(entry.monotonic + clock.offset, 3), UTC)
+
+    def _parse(self, rows: Iterable[Row], parse: Callable[[Row], T]) -> list[T]:
+        parsed = []
         for row in rows:
             try:
-                found.append(parse(row))
-            except NONSENSE:
-                self.passed_over = True
-        return found
+                parsed.append(parse(row))
+            except PARSE_ERRORS:
+                self.damaged_rows += 1
+        return parsed
 
 
-def is_full(error: Exception) -> bool:
-    return _code(error) == sqlite3.SQLITE_FULL
+def _is_key_number(value: object) -> bool:
+    return isinstance(value, int) and 0 <= value <= MAX_SEQ
 
 
-def is_corruption(error: Exception) -> bool:
-    if _code(error) is None:
-        return not isinstance(error, sqlite3.ProgrammingError | OSError)
-    return _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+def _record_row(record: Record) -> Row:
+    values = vars(record) | {"time": record.time and record.time.timestamp(), "flag": int(record.flag)}
+    return (record.seq, *(values.get(name) for name in schema.COLUMNS))
 
 
-def is_unusable(error: Exception) -> bool:
-    """While opening, a plain error means that the tables are not ours."""
-    return is_corruption(error) or _code(error) == sqlite3.SQLITE_ERROR
-
-
-def _code(error: Exception) -> int | None:
-    return error.sqlite_errorcode & 0xFF if hasattr(error, "sqlite_errorcode") else None
-
-
-def _text(data: bytes) -> str | bytes:
-    """Damaged text must spoil its own row alone."""
-    with suppress(UnicodeDecodeError):
-        return data.decode()
-    return data
-
-
-def _record(row: Row) -> Logged:
-    values = dict(zip(COLUMNS, row[1:], strict=True))
-    if values["time"] is not None:
+def _parse_record(row: Row) -> LoggedRecord:
+    values = {name: value for name, value in zip(schema.COLUMNS, row[1:], strict=True) if value is not None}
+    if "time" in values:
         values["time"] = datetime.fromtimestamp(values["time"], UTC)
-    return Logged.model_validate(values)
-
-
-def _version(db: sqlite3.Connection, path: Path | str) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if not 0 <= version < 256:
-        raise sqlite3.DatabaseError("its header is damaged")
-    if version > VERSION:
-        raise MarigraphError(f"{path} was written by a later Marigraph: install that version again.")
-    return version
+    return LoggedRecord.model_validate(values)

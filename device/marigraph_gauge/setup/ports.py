@@ -8,8 +8,8 @@ from pathlib import Path
 CONSOLE_CURE = "in sudo raspi-config, Interface Options, Serial Port, turn the login shell off, then reboot"
 
 
-def rival(port: Path, proc: Path = Path("/proc")) -> str | None:
-    """What is wrong with using `port`, and the cure."""
+def find_conflict(port: Path, proc: Path = Path("/proc")) -> str | None:
+    """Return what is wrong with using `port`, and the cure. `proc` is where the kernel lists its processes."""
     device = Path(os.path.realpath(port))
     if device.name == "ttyAMA10":
         return f'{port} is the debug connector of a Pi 5: the header is "/dev/ttyAMA0", with dtoverlay=uart0-pi5.'
@@ -27,7 +27,7 @@ def rival(port: Path, proc: Path = Path("/proc")) -> str | None:
 def _programs_holding(device: Path, proc: Path) -> dict[str, str]:
     programs = {}
     for process in proc.glob("[0-9]*"):
-        with suppress(OSError):  # it has ended, or is another user's
+        with suppress(OSError):  # The process has ended, or is another user's.
             files = {Path(os.path.realpath(handle)) for handle in (process / "fd").iterdir()}
             is_simulator = any(file.name == "ptmx" for file in files)
             if device in files and not is_simulator and process.name != str(os.getpid()):

@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Mapping
 
-Value = str | float | list[str] | list[int]
-REQUIRED = ("station", "latitude", "longitude", "sensor_height", "mqtt.url")
+Value = str | bool | float | list[str] | list[int]
+
+TABLE_LINE = re.compile(r"(?:# )?\[(?P<name>\w+)\]")
+SETTING_LINE = re.compile(r"# (?P<name>\w+) = .*?(?P<comment>  # .*)?")
 
 # Every setting is commented out here. Those that are given take the place of their examples.
 TEMPLATE = """\
@@ -25,8 +27,8 @@ TEMPLATE = """\
 [sonar]
 # port = "/dev/serial0"  # on a Pi 5, /dev/ttyAMA0; for a USB adapter, its name in /dev/serial/by-id
 # The sonar corrects for a temperature of its own. Say where that comes from, so that nothing is corrected twice:
+#   "housing"  as delivered, with a DS18B20 on its housing (the standard build)
 #   "stock"    as delivered, or with an HR-MaxTemp probe
-#   "housing"  as delivered, with a DS18B20 on its housing (recommended)
 #   "fixed"    wired so that it always assumes assumed_temperature
 # compensation = "stock"
 # assumed_temperature = 20
@@ -63,6 +65,17 @@ TEMPLATE = """\
 # panel_multiplier = 5.5
 # addresses = [106, 105]
 
+# Signed commands from marigraph remote. They are off without this table.
+# [remote]
+# key_file = "gauge.key"  # beside this file
+
+# Photographs during an alert.
+# [camera]
+# url = "http://192.168.1.30/snapshot.jpg"
+# username = "viewer"
+# password_file = "camera.password"
+# photos_per_alert = 10
+
 # Upload to the JRC's TAD server as well.
 # [tad]
 # device = "IDSL-00"
@@ -72,14 +85,18 @@ TEMPLATE = """\
 
 
 def render(values: Mapping[str, Value]) -> str:
-    """`values` are keyed like "mqtt.url"."""
-    lines, prefix = [], ""
+    """Return the template with `values` filled in. Their keys are dotted, like "mqtt.url"."""
+    lines = []
+    prefix = ""
     for line in TEMPLATE.splitlines():
-        if table := re.fullmatch(r"(?:# )?\[(\w+)\]", line):
-            prefix = f"{table[1]}."
-            line = f"[{table[1]}]" if any(key.startswith(prefix) for key in values) else line
-        elif (setting := re.fullmatch(r"# (\w+) = .*?(  # .*)?", line)) and prefix + setting[1] in values:
-            value = json.dumps(values[prefix + setting[1]], ensure_ascii=False)  # JSON's values are TOML's too
-            line = f"{setting[1]} = {value}{setting[2] or ''}"
+        table = TABLE_LINE.fullmatch(line)
+        setting = SETTING_LINE.fullmatch(line)
+        if table:
+            prefix = f"{table['name']}."
+            if any(key.startswith(prefix) for key in values):
+                line = f"[{table['name']}]"
+        elif setting and prefix + setting["name"] in values:
+            value = json.dumps(values[prefix + setting["name"]], ensure_ascii=False)  # JSON's values are valid TOML.
+            line = f"{setting['name']} = {value}{setting['comment'] or ''}"
         lines.append(line)
     return "\n".join(lines) + "\n"

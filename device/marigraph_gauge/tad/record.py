@@ -5,7 +5,7 @@ from marigraph_gauge.sensors.readings import Board
 
 
 def tad_record(device: str, record: Record, board: Board) -> str:
-    """For a dated record with a level. The format has no way to say "missing", and an IDSL sends 0."""
+    """Write a dated record that has a level. The format cannot say "missing", so that is 0, as from an IDSL."""
     assert record.time and record.level is not None
     departure = record.departure or 0.0
     fields = (

@@ -11,9 +11,10 @@ from marigraph_core.files import sole_use
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
 from marigraph_core.protocol.mqtt import Broker, Connection
-from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.setup import checks, ports
+from marigraph_gauge.config import GaugeConfig, load_config
+from marigraph_gauge.setup import checks, ports, sensor_checks
 from marigraph_gauge.simulator.player import Pty
+from quay import write_config
 from sensors_support import INVERTED, simulator
 from support import BIN, MOSQUITTO, Mosquitto, Process, run, wait_for
 
@@ -27,19 +28,24 @@ def by_part(findings):
     return {finding.part: finding for finding in findings}
 
 
-def test_a_sound_station_passes_and_a_running_gauge_is_left_alone(tmp_path, broker):
-    def check():
-        result = run("marigraph-gauge", "check", "-c", tmp_path / "gauge.toml", "--json")
-        return result.returncode, by_part(checks.Finding(**found) for found in json.loads(result.stdout)["checks"])
+def check(folder):
+    result = run("marigraph-gauge", "check", "-c", folder / "gauge.toml", "--json")
+    return result.returncode, by_part(checks.Finding(**found) for found in json.loads(result.stdout)["checks"])
 
+
+def test_a_sound_station_passes(tmp_path, broker):
     options = "--fast", "--start", "2026-03-01", "--still", "--air-temperature", 0, "--broker", broker.url
     with simulator(tmp_path, *options):
-        status, found = check()
+        status, found = check(tmp_path)
         assert status == 0
         assert {found[part].verdict for part in ("sonar", "weather", "housing", "broker")} == {"ok"}
         assert "level 0.00 m" in found["sonar"].text.replace("-", "")
-        with sole_use(tmp_path / "data", "gauge"):
-            status, found = check()
+
+
+def test_a_running_gauge_is_left_alone(tmp_path, broker):
+    write_config(tmp_path, mqtt=f'url = "{broker.url}"')
+    with sole_use(tmp_path / "data", "gauge"):
+        status, found = check(tmp_path)
     assert (status, found["broker"].verdict) == (1, "ok")
     assert "systemctl stop marigraph-gauge" in found["sonar"].text
 
@@ -62,7 +68,7 @@ def test_wrong_polarity_is_named(tmp_path):
     with Pty(tmp_path / "sonar") as pty:
         (thread := threading.Thread(target=chatter)).start()
         try:
-            assert "inverter" in by_part(checks.check_sensors(station(tmp_path)))["sonar"].text
+            assert "inverter" in by_part(sensor_checks.check_sensors(station(tmp_path)))["sonar"].text
         finally:
             done.set()
             thread.join()
@@ -72,39 +78,42 @@ def test_wrong_polarity_is_named(tmp_path):
     ("ranges", "cure"), [([500] * 9, "cap"), ([9999] * 8 + [4000], "straight down"), ([4000, 4000, 1500] * 3, "ladder")]
 )
 def test_a_bad_mounting_is_named(ranges, cure):
-    assert cure in checks.judge_ranges(ranges, 5).text
+    assert cure in sensor_checks.judge_ranges(ranges, 5).text
 
 
 def test_a_login_console_is_found_on_the_kernels_command_line(tmp_path):
     (tmp_path / "serial0").symlink_to("ttyS0")
     (tmp_path / "cmdline").write_text("console=ttyS0,115200 console=tty1 rootwait\n")
-    assert "raspi-config" in ports.rival(tmp_path / "serial0", tmp_path)
-    assert ports.rival(tmp_path / "ttyUSB0", tmp_path) is None
-    assert "Pi 5" in ports.rival(tmp_path / "ttyAMA10", tmp_path)
+    assert "raspi-config" in ports.find_conflict(tmp_path / "serial0", tmp_path)
+    assert ports.find_conflict(tmp_path / "ttyUSB0", tmp_path) is None
+    assert "Pi 5" in ports.find_conflict(tmp_path / "ttyAMA10", tmp_path)
 
 
 @pytest.mark.parametrize(("program", "cure"), [("agetty", "raspi-config"), ("tad", "tad (process")])
 def test_a_program_that_reads_the_port_without_locking_it_is_found(tmp_path, program, cure):
     (tmp_path / program).symlink_to(shutil.which("cat"))
     with Pty(tmp_path / "sonar"), (tmp_path / "sonar").open("rb", buffering=0) as port:
-        assert ports.rival(tmp_path / "sonar") is None
+        assert ports.find_conflict(tmp_path / "sonar") is None
         reader = subprocess.Popen([tmp_path / program], stdin=port, stdout=subprocess.DEVNULL)
         try:
-            wait_for(lambda: cure in (ports.rival(tmp_path / "sonar") or ""))
+            wait_for(lambda: cure in (ports.find_conflict(tmp_path / "sonar") or ""))
         finally:
             reader.kill()
             reader.wait()
 
 
-def test_a_data_folder_that_cannot_be_made_or_is_full(tmp_path, mocker):
+def test_a_data_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     assert "data_dir" in checks.check_disk(station(tmp_path / "file")).text
+
+
+def test_a_full_disk_is_a_fault(tmp_path, mocker):
     mocker.patch("shutil.disk_usage").return_value.free = 20_000_000
     assert checks.check_disk(station(tmp_path))[1] == "fault"
 
 
 @pytest.mark.skipif(not (MOSQUITTO and shutil.which("mosquitto_passwd")), reason="Mosquitto is not installed")
-def test_a_refused_or_unreadable_password_is_named_and_never_shown(tmp_path):
+def test_a_refused_or_unreadable_password_is_named_without_showing_it(tmp_path):
     subprocess.run(["mosquitto_passwd", "-c", "-b", tmp_path / "users", "quay", "right"], check=True)
     Path(tmp_path / "password").write_text("hunter2")
     with Mosquitto(tmp_path, f"password_file {tmp_path / 'users'}") as broker:
@@ -127,3 +136,10 @@ def test_an_unset_clock_is_a_fault_unless_a_host_gives_the_time(tmp_path, broker
     )
     with host:
         wait_for(lambda: by_part(checks.check_uplink(config))["clock"].verdict == "ok")
+
+
+def test_silence_from_weewx_names_the_brokers_acl(tmp_path, broker, mocker):
+    mocker.patch.object(sensor_checks, "MAX_LISTENING_S", 1.5)
+    path = write_config(tmp_path, mqtt=f'url = "{broker.url}"', tables='[weather]\nsource = "weewx"')
+    finding = by_part(sensor_checks.check_sensors(load_config(path)))["weather"]
+    assert "ACL lets this login read weather/loop" in finding.text

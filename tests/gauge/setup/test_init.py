@@ -9,7 +9,7 @@ from marigraph_core.errors import InputError
 from marigraph_gauge.config import GaugeConfig, load_config
 from marigraph_gauge.setup.idsl import convert
 from marigraph_gauge.setup.template import TEMPLATE
-from support import BIN, run, wait_for
+from support import BIN, make_certificate, run, wait_for
 
 IDSL = """\
 title         = Test quay
@@ -41,9 +41,38 @@ def converted(folder, text, station=None):
     return convert(folder / "config.txt", station).values
 
 
-def test_options_make_a_configuration_that_loads_and_is_not_replaced_unasked(tmp_path):
-    assert init(tmp_path, *SITE, "--weather-port", "/dev/ttyUSB0", "--compensation", "housing").returncode == 0
+def test_a_configuration_is_not_replaced_unasked(tmp_path):
+    (tmp_path / "gauge.toml").write_text("mine")
     assert "--force" in init(tmp_path, *SITE).stderr
+    assert (tmp_path / "gauge.toml").read_text() == "mine"
+
+
+def test_a_private_authority_is_copied_beside_the_configuration(tmp_path):
+    certificate, _ = make_certificate(tmp_path)
+    init(tmp_path, *SITE[:-1], "mqtts://127.0.0.1", "--ca-file", certificate)
+    ca_file = load_config(tmp_path / "gauge.toml").mqtt.ca_file
+    assert (ca_file, ca_file.read_bytes()) == (tmp_path / "ca.pem", certificate.read_bytes())
+
+
+def test_the_datum_is_named_by_options(tmp_path):
+    init(tmp_path, *SITE, "--datum", "Marea Neagră 1975", "--bench-mark", 'Bolt "A", 2.315 m')
+    config = load_config(tmp_path / "gauge.toml")
+    assert (config.datum, config.bench_mark) == ("Marea Neagră 1975", 'Bolt "A", 2.315 m')
+
+
+def test_a_key_turns_remote_commands_on(tmp_path):
+    (tmp_path / "given").write_text("k" * 64 + "\n")
+    init(tmp_path, *SITE, "--key-file", "given")
+    key_file = load_config(tmp_path / "gauge.toml").remote.key_file
+    assert (key_file.read_text(), key_file.stat().st_mode & 0o007) == ("k" * 64, 0)
+
+
+def test_a_gauge_without_a_housing_thermometer_is_warned_of_the_sun(tmp_path):
+    assert "DS18B20" in init(tmp_path, *SITE).stderr
+
+
+def test_options_make_a_configuration_that_loads(tmp_path):
+    assert init(tmp_path, *SITE, "--weather-port", "/dev/ttyUSB0", "--compensation", "housing").returncode == 0
     config = load_config(tmp_path / "gauge.toml")
     assert (config.station, config.sonar.compensation, config.weather.source) == ("quay", "housing", "vantage")
 
@@ -61,12 +90,12 @@ def test_a_bad_value_writes_nothing(tmp_path, options):
     assert "secret" not in result.stderr
 
 
-def test_on_a_terminal_it_asks_again_after_a_mistake_and_keeps_the_password_apart(tmp_path):
+def test_on_a_terminal_the_answers_make_the_configuration(tmp_path):
     ours, theirs = os.openpty()
     command = [BIN / "marigraph-gauge", "init", "-o", "gauge.toml"]
     options = {"stdin": theirs, "stderr": subprocess.PIPE, "cwd": tmp_path, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
-        os.write(ours, b"quay\n440\n44\n28\n5\nmqtt://127.0.0.1\nme\ny\n")
+        os.write(ours, b"quay\n440\n44\n28\n5\nmqtt://127.0.0.1\nme\n\n")
         asked = b""
         while b"Password" not in asked and (more := process.stderr.read1()):
             asked += more
@@ -88,7 +117,7 @@ def test_every_example_in_the_template_is_a_setting():
         assert GaugeConfig.model_validate(settings | {"weather": {"source": source, key: weather[key]}}).weather
 
 
-def test_an_idsl_keeps_its_datum_its_upload_and_its_watchdog(tmp_path):
+def test_an_idsl_keeps_its_settings(tmp_path):
     (tmp_path / "config.txt").write_text(IDSL)
     result = init(tmp_path, "--idsl", "config.txt", "--broker", "mqtt://127.0.0.1")
     config = load_config(tmp_path / "gauge.toml")
@@ -99,6 +128,12 @@ def test_an_idsl_keeps_its_datum_its_upload_and_its_watchdog(tmp_path):
     assert config.tad.url == "http://tad.example.org/EnterData.aspx"
     assert "not carried over" in result.stderr
     assert "hunter2" not in (tmp_path / "gauge.toml").read_text()
+
+
+def test_an_idsls_pins_keep_their_polarity(tmp_path):
+    values = converted(tmp_path, IDSL)
+    assert (values["pins.watchdog"], values["pins.router_power"]) == (9, 7)
+    assert values["pins.inverted"] == ["router_power"]
 
 
 @pytest.mark.parametrize(

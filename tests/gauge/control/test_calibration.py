@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from marigraph_core.errors import MarigraphError
-from marigraph_core.protocol.entries import Correction, Record
+from marigraph_core.protocol.entries import CorrectionEntry, HistoryEntry, Record
 from marigraph_gauge.cli.calibrate import command
 from marigraph_gauge.config import load_config
 from quay import EPOCH, Quay
@@ -27,7 +27,7 @@ def still(tmp_path, start=EPOCH):
 def corrected_levels(quay):
     """Of the dated records, to the centimetre."""
     entries = quay.everything()
-    fixes = [entry for entry in entries if isinstance(entry, Correction)]
+    fixes = [entry for entry in entries if isinstance(entry, CorrectionEntry)]
     return {
         round(record.level + sum(fix.offset for fix in fixes if fix.since <= record.time < fix.until), 2)
         for record in entries
@@ -57,7 +57,7 @@ def test_two_changes_while_the_gauge_is_stopped_lose_no_correction(tmp_path):
 
 @pytest.mark.parametrize("first", ["--moved", "--mistyped-since 2026-03-01T00:01"])
 @pytest.mark.parametrize("dated", [True, False])
-def test_no_correction_reaches_back_past_another_height_and_the_date_offered_will_do(tmp_path, first, dated):
+def test_a_correction_that_reaches_past_another_height_is_offered_a_date_that_works(tmp_path, first, dated):
     quay = still(tmp_path)
     quay.synchronised = dated
     calibrate(quay.start().run(120), f"--height 5.1 {first}")
@@ -78,3 +78,30 @@ def test_a_reading_is_timed_by_the_gauges_clock_when_the_pis_is_behind(tmp_path)
 def test_a_stopped_gauge_is_told_before_the_staff_is_read(tmp_path):
     with pytest.raises(MarigraphError, match="not making records"):
         calibrate(still(tmp_path).start().run(60), "--moved")
+
+
+@pytest.mark.parametrize(
+    ("reason", "category"), [("--moved", "move"), ("--mistyped-since 2026-01-01", "height_correction")]
+)
+def test_a_new_height_is_in_the_history(tmp_path, reason, category):
+    quay = still(tmp_path).start().run(60)
+    calibrate(quay, f"--height 5.2 {reason} --by Ana --note bracket")
+    [entry] = quay.logged(HistoryEntry)
+    assert (entry.category, entry.author, entry.note) == (category, "Ana", "bracket")
+    assert entry.details == {"old_height": 5.0, "new_height": 5.2}
+
+
+def test_a_height_edited_by_hand_is_in_the_history(tmp_path):
+    quay = still(tmp_path).start().run(60)
+    quay.path.write_text(quay.path.read_text().replace("5.0", "5.1"))
+    [entry] = quay.crash().logged(HistoryEntry)
+    assert "edited" in entry.summary
+    assert "5.000 m to 5.100 m" in entry.summary
+
+
+@pytest.mark.parametrize("saved_as", [lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text])
+def test_a_configuration_saved_on_windows_can_be_calibrated(tmp_path, saved_as):
+    quay = still(tmp_path).start().run(60)
+    quay.path.write_bytes(saved_as(quay.path.read_text()).encode())
+    calibrate(quay, "--height 5.2 --moved")
+    assert quay.gauge.setup.sensor_height == 5.2

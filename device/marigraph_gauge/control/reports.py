@@ -1,0 +1,72 @@
+"""What an operator can read of a running gauge from afar."""
+
+import subprocess
+
+from marigraph_core.errors import MarigraphError
+from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
+from marigraph_core.protocol.entries import Record
+from marigraph_core.protocol.messages import Alert, Health, Status
+from marigraph_gauge.findings import Finding, describe_values
+
+JOURNAL_TIMEOUT_S = 30
+
+
+def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[Finding]:
+    """Judge each part from what the running gauge knows, as `check` would with the gauge stopped."""
+    health = status.health or Health()
+    record = latest or Record(run=0, seq=0, flag=9)
+    texts = {
+        "sonar": describe_values(
+            (record.range_mm, "{:.0f} mm"),
+            (record.level, "level {:.2f} m"),
+            (health.echo_share, "{:.0%} good echoes"),
+        ),
+        "weather": describe_values(
+            (record.air_temperature, "{:.1f} °C"),
+            (record.humidity, "{:.0f}%"),
+            (record.pressure, "{:.1f} hPa"),
+            (record.wind_speed, "wind {:.1f} m/s"),
+        ),
+        "housing": describe_values((record.housing_temperature, "{:.1f} °C")),
+        "board": describe_values(
+            (health.cpu_temperature, "CPU {:.0f} °C"),
+            (health.battery_volts, "battery {:.1f} V"),
+            (health.panel_volts, "panel {:.1f} V"),
+        ),
+        "disk": describe_values((health.disk_free_mb, "{:,.0f} MB free")),
+        "clock": f"{status.time:%Y-%m-%d %H:%M:%S} UTC ({health.clock})" if status.time else "",
+    }
+    findings = [Finding(part, "ok", text) for part, text in texts.items() if text and part not in health.faults]
+    findings.append(_alert_finding(alert))
+    findings += [Finding(part, "fault", fault) for part, fault in health.faults.items()]
+    if status.step:
+        cure = "calibrate if the sensor has moved, or else settle it"
+        findings.append(Finding("step", "fault", f"The level has stepped by {status.step.size:+.3f} m: {cure}."))
+    if status.simulated:
+        findings.append(Finding("source", "note", "The readings come from a simulator."))
+    return findings
+
+
+def read_journal(lines: int) -> str:
+    """Return the last lines of the service's journal.
+
+    Raises:
+        MarigraphError: The journal cannot be read.
+    """
+    arguments = ["journalctl", "--unit=marigraph-gauge", f"--lines={lines}", "--output=short-iso", "--no-pager"]
+    try:
+        done = subprocess.run(arguments, capture_output=True, check=True, timeout=JOURNAL_TIMEOUT_S)
+    except (OSError, subprocess.SubprocessError):
+        raise MarigraphError("The journal cannot be read: run the gauge as the installer's service.") from None
+    return done.stdout.decode(errors="replace").rstrip()[-MAX_RESULT_LENGTH:]
+
+
+def _alert_finding(alert: Alert) -> Finding:
+    if alert.raised:
+        return Finding("alert", "note", f"It is raised, at level {alert.alert}.")
+    if alert.held:
+        return Finding("alert", "note", "Maintenance is on.")
+    if not alert.armed:
+        return Finding("alert", "note", "It is not armed yet.")
+    smallest_wave = describe_values((alert.smallest_wave, " for waves from {:.2f} m"))
+    return Finding("alert", "ok", f"armed{smallest_wave}")
