@@ -3,6 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from marigraph import forecast_models
 from marigraph_core import __version__
 from marigraph_core.errors import InputError, MarigraphError
 
@@ -45,6 +46,17 @@ __all__ = [
     "without_steps",
     "write",
 ]
+
+
+def _hybrid_forecaster(name: str, latitude: float) -> object:
+    from marigraph.study.hybrid import forecaster
+
+    return forecaster(name, latitude)
+
+
+# The papers' models are built on `marigraph.forecast`, so only this package, which is above both, can join them.
+for _name in ("svmd-cnn-bilstm", "svmd-boruta-bilstm", "mvmd-cnn-bilstm"):
+    forecast_models.FACTORIES[_name] = _hybrid_forecaster
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
