@@ -21,12 +21,13 @@ from marigraph_core.system import notify_systemd
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
 from marigraph_gauge.config_file import LIVE_SETTINGS, ConfigWatcher
-from marigraph_gauge.control import history, local
+from marigraph_gauge.control import local
 from marigraph_gauge.control.authentication import Authenticator, read_station_key
 from marigraph_gauge.control.remote import RemoteControl
 from marigraph_gauge.control.settings_trial import SettingsTrial
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.log import Log
+from marigraph_gauge.operations import history
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.saved_state import crash_loop_guard
 from marigraph_gauge.sensors.readings import Ranging, Reading, uptime

@@ -15,9 +15,9 @@ from marigraph_core.units import SECONDS_PER_HOUR
 from marigraph_gauge.alerts import AlertEvent, AlertTracker
 from marigraph_gauge.clock import Adjustment, Clock
 from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.control.operations import Operation, Operations
 from marigraph_gauge.health import HealthMonitor
 from marigraph_gauge.log.log import Log
+from marigraph_gauge.operations.executor import Operation, OperationExecutor
 from marigraph_gauge.recorder import INTERVALS_PER_MINUTE, Recorder
 from marigraph_gauge.saved_state import SavedState
 from marigraph_gauge.sensors.readings import Housing, Moment, Ranging, Reading, Weather
@@ -60,7 +60,7 @@ class Gauge:
         self.alerts = AlertTracker(config.station, self.recorder, self._clock, log, self.now)
         self.monitor = HealthMonitor(self.recorder, self._clock, log.storage, config.weather is not None, self.now)
         self.uplink = Uplink(config.station, config.mqtt.metered, link, log)
-        self._operations = Operations(self.recorder, self._clock, log, config.data_dir)
+        self._executor = OperationExecutor(self.recorder, self._clock, log, config.data_dir)
 
         self._has_resumed = False
         self._has_read_card = log.storage.times_opened > 0
@@ -73,7 +73,7 @@ class Gauge:
     @property
     def setup(self) -> Setup:
         """The setup that was last given. A corrected height in it may still be waiting for the clock."""
-        return self._operations.waiting_setup or self.recorder.setup
+        return self._executor.waiting_setup or self.recorder.setup
 
     def read(self, reading: Reading) -> None:
         """Take a reading from any sensor."""
@@ -108,13 +108,13 @@ class Gauge:
         Raises:
             InputError: The command does not apply, and nothing has changed.
         """
-        result = self._operations.perform(operation, attribution, self.now)
+        result = self._executor.perform(operation, attribution, self.now)
         self._commit_and_publish(urgent=True)
         return result
 
     def change_setup(self, setup: Setup) -> None:
         """Log the setup, and make later records with it."""
-        with self._operations.changing_setup(setup, self.now):
+        with self._executor.changing_setup(setup, self.now):
             self._commit_and_publish()
 
     def status(self, online: bool = True) -> Status:
@@ -148,8 +148,8 @@ class Gauge:
     def _advance(self, ranging: Ranging) -> None:
         self.now = ranging.moment.monotonic
         self._apply_clock(self._clock.read_system(ranging.moment, self._config.trust_clock))
-        if self._operations.waiting_setup and self._clock.offset is not None:
-            self.change_setup(self._operations.waiting_setup)
+        if self._executor.waiting_setup and self._clock.offset is not None:
+            self.change_setup(self._executor.waiting_setup)
         ask_period_s = self._clock.ask_host_period(self.now)
         if ask_period_s and not self._config.simulated_time:  # A simulator's time is not the host's.
             self.uplink.ask_time(self.now, ask_period_s)

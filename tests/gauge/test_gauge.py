@@ -9,7 +9,7 @@ from marigraph_core.protocol.entries import AlertEntry, CorrectionEntry, Record
 from marigraph_core.protocol.messages import Alert
 from marigraph_gauge.config import load_config
 from marigraph_gauge.control.calibration import save_height
-from marigraph_gauge.control.height_note import HeightNote
+from marigraph_gauge.operations.height_note import HeightNote
 from marigraph_gauge.saved_state import crash_loop_guard
 from quay import EPOCH, Quay, tide, tsunami
 

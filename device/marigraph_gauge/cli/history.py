@@ -15,8 +15,8 @@ from marigraph_core.commands import config_option
 def command(config: Path, as_json: bool) -> None:
     """List the station's history, as far back as the log reaches."""
     from marigraph_gauge.config import load_config
-    from marigraph_gauge.control.history import describe
     from marigraph_gauge.control.survey import Survey
+    from marigraph_gauge.operations.history import describe
 
     with closing(Survey(load_config(config).data_dir)) as survey:
         entries = survey.tables.history()

@@ -1,5 +1,5 @@
-"""What people ask of a running gauge: maintenance, calibration, notes and settings.
+"""How people reach a running gauge: from this machine through `local`, and over MQTT through `remote`.
 
-Commands come from this machine through `local`, or over MQTT through `remote`. Those that change the gauge's state are
-carried out by `operations`, in the daemon's loop. Each leaves an entry in the station's `history`.
+A command that changes the gauge's state becomes one of its `operations`. A calibration or a new setting changes
+gauge.toml, which the daemon then takes up.
 """

@@ -11,12 +11,12 @@ from marigraph_core.protocol.commands import Attribution, StaffReading
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import MAX_HEIGHT_M, MIN_HEIGHT_M, load_config
 from marigraph_gauge.config_file import editing_config
-from marigraph_gauge.control import history
-from marigraph_gauge.control.height_note import HeightNote
-from marigraph_gauge.control.history import HistoryItem
 from marigraph_gauge.control.local import NOT_RUNNING, gauge_is_running
 from marigraph_gauge.control.survey import Survey
 from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM
+from marigraph_gauge.operations import history
+from marigraph_gauge.operations.height_note import HeightNote
+from marigraph_gauge.operations.history import HistoryItem
 
 LARGE_CHANGE_M = 0.10
 MAX_STAFF_SPREAD_M = 0.05

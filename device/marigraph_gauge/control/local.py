@@ -14,8 +14,8 @@ from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
 from marigraph_core.protocol.commands import Attribution
 from marigraph_core.protocol.entries import ProtocolModel
-from marigraph_gauge.control.height_note import write_for_daemon
-from marigraph_gauge.control.operations import Operation
+from marigraph_gauge.operations.executor import Operation
+from marigraph_gauge.operations.height_note import write_for_daemon
 
 REQUEST_SUFFIX = ".request"
 REPLY_SUFFIX = ".reply"

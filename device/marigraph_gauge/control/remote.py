@@ -10,13 +10,14 @@ from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.protocol import commands, topics
 from marigraph_core.protocol.commands import SETTINGS_TRIAL_S, Command, CommandResult, SignedCommand
 from marigraph_core.units import SECONDS_PER_MINUTE
-from marigraph_gauge.control import history, reports
+from marigraph_gauge.control import reports
 from marigraph_gauge.control.authentication import Authenticator, CommandRefusedError
 from marigraph_gauge.control.calibration import Calibration
-from marigraph_gauge.control.operations import Operation
 from marigraph_gauge.control.settings_trial import SettingsTrial
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.failures import STORAGE_ERRORS
+from marigraph_gauge.operations import history
+from marigraph_gauge.operations.executor import Operation
 from marigraph_gauge.uplink import Link
 
 

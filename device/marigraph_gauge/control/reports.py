@@ -6,7 +6,7 @@ from marigraph_core.errors import MarigraphError
 from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
 from marigraph_core.protocol.entries import Record
 from marigraph_core.protocol.messages import Alert, Health, Status
-from marigraph_gauge.findings import Finding, describe_values
+from marigraph_gauge.control.findings import Finding, describe_values
 
 JOURNAL_TIMEOUT_S = 30
 

@@ -15,7 +15,7 @@ from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.protocol.commands import SETTINGS_TRIAL_S, SettingValue
 from marigraph_core.protocol.entries import ProtocolModel
 from marigraph_gauge.config_file import LIVE_SETTINGS, editing_config
-from marigraph_gauge.control.height_note import write_for_daemon
+from marigraph_gauge.operations.height_note import write_for_daemon
 
 logger = logging.getLogger(__name__)
 

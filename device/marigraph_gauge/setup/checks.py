@@ -19,8 +19,8 @@ from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.camera import BYTES_PER_KB, take_snapshot
 from marigraph_gauge.config import CameraSettings, GaugeConfig
 from marigraph_gauge.control.authentication import read_station_key
+from marigraph_gauge.control.findings import Finding
 from marigraph_gauge.control.local import gauge_is_running
-from marigraph_gauge.findings import Finding
 from marigraph_gauge.health import BYTES_PER_MB, MIN_FREE_DISK_MB
 from marigraph_gauge.setup import INSTALLED_CONFIG_DIR, SERVICE_USER, ports
 from marigraph_gauge.setup.sensor_checks import check_sensors

@@ -10,7 +10,7 @@ from statistics import median, pstdev
 from marigraph_core.errors import MarigraphError
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.findings import Finding, describe_values
+from marigraph_gauge.control.findings import Finding, describe_values
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.sensors.maxbotix import NO_TARGET, TOO_CLOSE
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather

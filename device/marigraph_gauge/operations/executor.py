@@ -11,10 +11,10 @@ from marigraph_core.protocol.commands import AddNote, Attribution, Maintenance, 
 from marigraph_core.protocol.entries import CorrectionEntry, HistoryEntry, SettingsEntry, Setup
 from marigraph_core.units import SECONDS_PER_MINUTE
 from marigraph_gauge.clock import Clock
-from marigraph_gauge.control import history
-from marigraph_gauge.control.height_note import HeightNote
-from marigraph_gauge.control.history import HistoryItem
 from marigraph_gauge.log.log import Log
+from marigraph_gauge.operations import history
+from marigraph_gauge.operations.height_note import HeightNote
+from marigraph_gauge.operations.history import HistoryItem
 from marigraph_gauge.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ Operation = Maintenance | SettleStep | AddNote | HistoryItem
 NO_STEP = "There is no step to settle."
 
 
-class Operations:
+class OperationExecutor:
     """Changes the recorder, and appends the entries that tell of it. Times named `now` are monotonic.
 
     Attributes:
