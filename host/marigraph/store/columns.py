@@ -63,25 +63,24 @@ class ScaledColumns:
         """Return the table as it would come back from the store."""
         return {name: self._decode(name, self._encode(name, column)) for name, column in table.items()}
 
-    def insert(self, db: sqlite3.Connection, table: str, columns: Table, *, replace: bool = False, **keys: int) -> None:
-        """Add rows to an SQL table.
+    def insert(self, db: sqlite3.Connection, table: str, columns: Table, **keys: int) -> None:
+        """Add rows to an SQL table. A row whose key is there already is left out.
 
         Args:
             db: The connection, inside a transaction.
             table: The name of the SQL table.
             columns: The values. NaN is stored as NULL, and so is a column that is left out.
-            replace: Whether a new row replaces an old row with the same key. Otherwise the old row stays.
             keys: More columns, which have the same value in every row.
         """
+        encoded = {name: self._encode(name, column) for name, column in columns.items()}
         count = len(columns["time"])
-        names = [*keys, *columns]
-        encoded = [self._encode(name, column) for name, column in columns.items()]
-        verb = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO {table} ({', '.join(names)}) VALUES"
         in_full_statements = count - count % ROWS_PER_STATEMENT
         if in_full_statements:
-            _insert_many(db, verb, list(keys.values()), [column[:in_full_statements] for column in encoded])
-        rest = np.array([column[in_full_statements:] for column in encoded]).T.tolist()
-        db.executemany(f"{verb} ({', '.join('?' * len(names))})", [[*keys.values(), *row] for row in rest])
+            _insert_many(db, table, keys, select_rows(encoded, slice(in_full_statements)))
+            encoded = select_rows(encoded, slice(in_full_statements, None))
+        names = [*keys, *encoded]
+        statement = f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        db.executemany(statement, [[*keys.values(), *row] for row in np.array(list(encoded.values())).T.tolist()])
 
     def read(
         self,
@@ -146,22 +145,20 @@ def is_constant(column: Column) -> bool:
     return bool(np.isnan(column).all() if np.isnan(column[0]) else (column == column[0]).all())
 
 
-def _insert_many(db: sqlite3.Connection, verb: str, keys: list[int], columns: list[Column]) -> None:
-    """Binding a value is most of the cost, so a column that is constant is written into the statement."""
-    cells = [str(key) for key in keys]
+def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], columns: Table) -> None:
+    """Binding a value is much of the cost, so a column that is constant is written into the statement."""
+    cells = {name: str(key) for name, key in keys.items()}
     varying = []
-    for column in columns:
+    for name, column in columns.items():
         if not is_constant(column):
-            cells.append("?")
+            cells[name] = "?"
             varying.append(column)
-        elif np.isnan(column[0]):
-            cells.append("NULL")
-        else:
-            cells.append(repr(float(column[0])).removesuffix(".0"))
-    statements = len(columns[0]) // ROWS_PER_STATEMENT
+        elif not np.isnan(column[0]):
+            cells[name] = repr(float(column[0])).removesuffix(".0")
+    statements = len(columns["time"]) // ROWS_PER_STATEMENT
     values = np.array(varying).T.reshape(statements, len(varying) * ROWS_PER_STATEMENT)
-    row = f"({', '.join(cells)})"
-    db.executemany(f"{verb} {', '.join([row] * ROWS_PER_STATEMENT)}", values.tolist())
+    rows = ", ".join([f"({', '.join(cells.values())})"] * ROWS_PER_STATEMENT)
+    db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", values.tolist())
 
 
 def _parse(text: str | None, count: int) -> Column:
