@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -79,6 +79,19 @@ class Source:
         """Read another gauge's file for the same period. This gauge's corrections, column and weather do not apply."""
         shared = {name: self.options.get(name) for name in ("since", "until", "timezone", "date_order")}
         return Source((path,), shared | {"missing": self.options.get("missing", ())}).read()
+
+    def read_stations(self, paths: Iterable[Path]) -> dict[str, pd.DataFrame]:
+        """Read other gauges' files for the same period, by name. Files that state the same station are joined."""
+        import pandas as pd
+
+        tables: dict[str, list[pd.DataFrame]] = {}
+        for path in paths:
+            table = self.read_other(path)
+            tables.setdefault(table.attrs.get("station") or str(path), []).append(table)
+        stations = {name: pd.concat(parts).sort_index() for name, parts in tables.items()}
+        for name, table in stations.items():
+            table.attrs = tables[name][0].attrs
+        return stations
 
 
 @overload

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from marigraph.formats.csv_out import write_csv
@@ -70,5 +71,5 @@ def _with_metadata_columns(table: pd.DataFrame, names: Iterable[str]) -> pd.Data
     if "time" in table and "level" in table:
         for name in names:
             if table.attrs.get(name) not in (None, "") and name not in table:
-                table[name] = pd.Series(table.attrs[name], table.index, dtype="category")
+                table[name] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.attrs[name]])
     return table
