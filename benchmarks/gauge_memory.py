@@ -82,7 +82,7 @@ def main(folder):
                 broker.start()
 
         show("Three hours of records", lambda: quay.run(3 * SECONDS_PER_HOUR))
-        show("Thirty answers of 500 entries", lambda: [bool(quay.ask(quay.log.span)) for _ in range(30)])
+        show("Thirty answers to a host", lambda: [bool(quay.ask(quay.log.span)) for _ in range(30)])
         show("Three reconnections", reconnect)
         show("Ten days of the weather filter", weather_days(10))
         show("A year more of it", weather_days(365))

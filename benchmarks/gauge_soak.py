@@ -141,11 +141,12 @@ class Station:
             file.unlink()
         shutil.copytree(self.card.with_name("copy"), self.card, dirs_exist_ok=True)
 
-    def damage_header(self):
+    def damage_a_page(self):
         self.note_committed()
         with closing(sqlite3.connect(self.card / "log.sqlite")) as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         with (self.card / "log.sqlite").open("r+b") as file:
+            file.seek(3 * 4096)  # the table of runs
             file.write(bytes(4096))
 
     def fill_disk(self):
@@ -187,7 +188,7 @@ class Soak:
             (0.2, lambda: killed.kill(meanwhile=lambda: killed.mount("-o", "remount,ro"))),
             (0.204, lambda: killed.mount("-o", "remount,rw")),
             (0.45, self.let_the_host_catch_up),
-            (0.74, lambda: killed.kill(meanwhile=killed.damage_header)),  # while the host lacks the newest records
+            (0.74, lambda: killed.kill(meanwhile=killed.damage_a_page)),  # while the host lacks the newest records
         ]
         for station in self.stations:
             plan += [(0.45, station.fill_disk), (0.5, station.free_disk)]

@@ -9,7 +9,7 @@ import zlib
 from collections import deque
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import sole_use
@@ -19,6 +19,7 @@ from marigraph_core.protocol.messages import Status
 from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import notify_systemd
 from marigraph_gauge import uplink
+from marigraph_gauge.camera import Camera
 from marigraph_gauge.config import load_config
 from marigraph_gauge.config_file import LIVE_SETTINGS, ConfigWatcher
 from marigraph_gauge.control import local
@@ -32,10 +33,7 @@ from marigraph_gauge.pins import Pins
 from marigraph_gauge.saved_state import crash_loop_guard
 from marigraph_gauge.sensors.readings import Ranging, Reading, uptime
 from marigraph_gauge.sensors.station import Sensors
-
-if TYPE_CHECKING:
-    from marigraph_gauge.camera import Camera
-    from marigraph_gauge.tad.upload import Upload
+from marigraph_gauge.tad.upload import Upload
 
 logger = logging.getLogger(__name__)
 
@@ -98,14 +96,9 @@ class Daemon:
         self._log = stack.enter_context(closing(Log(config.data_dir, config.station, config.retention_days)))
         self._link = stack.enter_context(self._connection())
         self._pins = stack.enter_context(Pins(config.pins))
-        # These two are imported only where they are used, because urllib costs memory.
         if config.tad:
-            from marigraph_gauge.tad.upload import Upload
-
             self._upload = stack.enter_context(Upload(config.tad, config.data_dir))
         if config.camera:
-            from marigraph_gauge.camera import Camera
-
             self._camera = stack.enter_context(Camera(config.camera, config.mqtt))
         self._sensors = stack.enter_context(Sensors(config, self._put_reading))
 

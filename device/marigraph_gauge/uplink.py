@@ -21,7 +21,7 @@ from marigraph_core.protocol.messages import (
 )
 from marigraph_gauge.log.log import Log
 
-ENTRIES_PER_ANSWER = 500  # More would swell the Pi's memory, and delay live records on a slow link.
+ENTRIES_PER_ANSWER = 200  # Each takes 4.5 kB while the answer is made, and the process keeps its peak size.
 STATUS_PERIOD_S = 60.0
 METERED_STATUS_PERIOD_S = 600.0
 CHANGED_STATUS_SPEEDUP = 10  # A status that has changed is sent this many times sooner.

@@ -79,7 +79,7 @@ def test_a_long_outage_needs_only_bounded_memory(tmp_path):
     tracemalloc.stop()
     quay.link.connected = True
     assert held < 1e6
-    assert len(quay.ask(quay.log.span).entries) == 500
+    assert len(quay.ask(quay.log.span).entries) == 200
     assert len(set(keys(quay.everything()))) == 70_000
 
 
