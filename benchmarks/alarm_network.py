@@ -18,7 +18,7 @@ from timing import run, tell
 # isort: split
 import marigraph
 from alarm_support import KM_PER_DEGREE, AlarmHost, Phone
-from marigraph.store.waves import read_residuals
+from marigraph.store.waves import read_wave
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Level
 from marigraph_core.quality import RAISED_ABOVE
@@ -111,7 +111,7 @@ def chile(folder, data):
             alarm = first_alarms.get(station)
             error_min = np.inf
             if alarm:
-                measures = read_residuals(host.store, station, alarm.onset, alarm.end).measure(alarm.onset, alarm.peak)
+                measures = read_wave(host.store, station, alarm.onset, alarm.end, alarm.peak).measures
                 error_min = (measures.arrival - label.arrival.timestamp()) / 60
             print(f"{station}: {label['pick']} pick, arrival {error_min:+.0f} min", file=sys.stderr)
             if label["pick"] == "clear":

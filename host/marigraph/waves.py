@@ -10,6 +10,7 @@ Floats = NDArray[np.float64]
 
 # A moving average of this length hides wind waves, and takes less than 2% from a wave with a period of five minutes.
 SMOOTHING_S = 30
+LEAD_IN_S = 1800  # The water in this time before the onset shows the usual noise.
 ARRIVAL_SEARCH_S = 600  # The water may begin to move this long before the alert is raised.
 RECORD_DELAY_S = 120  # Records may end this long before the onset, because the alert is published ahead of them.
 NOISE_SIGMAS = 3
@@ -43,6 +44,11 @@ def smooth(times: Floats, residual: Floats) -> Floats:
     return np.where(np.isnan(residual), np.nan, averaged)
 
 
+def is_before_wave(times: Floats, onset: float) -> NDArray[np.bool_]:
+    """Return which `times` show the undisturbed water just before an alert's onset. All are in Unix seconds."""
+    return (times >= onset - LEAD_IN_S) & (times < onset - ARRIVAL_SEARCH_S)
+
+
 def measure_wave(times: Floats, residual: Floats, onset: float, peak: float | None = None) -> WaveMeasures:
     """Measure the wave that raised an alert.
 
@@ -60,7 +66,7 @@ def measure_wave(times: Floats, residual: Floats, onset: float, peak: float | No
     if not (times >= onset - RECORD_DELAY_S).any():
         return WaveMeasures(arrival=onset, height=abs(peak) if peak else None)
 
-    noise = _noise_amplitude(smoothed[times < onset - ARRIVAL_SEARCH_S])
+    noise = _noise_amplitude(smoothed[is_before_wave(times, onset)])
     arrival = _pick_arrival(times, smoothed, onset, noise)
     wave_times = times[times >= arrival]
     wave = smoothed[times >= arrival]

@@ -2,13 +2,12 @@
 
 import json
 import time
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -16,46 +15,13 @@ from marigraph.forecast import Forecaster, load
 from marigraph.store import corrections, exports, forecasts, latest, means, photos, records, station_history
 from marigraph.store.columns import Column
 from marigraph.store.database import FOREVER, Database, opened, snapshot, value
-from marigraph.store.ranges import stretches
 from marigraph.store.stations import find_station, get_station, last_message
 from marigraph.store.zoom import Series as Series
 from marigraph.store.zoom import read_series
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Status
-from marigraph_core.quality import RAISED_ABOVE
 
 ALL_IDS = (1, 2**31)
-
-
-# TEMPORARY ALIAS
-TROUBLES = """(
-    SELECT station_id AS station, iif(kind = 'fault', 'fault:' || key, kind) AS kind, onset AS since, text FROM alarms
-    WHERE end IS NULL AND kind NOT IN ('wave', 'threshold', 'forecast')
-)"""
-
-
-class Trouble(NamedTuple):
-    kind: str
-    since: float
-    text: str
-
-
-class Episode(NamedTuple):
-    """An alert. One that is known only from a backlog's records has no `event`, and is right to the minute."""
-
-    event: str | None
-    onset: float
-    ended: float | None
-    alert: int
-    peak: float | None
-    direction: str | None
-
-
-class Notice(NamedTuple):
-    time: float
-    kind: str
-    title: str
-    body: str
 
 
 @dataclass
@@ -75,10 +41,6 @@ class StationSummary:
     status: Status | None
     alert: Alert | None
     thresholds: dict[str, dict[str, Any]]
-    troubles: list[Trouble]
-
-
-Station = StationSummary  # TEMPORARY ALIAS
 
 
 class Store:
@@ -87,14 +49,21 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def stations(self) -> list[StationSummary]:
-        """All but those that are retired, are now another host's, or hold nothing since an import came to nothing."""
+    def stations(self, expects_gauge: Callable[[str], bool] = lambda _: False) -> list[StationSummary]:
+        """Return all stations but those that are retired or are now another host's.
+
+        One that holds nothing is left out too, unless `expects_gauge` is true of its name.
+        """
         with snapshot(self.folder) as db:
             query = "SELECT name FROM stations WHERE id IN (SELECT value FROM json_each(?))"
             numbers = value(db, "SELECT value FROM state WHERE name = 'unlisted'")
             unlisted = {name for (name,) in db.execute(query, (numbers,))}
             found = (each for each in _stations(db, ALL_IDS) if each.name not in unlisted)
-            return [each for each in found if each.latest or each.heard or each.status or each.alert]
+            return [
+                each
+                for each in found
+                if each.latest or each.heard or each.status or each.alert or expects_gauge(each.name)
+            ]
 
     def station(self, name: str) -> StationSummary:
         """Return the present state of one station."""
@@ -154,36 +123,6 @@ class Store:
         with self.reading(name) as (db, station):
             return photos.read_image(db, station, photo_id)
 
-    def alerts(self, name: str) -> list[Episode]:
-        """Newest first."""
-        with self.reading(name) as (db, station):
-            query = (  # TEMPORARY ALIAS
-                "SELECT nullif(key, ''), onset, end, level, peak, iif(peak > 0, 'rise', iif(peak, 'fall', NULL))"
-                " FROM alarms WHERE station_id = ? AND kind = 'wave'"
-            )
-            known = [Episode(*row) for row in db.execute(query, (station,))]
-            query = (
-                "SELECT time, alert FROM means INDEXED BY raised_minutes WHERE station = ? AND step = 60 AND alert > 2"
-            )
-            raised = dict(db.execute(query + " ORDER BY time", (station,)).fetchall())
-        for first, last in stretches(raised, 600):
-            highest, end = max(raised.get(minute, 0) for minute in range(first, last + 1, 60)), last + 60
-            same = next((each for each in known if each.onset < end and first <= (each.ended or FOREVER)), None)
-            if not same:
-                known.append(Episode(None, first, end, highest, None, None))
-            elif same.alert <= RAISED_ABOVE:  # the host heard of it only when it was over
-                known[known.index(same)] = same._replace(ended=end, alert=highest)
-        return sorted(known, key=lambda each: -each.onset)
-
-    def ended_alerts(self) -> list[tuple[str, str, float]]:
-        """The station, event and onset of each alert whose end the host has heard of within a day, newest first."""
-        query = """
-            SELECT name, key, onset FROM alarms JOIN stations ON stations.id = station_id  -- TEMPORARY ALIAS
-            WHERE kind = 'wave' AND end NOT NULL AND NOT acknowledged AND changed_at > ? ORDER BY changed_at DESC
-        """
-        with opened(self.folder) as db:
-            return db.execute(query, (time.time() - means.DAY,)).fetchall()
-
     def forecast(self, name: str) -> dict[str, Any] | None:
         """The last one, as it was published."""
         with self.reading(name) as (db, station):
@@ -205,16 +144,6 @@ class Store:
         with self.reading(name) as (db, station):
             return corrections.list_corrections(db, station)
 
-    def notices(self, name: str, limit: int = 100) -> list[Notice]:
-        """What people were told, newest first."""
-        with self.reading(name) as (db, station):
-            query = "SELECT time, kind, title, body FROM notifications WHERE station = ? ORDER BY id DESC LIMIT ?"
-            return [Notice(*row) for row in db.execute(query, (station, limit))]
-
-    def host_troubles(self) -> list[Trouble]:
-        with opened(self.folder) as db:
-            return [Trouble(*row) for row in db.execute(f"SELECT kind, since, text FROM {TROUBLES} WHERE station = 0")]
-
     @contextmanager
     def reading(self, name: str) -> Iterator[tuple[Database, int]]:
         """Yield a snapshot of the store and the station's id, for the query functions of any subject."""
@@ -231,11 +160,6 @@ def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:
     """A few queries for all of them, since there may be thousands."""
     query = "SELECT station, topic, json FROM messages WHERE station BETWEEN ? AND ? AND topic != ?"
     said = {(station, topic): text for station, topic, text in db.execute(query, (*between, topics.FORECAST))}
-    troubles = defaultdict(list)
-    for station, *trouble in db.execute(
-        f"SELECT * FROM {TROUBLES} WHERE station BETWEEN ? AND ? ORDER BY since", between
-    ):
-        troubles[station].append(Trouble(*trouble))
     newest = latest.latest_records(db, between, time.time())
     trends = latest.trends(db, between)
     host_datums = latest.host_datums(db, between)
@@ -265,7 +189,6 @@ def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:
                 status,
                 Alert.model_validate_json(alert) if alert else None,
                 json.loads(said.get((station, topics.THRESHOLD), "{}")).get("thresholds", {}),
-                troubles[station],
             )
         )
     return found

@@ -6,56 +6,69 @@ import numpy as np
 
 from marigraph.forecast.result import YOUNG_DAYS
 from marigraph.store.columns import Column, Table
-from marigraph.store.database import UnknownStationError
 from marigraph.store.reader import Store
-from marigraph.waves import ARRIVAL_SEARCH_S, WaveMeasures, measure_wave
+from marigraph.store.stations import UnknownStationError
+from marigraph.waves import LEAD_IN_S, WaveMeasures, is_before_wave, measure_wave
 from marigraph_core.errors import InputError
 from marigraph_core.quality import Reason
+from marigraph_core.units import SECONDS_PER_HOUR
 
-LEAD_IN_S = 1800  # This much quiet water before the onset gives the surge and the usual noise.
-MAX_DURATION_S = 48 * 3600
+MAX_DURATION_S = 48 * SECONDS_PER_HOUR
 MAX_RECORDS = 50_000  # This is more than the longest period holds, so the store gives records and not means.
 
 
 @dataclass(frozen=True)
-class Residuals:
-    """A station's levels minus the tide.
+class Wave:
+    """A wave at one station.
 
     Attributes:
-        times: Unix seconds.
-        values: Metres, or NaN where a record has no level.
-        off_scale: True where the water was beyond the sensor's range, so that the value is only a bound.
+        measures: Its arrival, height and period.
+        off_scale: Whether the water left the sensor's range, so that the true height is greater.
+        times: The times of the levels, in Unix seconds.
+        residual: The levels minus the tide, in metres, or NaN where a record has no level.
     """
 
+    measures: WaveMeasures
+    off_scale: bool
     times: Column
-    values: Column
-    off_scale: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]
-
-    def measure(self, onset: float, peak: float | None = None) -> WaveMeasures:
-        """Measure the wave of an alert. See `marigraph.waves.measure_wave`."""
-        return measure_wave(self.times, self.values, onset, peak)
-
-    def went_off_scale(self, since: float) -> bool:
-        """Return whether the water has left the sensor's range since a time in Unix seconds."""
-        return bool(self.off_scale[self.times >= since].any())
+    residual: Column
 
 
-def read_residuals(store: Store, name: str, onset: float, ended: float | None = None) -> Residuals:
-    """Read the de-tided levels from half an hour before an alert until its end, for at most 48 hours.
+def read_wave(
+    store: Store,
+    name: str,
+    onset: float,
+    ended: float | None = None,
+    peak: float | None = None,
+    period: tuple[float, float] | None = None,
+) -> Wave:
+    """Read and measure the wave of an alert.
 
     Args:
         store: The host's store.
         name: The station.
         onset: When the alert was raised, in Unix seconds.
         ended: When it ended, or None if it has not.
+        peak: The largest departure that the gauge has reported, in metres.
+        period: The levels to return, if not those of `wave_period`. It does not change the measures.
 
     Raises:
         UnknownStationError: If the store has no such station.
     """
-    until = min(ended or np.inf, onset + MAX_DURATION_S)
-    table = store.series(name, onset - LEAD_IN_S, until, MAX_RECORDS).columns
-    off_scale = np.isin(table["reason"], [Reason.AT_LEAST, Reason.AT_MOST])
-    return Residuals(table["time"], _remove_tide(store, name, table, onset), off_scale)
+    since, until = period or wave_period(onset, ended)
+    table = store.series(name, since, until, MAX_RECORDS).columns
+    times = table["time"]
+    residual = _remove_tide(store, name, table, onset)
+    until_end = times < (ended or np.inf)
+    measures = measure_wave(times[until_end], residual[until_end], onset, peak)
+    is_bound = np.isin(table["reason"], [Reason.AT_LEAST, Reason.AT_MOST])
+    off_scale = bool((is_bound & until_end & (times >= measures.arrival)).any())
+    return Wave(measures, off_scale, times, residual)
+
+
+def wave_period(onset: float, ended: float | None) -> tuple[float, float]:
+    """Return the period from half an hour before an alert until its end, or for 48 hours. Times are Unix seconds."""
+    return onset - LEAD_IN_S, min(ended or np.inf, onset + MAX_DURATION_S)
 
 
 def predict_tide(store: Store, name: str, times: Column) -> Column | None:
@@ -77,7 +90,7 @@ def predict_tide(store: Store, name: str, times: Column) -> Column | None:
 def _remove_tide(store: Store, name: str, table: Table, onset: float) -> Column:
     """Prefer the host's fit of the tide, because a long wave drags the level that the gauge expects."""
     level = table["level"]
-    before_wave = (table["time"] < onset - ARRIVAL_SEARCH_S) & ~np.isnan(level)
+    before_wave = is_before_wave(table["time"], onset) & ~np.isnan(level)
     forecast = store.forecast(name)
     if forecast and forecast["history_days"] >= YOUNG_DAYS and before_wave.any():
         tide = predict_tide(store, name, table["time"])

@@ -1,4 +1,4 @@
-"""The web application: the page, the API, and the two routes for monitoring."""
+"""The web application: the routes, the page's files, and the errors."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -15,51 +15,77 @@ from starlette.types import ASGIApp
 
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Vitals
-from marigraph.store.database import UnknownStationError
-from marigraph.web import api, downloads, monitoring
-from marigraph.web.answers import Refusal
-from marigraph.web.guard import Guard, refusal
-from marigraph.web.overview import Overview
+from marigraph.store.alarms import UnknownAlarmError
+from marigraph.store.stations import UnknownStationError
+from marigraph.web.context import WebContext
+from marigraph.web.guard import Guard, error_response
+from marigraph.web.routes import alarms, downloads, monitoring, network, station, waves
+from marigraph.web.schemas import ErrorSchema
 from marigraph_core import __version__
 from marigraph_core.errors import InputError, MarigraphError
 
-THREADS = 4  # they share one interpreter with the writer, which must keep its turn
+WORKER_THREADS = 6  # They share one interpreter with the writer, which must keep its turn.
+PAGE_FOLDER = Path(__file__).with_name("page")
+HTTP_ERROR_MESSAGES = {
+    404: "There is nothing at this path: /api/openapi.json lists the routes.",
+    405: "This path does not take that method: /api/openapi.json lists the routes.",
+}
 
 
 def make_app(settings: Settings, vitals: Vitals) -> ASGIApp:
+    """Return the whole application, behind its guard.
+
+    Raises:
+        InputError: If the password file cannot be read, or the password is too short.
+    """
     app = FastAPI(
         title="Marigraph",
         version=__version__,
         openapi_url="/api/openapi.json",
-        docs_url=None,  # these two pages load their scripts from the internet
+        docs_url=None,  # FastAPI's two pages of documentation load their scripts from the internet.
         redoc_url=None,
-        responses={"4XX": {"model": Refusal}},
-        lifespan=_few_threads,
+        responses={"4XX": {"model": ErrorSchema}},
+        lifespan=_limit_threads,
+        exception_handlers={
+            MarigraphError: _on_marigraph_error,
+            RequestValidationError: _on_invalid_request,
+            HTTPException: _on_http_error,
+        },
     )
-    app.state.overview = Overview(settings, vitals)
-    for routes in (api, downloads, monitoring):
-        app.include_router(routes.router)
-    for kind in (MarigraphError, RequestValidationError, HTTPException):
-        app.add_exception_handler(kind, _explain)
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
+    app.state.context = WebContext(settings, vitals)
+    for module in (network, station, waves, alarms, downloads, monitoring):
+        app.include_router(module.router)
+    app.mount("/", StaticFiles(directory=PAGE_FOLDER, html=True))
     return Guard(GZipMiddleware(app, minimum_size=2000, compresslevel=1), settings.web)
 
 
 @asynccontextmanager
-async def _few_threads(_: FastAPI) -> AsyncIterator[None]:
-    anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
+async def _limit_threads(_: FastAPI) -> AsyncIterator[None]:
+    anyio.to_thread.current_default_thread_limiter().total_tokens = WORKER_THREADS
     yield
 
 
-async def _explain(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        name = str(first["loc"][1])
-        if first["type"].startswith("datetime"):
-            return refusal(400, f"{name}: write a time like 2026-03-01T12:00:00Z.")
-        return refusal(400, f"{name}: {first['msg'].removeprefix('Value error, ')}.")
-    if isinstance(error, HTTPException):
-        usual = {404: "There is nothing at this path: /api/openapi.json lists the routes.", 405: "Only GET is served."}
-        return refusal(error.status_code, usual.get(error.status_code, error.detail), dict(error.headers or {}))
-    status = 404 if isinstance(error, UnknownStationError) else 400 if isinstance(error, InputError) else 503
-    return refusal(status, str(error))
+async def _on_marigraph_error(request: Request, error: MarigraphError) -> Response:
+    if isinstance(error, UnknownStationError | UnknownAlarmError):
+        status = 404
+    elif isinstance(error, InputError):
+        status = 400
+    else:
+        status = 503
+    return error_response(request.headers, status, str(error))
+
+
+async def _on_invalid_request(request: Request, error: RequestValidationError) -> Response:
+    first = error.errors()[0]
+    # The location is "query", "path" or "body", and then the field's name if it has one.
+    location = first["loc"]
+    name = location[1] if len(location) > 1 and isinstance(location[1], str) else location[0]
+    problem = first["msg"].removeprefix("Value error, ")
+    if first["type"].startswith("datetime"):
+        problem = "write a time like 2026-03-01T12:00:00Z"
+    return error_response(request.headers, 400, f"{name}: {problem}.")
+
+
+async def _on_http_error(request: Request, error: HTTPException) -> Response:
+    message = HTTP_ERROR_MESSAGES.get(error.status_code, error.detail)
+    return error_response(request.headers, error.status_code, message, error.headers)

@@ -1,27 +1,18 @@
-"""One word for each station. It is "calm" only while a gauge that could raise an alert is seeing the water."""
+"""Each station's condition in one word. It is "calm" only while a gauge that could raise an alert sees the water."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from marigraph.store.reader import Station, Trouble
-from marigraph_core.quality import RAISED_ABOVE
+from marigraph.store.alarms import WATER_KINDS, WAVE, Alarm
+from marigraph.store.reader import StationSummary
 
 Condition = Literal["alert", "crossed", "unknown", "expected", "trouble", "calm", "archive"]
-WORST_FIRST: tuple[Condition, ...] = get_args(Condition)
+CONDITIONS_WORST_FIRST: tuple[Condition, ...] = get_args(Condition)
 
-STALE_AFTER = 60  # seconds. A record is 20 s old when it is published, since its verdict waits for three more.
-METERED_STALE_AFTER = 180
-BLIND_AFTER = 60  # seconds with no level; less than that is a bird or a spike
+STALE_AFTER_S = 75  # A record is 20 s old when it is published, because its flag waits for three more records.
+METERED_STALE_AFTER_S = 195
 
-TROUBLES = {
-    "silent": "Silent",
-    "blind": "Blind",
-    "twin": "Two gauges have this name",
-    "runaway": "Sending too much",
-    "battery": "Falling battery",
-    "forecast": "No forecast",
-}
-BLIND_BECAUSE = {
+BLINDNESS_CAUSES = {
     "no_data": "the sonar is silent",
     "no_echo": "no echo comes from the water",
     "obstructed": "something is under the sonar",
@@ -29,94 +20,150 @@ BLIND_BECAUSE = {
     "stuck": "the sonar repeats one value",
     "operator": "a correction rejects its levels",
 }
+NOT_ARMED = "The alert is not armed: the gauge cannot yet tell a wave from the tide."
 
 
 @dataclass
-class Judged:
-    station: Station
-    condition: Condition
-    why: str
-    record: dict[str, Any]  # the newest with a level, if that is recent; or else the newest
-    age: float | None  # of the newest record, in seconds
-    stale: bool
-    alert: int | None
+class Assessment:
+    """A station as the list and its own page show it.
+
+    Attributes:
+        station: What the store holds of it.
+        record: Its newest record with a level if that is recent, or else its newest record. It may be empty.
+        alarms: Its open alarms, worst first.
+        now: The host's clock, in Unix seconds.
+        expects_gauge: Whether host.toml says that a gauge should connect.
+        host_can_hear: Whether the host is connected to its broker and storing records.
+    """
+
+    station: StationSummary
+    record: dict[str, Any]
+    alarms: list[Alarm]
+    now: float
+    expects_gauge: bool
+    host_can_hear: bool
+
+    def __post_init__(self) -> None:
+        self.age = self._find_age()  # The newest record's, in seconds.
+        self.stale = self._is_stale()
+        self.unknown_because = self._find_blind_spot()  # Why the gauge could miss a wave, if it could.
+        self.condition, self.why = self._find_condition()
 
     @property
-    def rank(self) -> tuple[int, int, int, str]:
-        worst = WORST_FIRST.index(self.condition)
-        return worst, -(self.alert or 0), -len(self.station.troubles), self.station.name.lower()
+    def has_position(self) -> bool:
+        """Whether its latitude and longitude are known."""
+        return self.station.latitude is not None and self.station.longitude is not None
+
+    @property
+    def waves(self) -> list[Alarm]:
+        """Its open wave alarms, real ones before exercises."""
+        return [alarm for alarm in self.alarms if alarm.kind == WAVE]
+
+    @property
+    def faults(self) -> list[Alarm]:
+        """Its open alarms that concern the gauge and not the water."""
+        return [alarm for alarm in self.alarms if alarm.kind not in WATER_KINDS]
+
+    @property
+    def alert_level(self) -> int | None:
+        """From 0 to 10, or None if the gauge could not raise an alert."""
+        message = self.station.alert
+        wave = self._measured_wave()
+        if wave:
+            # An alarm outlasts a gauge that has restarted or fallen silent, because the wave may have caused that.
+            return message.alert if message and message.raised else wave.level
+        if self.unknown_because or not message:
+            return None
+        return message.alert
+
+    @property
+    def rank(self) -> tuple[int, bool, int, int, str]:
+        """A key that sorts the worst station to the front."""
+        condition = CONDITIONS_WORST_FIRST.index(self.condition)
+        return condition, not self.waves, -(self.alert_level or 0), -len(self.faults), self.station.name.lower()
+
+    def is_in(self, condition: Condition) -> bool:
+        """Return whether it counts under a condition. One that is in alert or past a threshold can be unknown too."""
+        return condition == self.condition or (condition == "unknown" and bool(self.unknown_because))
+
+    def _measured_wave(self) -> Alarm | None:
+        """A drill changes no condition, so that no program that watches the API takes it for a wave."""
+        return next((alarm for alarm in self.waves if not alarm.drill), None)
+
+    def _is_archive(self) -> bool:
+        return self.station.heard is None and self.station.status is None and not self.expects_gauge
+
+    def _silence(self) -> float | None:
+        return None if self.station.heard is None else self.now - self.station.heard
+
+    def _find_age(self) -> float | None:
+        latest = self.station.latest
+        if not latest:
+            return None
+        if latest["time"] is None:
+            return self._silence()
+        return float(self.station.now - latest["time"])
+
+    def _is_stale(self) -> bool:
+        silence = self._silence()
+        if self.age is None or silence is None:
+            return True
+        status = self.station.status
+        limit = METERED_STALE_AFTER_S if status and status.metered else STALE_AFTER_S
+        # The silence is negative if the host's clock has been set back.
+        return max(self.age, abs(silence)) > limit
+
+    def _find_blind_spot(self) -> str | None:
+        status = self.station.status
+        alert = self.station.alert
+        if self._is_archive():
+            return None
+        if not self.host_can_hear:
+            return "The host cannot hear any gauge."
+        if self.station.heard is None and status is None:
+            return "Its gauge has never connected: check the gauge, its link and its station name."
+        if status and not status.online:
+            return "The gauge is offline: check its power and its link."
+        if self.stale:
+            return "No new records are coming: check the gauge's power and its link."
+        if (status and status.maintenance) or (alert and alert.held):
+            return "A technician is at work, so only a large wave would raise the alert."
+        if self.record.get("level") is None:
+            cause = BLINDNESS_CAUSES.get(self.record.get("reason") or "", "its readings are rejected")
+            return f"The gauge is blind: {cause}."
+        if not alert or not (alert.armed or alert.raised):
+            return NOT_ARMED
+        return None
+
+    def _find_condition(self) -> tuple[Condition, str]:
+        caveat = f" {self.unknown_because}" if self.unknown_because else ""
+        wave = self._measured_wave()
+        if wave:
+            return "alert", ("EXERCISE: " if wave.exercise else "") + wave.text + caveat
+        if self._is_archive():
+            return "archive", "Stored history only: no gauge has been heard."
+        crossed = self._describe_thresholds("crossed")
+        if crossed:
+            return "crossed", f"The water {'was last' if caveat else 'is'} {crossed}.{caveat}"
+        if self.unknown_because:
+            return "unknown", self.unknown_because
+        expected = self._describe_thresholds("expected")
+        if expected:
+            return "expected", f"The water is forecast {expected}."
+        if self.faults:
+            return "trouble", describe_fault(self.faults[0])
+        if self.station.alert and self.station.alert.raised:
+            return "trouble", "The gauge still reports an alert whose alarm is over or was dismissed."
+        return "calm", "The gauge sees the water, and its alert is armed."
+
+    def _describe_thresholds(self, state: Literal["crossed", "expected"]) -> str:
+        return " and ".join(
+            f"{threshold['side']} {name} ({threshold['level']:.2f} m)"
+            for name, threshold in self.station.thresholds.items()
+            if threshold.get(state)
+        )
 
 
-def judge(station: Station, last_level: dict[str, Any] | None, now: float, listening: bool) -> Judged:
-    """`last_level` is a recent record with a level, for when the newest has none. `now` is by the host's clock."""
-    latest, status = station.latest or {}, station.status
-    record = last_level or latest
-    silence = None if station.heard is None else now - station.heard
-    age = station.now - latest["time"] if latest.get("time") is not None else silence if latest else None
-    limit = METERED_STALE_AFTER if status and status.metered else STALE_AFTER
-    stale = age is None or silence is None or max(age, abs(silence)) > limit
-    alert, raised = _alert(station)
-    doubt = _doubt(station, record, stale) if listening else "The host cannot hear any gauge."
-    condition, why = _condition(station, raised, doubt)
-    # An alert stays when its gauge falls silent, since the wave may have taken it. No alert from it means nothing.
-    return Judged(station, condition, why, record, age and max(age, 0), stale, alert if raised or not doubt else None)
-
-
-def in_full(trouble: Trouble) -> str:
-    """A trouble's text was written to follow the title of a notification."""
-    family, _, part = trouble.kind.partition(":")
-    return f"Fault ({part}): {trouble.text}" if part else f"{TROUBLES.get(family, family)}. {trouble.text}"
-
-
-def _alert(station: Station) -> tuple[int, bool]:
-    """Records repeat the alert, so a lost message cannot hide it."""
-    said, latest = station.alert, station.latest or {}
-    recorded = latest.get("alert") or 0
-    if said and (said.raised or said.held or not said.time or said.time.timestamp() >= (latest.get("time") or 0)):
-        return said.alert, said.raised
-    return recorded, recorded > RAISED_ABOVE and station.heard is not None
-
-
-def _doubt(station: Station, record: dict[str, Any], stale: bool) -> str | None:
-    """Why this gauge could miss a wave."""
-    status, alert = station.status, station.alert
-    if status and not status.online:
-        return "The gauge is offline: check its power and its link."
-    if stale:
-        return "No new records are coming: check the gauge's power and its link."
-    if (status and status.maintenance) or (alert and alert.held):
-        return "A technician is at work, so the alert is on hold."
-    if record.get("level") is None:
-        return f"The gauge is blind: {BLIND_BECAUSE.get(record.get('reason') or '', 'its readings are rejected')}."
-    if not (alert and alert.armed):
-        return "The alert is not armed: the gauge cannot yet tell a wave from the tide."
-    return None
-
-
-def _condition(station: Station, raised: bool, doubt: str | None) -> tuple[Condition, str]:
-    if raised:
-        return "alert", _wave(station) + (f" {doubt}" if doubt and "not armed" not in doubt else "")
-    if station.heard is None and station.status is None:
-        return "archive", "Stored history only: no gauge has been heard."
-    if crossed := _thresholds(station, "crossed"):
-        return "crossed", f"The water {'was last' if doubt else 'is'} {crossed}." + (f" {doubt}" if doubt else "")
-    if doubt:
-        return "unknown", doubt
-    if expected := _thresholds(station, "expected"):
-        return "expected", f"The water is forecast {expected}."
-    if station.troubles:
-        return "trouble", in_full(station.troubles[0])
-    return "calm", "The gauge sees the water, and its alert is armed."
-
-
-def _wave(station: Station) -> str:
-    alert = station.alert
-    if not (alert and alert.raised and alert.peak):
-        return "The water is moving unusually."
-    amount = f"{'at least ' if alert.bound else ''}{abs(alert.peak):.2f} m"
-    return f"The water has been {amount} {'above' if alert.peak > 0 else 'below'} its expected level."
-
-
-def _thresholds(station: Station, state: str) -> str:
-    found = ((name, each) for name, each in station.thresholds.items() if each.get(state))
-    return " and ".join(f"{each['side']} {name} ({each['level']:.2f} m)" for name, each in found)
+def describe_fault(alarm: Alarm) -> str:
+    """Return a fault of a gauge or of the host as whole sentences."""
+    return f"{alarm.title}. {alarm.text}"

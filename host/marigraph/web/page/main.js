@@ -1,76 +1,137 @@
-// Starts the page: chooses the view from the address, and gives it and the alarms a turn each second.
+// Starts the page. It chooses a view from the address, and gives that view and the banners a turn each second.
+//
+// A view is an object with:
+//   title: for the browser's tab.
+//   pollers: each has `tick()` and `stop()`. The view is out of date when the first has had no response for a while.
+//   draw(isOutOfDate): brings the view up to date with what its pollers hold.
+//   close(): releases its charts and timers.
 
-import { showAlarms, sound } from "./alarms.js";
-import { fill, h } from "./dom.js";
-import { Feed } from "./feed.js";
-import { clock, seconds, zone } from "./format.js";
-import { overview } from "./overview.js";
-import { offerChoices } from "./preferences.js";
-import { offerSound } from "./sound.js";
-import { stationView } from "./station/view.js";
+import { onAlarmsChanged } from "./alarms/actions.js";
+import { drawBanners, setUpBanners, soundAlarms } from "./alarms/banners.js";
+import { setUpSound } from "./alarms/sound.js";
+import { createAlarmsView } from "./alarms/view.js";
+import { Poller } from "./common/api.js";
+import { element, render } from "./common/dom.js";
+import { setUpPreferences } from "./common/preferences.js";
+import { parseRoute, titleRow } from "./common/routes.js";
+import { formatClock, parseTime, zoneName } from "./common/time.js";
+import { createEventView } from "./events/view.js";
+import { createNetworkView } from "./network/view.js";
+import { createStationView } from "./station/view.js";
 
-const LOST_AFTER = 10; // seconds with no answer
+const SUMMARY_POLL_S = 2;
+const OUT_OF_DATE_AFTER_S = 10;
+const VIEWS = new Map([
+  ["", createNetworkView],
+  ["stations", createStationView],
+  ["events", createEventView],
+  ["alarms", createAlarmsView],
+]);
 
-const main = document.getElementById("view");
-const summary = new Feed(() => "summary", 2, draw);
-// A view has a `title`, its `feeds` (the first is the one that it stands on), `draw(lost)` and `close()`.
-let view;
-let shownSince = Date.now();
+const root = document.getElementById("view");
+const summary = new Poller(() => "summary", SUMMARY_POLL_S, draw);
+let view = null;
+let visibleSince = Date.now();
 
-function open() {
-  view?.feeds.forEach((feed) => feed.stop());
+function openView() {
+  view?.pollers.forEach((poller) => poller.stop());
   view?.close();
-  main.replaceChildren();
-  const [, name, options] = location.hash.match(/^#\/stations\/([^?]+)\??(.*)/) ?? [];
-  view = name ? stationView(main, name, new URLSearchParams(options), draw) : overview(main, summary, draw);
+  root.replaceChildren();
+  const { section, name, parameters } = parseRoute(location.hash);
+  const createView = VIEWS.get(section) ?? createMissingView;
+  view = createView({ root, name, parameters, summary, redraw: draw });
   tick();
 }
 
-function draw() {
-  // A hidden tab asks only for the summary, so its view is old, though not for lack of a host, when it comes back.
-  const watched =
-    !document.hidden && Date.now() - shownSince > 1000 * LOST_AFTER && view.feeds[0].error?.status !== 404;
-  const feed = [summary, ...(watched ? [view.feeds[0]] : [])].find((each) => each.age > LOST_AFTER);
-  const title = showAlarms(summary, feed);
-  document.title = [title, view.title, "Marigraph"].filter(Boolean).join(" · ");
-  if (document.hidden) return;
-  const lost = Boolean(feed) || view.feeds[0].age > LOST_AFTER;
-  document.body.classList.toggle("out-of-date", lost);
-  fill(document.getElementById("contact"), contact(lost || summary.data?.fault));
-  fill(document.getElementById("version"), summary.data?.version);
-  view.draw(lost);
+function createMissingView() {
+  root.append(titleRow("There is no such page"));
+  return { title: "", pollers: [], draw() {}, close() {} };
 }
 
-function contact(lost) {
-  if (lost) return h("span.pulse.off", "Not live");
-  if (!summary.data) return h("span.pulse.off", "Connecting");
-  return h("span.pulse", `Live ${clock(seconds(summary.data.time) + summary.age, true)} ${zone()}`);
+/** A refusal, such as that of a mistyped station, shows that the host is there. */
+function isUnanswered(poller) {
+  const isRefused = [400, 404].includes(poller?.error?.status);
+  return Boolean(poller) && poller.age > OUT_OF_DATE_AFTER_S && !isRefused;
+}
+
+function draw() {
+  // A hidden tab polls only the summary. When it comes back its view is old, but not because the host is lost.
+  const viewIsWatched = !document.hidden && Date.now() - visibleSince > 1000 * OUT_OF_DATE_AFTER_S;
+  const watchedPollers = viewIsWatched ? [summary, view.pollers[0]] : [summary];
+  const lostPoller = watchedPollers.find(isUnanswered);
+  const alarmTitle = drawBanners(summary, lostPoller);
+  document.title = [alarmTitle, view.title, "Marigraph"].filter(Boolean).join(" · ");
+  if (document.hidden) {
+    return;
+  }
+  const isOutOfDate = Boolean(lostPoller) || isUnanswered(view.pollers[0]);
+  document.body.classList.toggle("out-of-date", isOutOfDate);
+  drawHeader(isOutOfDate);
+  view.draw(isOutOfDate);
+}
+
+function drawHeader(isOutOfDate) {
+  const standing = summary.data?.standing;
+  render(document.getElementById("alarms-link"), "Alarms", standing > 0 && element("b.count", standing));
+  render(document.getElementById("contact"), contactStatus(isOutOfDate));
+  render(document.getElementById("version"), summary.data?.version);
+}
+
+function contactStatus(isOutOfDate) {
+  if (isOutOfDate || summary.data?.fault) {
+    return element("span.pulse.off", "Not live");
+  }
+  if (!summary.data) {
+    return element("span.pulse.off", "Connecting");
+  }
+  const { stations, counts, time } = summary.data;
+  if (counts.unknown === stations - counts.archive) {
+    return element("span.pulse.off", "No gauge on watch");
+  }
+  const now = parseTime(time) + summary.age;
+  return element("span.pulse", `Live ${formatClock(now, { withSeconds: true })} ${zoneName(now)}`);
 }
 
 function tick() {
   summary.tick();
-  if (!document.hidden) view.feeds.forEach((feed) => feed.tick());
+  if (!document.hidden) {
+    view.pollers.forEach((poller) => poller.tick());
+  }
   draw();
 }
 
-offerChoices(open);
-offerSound();
-open();
+function startTicker() {
+  const onSecond = () => {
+    soundAlarms(); // This is first, so that no error in drawing can silence an alarm.
+    tick();
+  };
+  // The content security policy lets a worker start only from an address that this named policy has made.
+  const rules = { createScriptURL: () => "ticker.js" };
+  const policy = globalThis.trustedTypes?.createPolicy("ticker", rules) ?? rules;
+  const worker = new Worker(policy.createScriptURL(""));
+  worker.onmessage = onSecond;
+  worker.onerror = () => setInterval(onSecond, 1000);
+  // Browsers do not put a tab to sleep while it holds a lock.
+  navigator.locks?.request("awake", { mode: "shared" }, () => new Promise(() => {}));
+}
+
+history.scrollRestoration = "manual"; // The list restores its own position, once its rows have come.
+setUpPreferences(openView);
+setUpSound();
+setUpBanners();
+onAlarmsChanged(() => {
+  summary.refresh();
+  view.pollers.forEach((poller) => poller.refresh?.());
+  draw();
+});
+openView();
+startTicker();
 addEventListener("hashchange", () => {
-  open();
+  openView();
   scrollTo(0, 0);
-  main.focus({ preventScroll: true });
+  root.focus({ preventScroll: true });
 });
 document.addEventListener("visibilitychange", () => {
-  shownSince = Date.now();
+  visibleSince = Date.now();
   tick();
 });
-const rules = { createScriptURL: () => "ticker.js" };
-const script = (globalThis.trustedTypes?.createPolicy("ticker", rules) ?? rules).createScriptURL("");
-const beat = () => {
-  sound(); // first, so that no fault in drawing can silence it
-  tick();
-};
-Object.assign(new Worker(script), { onmessage: beat, onerror: () => setInterval(beat, 1000) });
-// Browsers do not put a tab to sleep while it holds a lock.
-navigator.locks?.request("awake", { mode: "shared" }, () => new Promise(() => {}));

@@ -1,113 +1,168 @@
 // The foot of a station's page: what is coming, how good such forecasts were, what has happened, and the gauge itself.
 
-import { facts, h, table } from "../dom.js";
-import { stationPath } from "../feed.js";
-import { HOUR, NONE, duration, metres, moment, number, percent, seconds, weekday, words, zone } from "../format.js";
+import { notificationItem } from "../alarms/lists.js";
+import { stationPath } from "../common/api.js";
+import { caption, card, element, factList, scrollBox, table } from "../common/dom.js";
+import { downloadLink } from "../common/downloads.js";
+import {
+  NO_VALUE,
+  SECONDS_PER_HOUR,
+  formatDuration,
+  formatLabel,
+  formatMetres,
+  formatNumber,
+  formatPercent,
+} from "../common/format.js";
+import { stationLink } from "../common/routes.js";
+import { formatDateTime, formatNearTime, localiseTimes, parseTime } from "../common/time.js";
 
-const LEADS = [1, 3, 6, 12, 24, 48, 72];
-const OLD_FORECAST = 3 * HOUR;
+const SHOWN_LEADS_H = [1, 3, 6, 12, 24, 48, 72];
+const SHOWN_WATERS = 6;
+const OLD_FORECAST_S = 3 * SECONDS_PER_HOUR;
 
-const card = (title, ...content) => h("section.card", h("h2", title), ...content);
-const note = (...text) => h("p.caption", ...text);
-const scrolling = (label, content) => h("div.scrolling", { tabindex: 0, role: "group", "aria-label": label }, content);
-
-export function waters(name, forecast, now) {
-  if (!forecast)
-    return card("High and low waters", note("No forecast yet. The first comes after about 13 hours of levels."));
-  const issued = seconds(forecast.issued);
-  const coming = forecast.waters.filter((each) => seconds(each.time) > now).slice(0, 6);
-  const row = (each) => [
-    each.kind === "high" ? "▲ High" : "▽ Low",
-    weekday(seconds(each.time)),
-    metres(each.level),
-    `${number(each.lower, 2)} to ${number(each.upper, 2)}`,
-  ];
+export function forecastCard(name, forecast, now) {
+  const title = "High and low waters";
+  if (!forecast) {
+    return card(title, caption("No forecast yet. The first comes after about 13 hours of levels."));
+  }
+  const issued = parseTime(forecast.issued);
+  const coming = forecast.waters.filter((water) => parseTime(water.time) > now).slice(0, SHOWN_WATERS);
+  const rows = coming.map((water) => [
+    water.kind === "high" ? "▲ High" : "▽ Low",
+    formatNearTime(parseTime(water.time)),
+    formatMetres(water.level),
+    `${formatNumber(water.lower, 2)} to ${formatNumber(water.upper, 2)}`,
+  ]);
+  const neighbours = (forecast.neighbours ?? []).map((neighbour, index) => [
+    index > 0 && ", ",
+    element("a", { href: stationLink(neighbour) }, neighbour),
+  ]);
   return card(
-    "High and low waters",
-    coming.length
-      ? table(["Water", zone(), "Level", "90% band"], coming.map(row))
-      : note("The forecast holds no more."),
-    note(
-      now - issued > OLD_FORECAST && h("strong", `This forecast is ${duration(now - issued)} old. `),
-      `Issued ${moment(issued)}. ${forecast.notes.join(" ")} `,
-      h("a", { href: `api/${stationPath(name, "/forecast.csv")}`, download: "download" }, "Download the forecast"),
+    title,
+    rows.length ? table(["Water", "Time", "Level", "90% band"], rows) : caption("The forecast holds no more."),
+    factList([["Neighbours used", neighbours.length > 0 && neighbours]]),
+    caption(
+      element("strong", now - issued > OLD_FORECAST_S && `This forecast is ${formatDuration(now - issued)} old. `),
+      `Issued ${formatDateTime(issued)}. ${forecast.notes.join(" ")} `,
+      downloadLink(stationPath(name, "/forecast.csv"), "Download the forecast"),
     ),
   );
 }
 
-export function scores(list) {
-  const rows = list.filter((each, i) => LEADS.includes(each.lead_h) || i === list.length - 1);
-  const row = (each) => [
-    `${each.lead_h} h`,
-    number(100 * each.rmse, 1, "cm"),
-    number(100 * each.bias, 1, "cm", true),
-    percent(each.in_band),
-    each.forecasts,
-  ];
+export function scoresCard(scores) {
+  const title = "How good past forecasts were";
+  if (!scores.length) {
+    return card(title, caption("No forecast has come due yet."));
+  }
+  const rows = scores
+    .filter((score) => SHOWN_LEADS_H.includes(score.lead_h) || score === scores.at(-1))
+    .map((score) => [
+      `${score.lead_h} h`,
+      formatNumber(100 * score.rmse, 1, "cm"),
+      formatNumber(100 * score.bias, 1, "cm", { signed: true }),
+      formatPercent(score.in_band),
+      score.forecasts,
+    ]);
   return card(
-    "How good past forecasts were",
-    rows.length > 0 && table(["Ahead", "RMS error", "Bias", "In band", "Count"], rows.map(row)),
-    note(
-      rows.length ? "The last 30 days, against what came. The band should hold 90%." : "No forecast has come due yet.",
-    ),
+    title,
+    table(["Ahead", "RMS error", "Bias", "In band", "Count"], rows),
+    caption("The last 30 days, against what came. The band should hold 90%."),
   );
 }
 
-export function alerts(episodes, show) {
-  const row = (each) => [
-    h(
-      "button.link",
-      { "data-key": each.onset, title: "Show this wave", onclick: () => show(each) },
-      moment(seconds(each.onset)),
-    ),
-    each.ended ? duration(seconds(each.ended) - seconds(each.onset)) : h("strong.raised", "still on"),
-    `${each.alert} of 10`,
-    each.peak == null ? NONE : metres(each.peak, true),
-  ];
-  const list = table([`Onset (${zone()})`, "Lasted", "Alert", "Peak"], episodes.map(row));
-  return card("Alert history", episodes.length ? scrolling("Alerts", list) : note("There has been no alert."));
+/** `showWave` is called with the alert whose onset is clicked. */
+export function alertsCard(alerts, showWave) {
+  const rows = alerts.map((alert) => {
+    const attributes = { "data-key": alert.onset, title: "Show this wave", onclick: () => showWave(alert) };
+    return [
+      [element("button.link", attributes, formatDateTime(parseTime(alert.onset))), alertNote(alert.alarm)],
+      describeLength(alert),
+      `${alert.alert} of 10`,
+      describePeak(alert),
+    ];
+  });
+  const list = scrollBox("Alerts", table(["Onset", "Lasted", "Alert", "Peak"], rows));
+  return card("Alert history", alerts.length ? list : caption("There has been no alert."));
 }
 
-export function gauge({ health, setup, latitude, longitude, datum, bench_mark: benchMark, version, first, stale }) {
-  const { echo_share: echoes, weather_age: weatherAge, under_voltage: low, faults = {} } = health ?? {};
-  const drift = health?.temperature_error;
-  const reading = (name, decimals, unit) => health?.[name] != null && number(health[name], decimals, unit);
-  const place = (degrees, sides) => `${Math.abs(degrees).toFixed(3)}° ${sides[Number(degrees < 0)]}`;
+function alertNote(alarm) {
+  const notes = [alarm.exercise && "EXERCISE", alarm.state === "dismissed" && "dismissed as false"].filter(Boolean);
+  return notes.length > 0 && element("small.block", notes.join(", "));
+}
+
+function describeLength({ onset, ended }) {
+  return ended ? formatDuration(parseTime(ended) - parseTime(onset)) : element("strong.urgent", "still on");
+}
+
+function describePeak({ peak, alarm }) {
+  if (peak == null) {
+    return NO_VALUE;
+  }
+  return (alarm.at_least ? "beyond " : "") + formatMetres(peak, { signed: true });
+}
+
+export function gaugeCard(station) {
+  const { setup, step, latitude, longitude, first } = station;
+  const health = station.health ?? {};
+  const reading = (value, decimals, unit, scale = 1) => value != null && formatNumber(scale * value, decimals, unit);
+  const urgent = (text) => element("strong.urgent", text);
+  const faults = Object.entries(health.faults ?? {}).map(([part, text]) => [
+    `Fault: ${formatLabel(part)}`,
+    urgent(text),
+  ]);
   return card(
-    stale && health ? "The gauge, when last heard" : "The gauge",
-    facts([
-      ...Object.entries(faults).map(([part, text]) => [`Fault: ${words(part)}`, h("strong.raised", text)]),
-      ["Echoes from the water", echoes != null && percent(echoes)],
-      ["Age of the weather", weatherAge != null && duration(weatherAge)],
-      ["Follows the air by", drift != null && number(drift * 1000, 1, "mm/°C")],
-      ["Battery", reading("battery_volts", 1, "V")],
-      ["Solar panel", reading("panel_volts", 1, "V")],
-      ["Power supply", low != null && (low ? "under voltage" : "good")],
-      ["Processor", reading("cpu_temperature", 0, "°C")],
-      ["Free disk", health?.disk_free_mb != null && number(health.disk_free_mb / 1000, 1, "GB")],
-      ["Clock", health?.clock],
-      ["Sensor", setup && `${number(setup.sensor_height, 3, "m")} up, ${setup.compensation} compensation`],
-      ["Datum", datum ?? "not named"],
-      ["Bench mark", benchMark],
-      ["Position", latitude != null && longitude != null && `${place(latitude, "NS")}, ${place(longitude, "EW")}`],
-      ["Records since", first && moment(seconds(first))],
-      ["Version", version],
+    station.stale && station.health ? "The gauge, when last heard" : "The gauge",
+    factList([
+      ...faults,
+      ["Unsettled step", step && urgent(describeStep(step))],
+      ["Smallest wave detected", reading(station.smallest_wave, 2, "m")],
+      ["Uncertainty of the level", reading(station.latest?.uncertainty, 0, "mm", 1000)],
+      ["Echoes from the water", health.echo_share != null && formatPercent(health.echo_share)],
+      ["Age of the weather", health.weather_age != null && formatDuration(health.weather_age)],
+      ["Follows the air by", reading(health.temperature_error, 1, "mm/°C", 1000)],
+      ["Battery", reading(health.battery_volts, 1, "V")],
+      ["Solar panel", reading(health.panel_volts, 1, "V")],
+      ["Power supply", health.under_voltage != null && (health.under_voltage ? "under voltage" : "good")],
+      ["Processor", reading(health.cpu_temperature, 0, "°C")],
+      ["Free disk", reading(health.disk_free_mb, 1, "GB", 0.001)],
+      ["Clock", health.clock],
+      ["Sensor", setup && `${formatNumber(setup.sensor_height, 3, "m")} up, ${setup.compensation} compensation`],
+      ["Datum", station.datum ?? "not named"],
+      ["Bench mark", station.bench_mark],
+      ["Position", latitude != null && longitude != null && describePosition(latitude, longitude)],
+      ["Records since", first && formatDateTime(parseTime(first))],
+      ["Version", station.version],
     ]),
   );
 }
 
-export function notices(told, corrections) {
-  const period = ({ since, until }) =>
-    `${since ? moment(seconds(since)) : "the start"} to ${until ? moment(seconds(until)) : "now"}`;
-  const corrected = corrections.map((each) => ({
-    time: each.made,
-    title: `Correction ${each.id}${each.undone ? ", since undone" : ""}: ${each.kind} ${each.value ?? ""}`,
-    body: `From ${period(each)}. ${each.note ?? ""}`,
-  }));
-  const all = [...told, ...corrected].sort((a, b) => b.time.localeCompare(a.time));
-  const item = (each) => h("li", h("small", moment(seconds(each.time))), h("strong", each.title), each.body);
-  return card(
-    "Notices and corrections",
-    all.length ? scrolling("Notices", h("ol.log", all.map(item))) : note("There has been nothing to tell."),
-  );
+function describeStep({ size, since }) {
+  const when = since ? ` at ${formatNearTime(parseTime(since))}` : "";
+  return `The level jumped by ${formatMetres(size, { signed: true })}${when}. Levels are suspect until it is settled.`;
+}
+
+function describePosition(latitude, longitude) {
+  const north = `${Math.abs(latitude).toFixed(3)}° ${latitude < 0 ? "S" : "N"}`;
+  const east = `${Math.abs(longitude).toFixed(3)}° ${longitude < 0 ? "W" : "E"}`;
+  return `${north}, ${east}`;
+}
+
+/** `history` holds visits, levellings, moves, corrections and the like, newest first. */
+export function historyCard(history) {
+  const items = history.map((entry) => {
+    const time = entry.time ? formatDateTime(parseTime(entry.time)) : "Undated";
+    return element(
+      "li",
+      element("small", [time, formatLabel(entry.category), entry.author].filter(Boolean).join(" · ")),
+      element("p", localiseTimes(entry.summary)),
+      entry.note && element("p", element("q", entry.note)),
+    );
+  });
+  const list = scrollBox("History", element("ol.log", items));
+  return card("Station history", items.length ? list : caption("Nothing has been logged."));
+}
+
+export function notificationsCard(notifications) {
+  const list = scrollBox("Notifications", element("ol.log", notifications.map(notificationItem)));
+  return card("Notifications", notifications.length ? list : caption("There has been nothing to tell."));
 }

@@ -1,43 +1,89 @@
-// Records, tide and forecast come at different times. A chart needs them in the same rows.
+// Records, tide and forecast come at different times, but a chart needs them in the same rows.
 
-import { seconds } from "../format.js";
+import { clamp } from "../common/format.js";
+import { parseTime } from "../common/time.js";
 
-const FILLERS = 500; // rows across an empty chart, on which the tide and the forecast are drawn
+const FILLER_ROWS = 500; // An empty chart gets this many rows, on which the tide and the forecast are drawn.
+const RECORD_INTERVAL_S = 5;
+// Rows are joined by a line unless they are further apart than this many of their own intervals.
+const MAX_RECORD_GAP = 1.5;
+const MAX_MEAN_GAP = 2;
 
-/** The series, with empty rows wherever it has a gap. They break its lines, and carry the others across. */
-export function asRows({ time, step, columns }, [since, until]) {
+/**
+ * Return the API's series as columns, with empty rows wherever it has a gap between `since` and `until`.
+ *
+ * The empty rows break the measured lines, and carry the predicted lines across the gap.
+ */
+export function toRows(series, [since, until]) {
+  const { step, columns } = series;
   const names = Object.keys(columns);
   const rows = Object.fromEntries(["time", ...names].map((name) => [name, []]));
-  const spacing = (until - since) / FILLERS;
-  const add = (at, i) => {
-    rows.time.push(at);
-    for (const name of names) rows[name].push(columns[name][i] ?? null);
-  };
-  const fillUp = (from, to) => {
-    for (let at = from + Math.min(spacing, (to - from) / 2); at < to; at += spacing) add(at);
-  };
-  let [last, reach] = [since - 2 * spacing, 0];
-  time.forEach((stamp, i) => {
-    // A mean belongs at the middle of its levels, and a record at its own time.
-    const at = seconds(stamp) + (step ? (columns.centre[i] ?? step / 2) : 0);
-    const lasts = Math.max(step, columns.seconds[i], 5);
-    if (at - last > (step ? 2 : 1.5) * Math.max(reach, lasts) || !i) fillUp(last, at);
-    add(at, i);
-    [last, reach] = [at, lasts];
+  const fillerSpacing = (until - since) / FILLER_ROWS;
+
+  function addRow(time, sourceRow) {
+    rows.time.push(time);
+    for (const name of names) {
+      rows[name].push(columns[name][sourceRow] ?? null);
+    }
+  }
+
+  function addFillers(from, to) {
+    for (let time = from + Math.min(fillerSpacing, (to - from) / 2); time < to; time += fillerSpacing) {
+      addRow(time);
+    }
+  }
+
+  const times = plotTimes(series);
+  const intervals = times.map((_time, row) => Math.max(step, sampleInterval(series, times, row), RECORD_INTERVAL_S));
+  const maxGap = step ? MAX_MEAN_GAP : MAX_RECORD_GAP;
+  let previousTime = since - 2 * fillerSpacing;
+  times.forEach((time, row) => {
+    if (row === 0 || time - previousTime > maxGap * Math.max(intervals[row - 1], intervals[row])) {
+      addFillers(previousTime, time);
+    }
+    addRow(time, row);
+    previousTime = time;
   });
-  fillUp(last, until + 2 * spacing);
+  addFillers(previousTime, until + 2 * fillerSpacing);
   return rows;
 }
 
-/** Evenly spaced values, read at other times along a cubic, which keeps the height of a crest between two. */
-export function resample(stamps, values, times) {
-  const [first, n] = [seconds(stamps[0]), values.length];
-  const step = (seconds(stamps.at(-1)) - first) / (n - 1);
+/** A record is drawn at its own time, and a mean at the centre of its levels. */
+function plotTimes({ time, step, columns }) {
+  if (!step) {
+    return time.map(parseTime);
+  }
+  return time.map((text, row) => parseTime(text) + (columns.centre[row] ?? step / 2));
+}
+
+/** Return the seconds that a row stands for. A row with no level does not say, but its weather must still be drawn. */
+function sampleInterval({ columns }, times, row) {
+  if (columns.seconds[row]) {
+    return columns.seconds[row];
+  }
+  const spacings = [times[row] - times[row - 1], times[row + 1] - times[row]].filter(Number.isFinite);
+  return spacings.length ? Math.min(...spacings) : 0;
+}
+
+/**
+ * Read evenly spaced `values`, the first of which is at `start`, at other `times`.
+ *
+ * This is Lagrange's cubic interpolation, which keeps the height of a crest that lies between two values.
+ */
+export function interpolate({ start, step, values }, times) {
   return times.map((time) => {
-    const place = (time - first) / step;
-    if (n < 4 || !(place >= 0 && place <= n - 1)) return null;
-    const i = Math.min(Math.max(Math.floor(place), 1), n - 3);
-    const [t, a, b, c, d] = [place - i, ...values.slice(i - 1, i + 3)];
-    return (t * (t - 1) * ((t + 1) * d - (t - 2) * a)) / 6 + ((t + 1) * (t - 2) * ((t - 1) * b - t * c)) / 2;
+    const position = (time - start) / step;
+    if (values.length < 4 || !(position >= 0 && position <= values.length - 1)) {
+      return null;
+    }
+    const index = clamp(Math.floor(position), 1, values.length - 3);
+    const t = position - index;
+    const weights = [
+      (-t * (t - 1) * (t - 2)) / 6,
+      ((t + 1) * (t - 1) * (t - 2)) / 2,
+      (-(t + 1) * t * (t - 2)) / 2,
+      ((t + 1) * t * (t - 1)) / 6,
+    ];
+    return weights.reduce((sum, weight, offset) => sum + weight * values[index - 1 + offset], 0);
   });
 }

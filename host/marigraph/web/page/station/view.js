@@ -1,80 +1,91 @@
 // One station's page.
 
-import { aged } from "../conditions.js";
-import { fill, h } from "../dom.js";
-import { Feed, stationPath } from "../feed.js";
-import { HOUR, seconds } from "../format.js";
-import * as cards from "./cards.js";
-import { charts } from "./charts.js";
-import { heading, tiles } from "./tiles.js";
-import { trendCard } from "./trend.js";
-import { wavePanel } from "./wave.js";
+import { Poller, stationPath } from "../common/api.js";
+import { ageStation } from "../common/conditions.js";
+import { element, render } from "../common/dom.js";
+import { SECONDS_PER_HOUR } from "../common/format.js";
+import { titleRow } from "../common/routes.js";
+import { parseTime } from "../common/time.js";
+import { alertsCard, forecastCard, gaugeCard, historyCard, notificationsCard, scoresCard } from "./cards.js";
+import { createPeriodCharts } from "./period_charts.js";
+import { showWholeRecord } from "./period_controls.js";
+import { stationHeading, stationTiles } from "./tiles.js";
+import { createTrendCard } from "./trend_card.js";
+import { createWaveCard } from "./wave_card.js";
 
-export function stationView(root, name, options, redraw) {
-  const feed = (rest, every, onData = redraw) => new Feed(() => stationPath(name, rest), every, onData);
-  const known = {
-    station: feed("", 2, (station) => {
-      redraw();
-      follow(station);
-    }),
-    alerts: feed("/alerts", 30),
-    forecast: feed("/forecast", 20, () => graphs.show()),
-    scores: feed("/scores", 300),
-    notices: feed("/notices", 30),
-    corrections: feed("/corrections", 60),
+const POLL_S = { station: 2, alerts: 30, forecast: 20, scores: 300, notifications: 30, history: 60 };
+
+export function createStationView({ root, name, parameters, redraw }) {
+  const poll = (route, seconds, onData = redraw) => new Poller(() => stationPath(name, route), seconds, onData);
+  const pollers = {
+    station: poll("", POLL_S.station, onStation),
+    alerts: poll("/alerts", POLL_S.alerts),
+    forecast: poll("/forecast", POLL_S.forecast, () => charts.showData()),
+    scores: poll("/scores", POLL_S.scores),
+    notifications: poll("/notices", POLL_S.notifications),
+    history: poll("/history", POLL_S.history),
   };
-  // By the gauge's clock, which in a simulation is far from this device's.
-  const now = () => seconds(known.station.data.now) + known.station.age;
-  const graphs = charts(name, options, now, known);
-  const wave = wavePanel(name, now, known, redraw);
-  const trend = trendCard(name);
-  const [top, numbers, foot] = [h("div.headline"), h("dl.tiles"), h("div.cards")];
-  const body = h("div.station", { hidden: "hidden" }, numbers, wave.node, graphs.nodes, foot, trend.node);
-  root.append(top, body);
+  // This is the gauge's clock, which in a simulation is far from this device's.
+  const getNow = () => parseTime(pollers.station.data.now) + pollers.station.age;
+  const charts = createPeriodCharts(name, parameters, pollers, getNow);
+  const wave = createWaveCard(name, () => pollers.station.data, getNow, redraw);
+  const trend = createTrendCard(name);
+  const heading = element("div.headline");
+  const tiles = element("dl.tiles");
+  const cards = element("div.columns");
+  const body = element("div.station", { hidden: "hidden" }, tiles, wave.node, charts.nodes, cards, trend.node);
+  root.append(heading, body);
+  let previousState = null;
 
-  let before;
-  /** What the slower feeds hold changes with the condition. A station that is only history opens on all of it. */
-  function follow({ condition, alert, first, last }) {
-    if (before && before !== `${condition} ${alert}`) [known.alerts, known.notices].forEach((each) => each.refresh());
-    if (before !== `${condition} ${alert}`) wave.feed.refresh();
-    if (!before && condition === "archive" && last && !String(options)) graphs.zoom.show(seconds(first), seconds(last));
-    before = `${condition} ${alert}`;
+  function onStation(station) {
+    redraw();
+    const isFirstResponse = previousState == null;
+    const state = `${station.condition} ${station.alert} ${station.wave?.id}`;
+    if (isFirstResponse && station.condition === "archive" && station.last && !String(parameters)) {
+      showWholeRecord(charts.zoom, station);
+    }
+    // What the slower pollers hold changes with the condition, so they do not wait for their turn.
+    if (state !== previousState) {
+      const affected = isFirstResponse ? [wave.poller] : [wave.poller, pollers.alerts, pollers.notifications];
+      affected.forEach((poller) => poller.refresh());
+    }
+    previousState = state;
   }
 
-  function showAlert({ onset, ended }) {
-    graphs.zoom.show(seconds(onset) - HOUR, (seconds(ended) ?? now()) + HOUR / 2);
+  function showPastWave({ onset, ended }) {
+    charts.zoom.show(parseTime(onset) - SECONDS_PER_HOUR, (parseTime(ended) ?? getNow()) + SECONDS_PER_HOUR / 2);
     wave.choose(onset);
   }
 
-  function draw(lost) {
-    const { data, error, age } = known.station;
+  function draw(isOutOfDate) {
+    const { data, error, age } = pollers.station;
     body.hidden = !data;
-    if (!data)
-      return fill(
-        top,
-        h("div.title", h("a.back", { href: "#/" }, "← All stations"), h("h1", name)),
-        h("p", error?.text ?? "Loading"),
-      );
-    const station = aged(data, age, lost);
-    fill(top, heading(station));
-    fill(numbers, tiles(station, now()));
+    if (!data) {
+      render(heading, titleRow(name), element("p", error?.message ?? "Loading"));
+      return;
+    }
+    const station = ageStation(data, age, isOutOfDate);
+    render(heading, stationHeading(station));
+    render(tiles, stationTiles(station, getNow()));
     wave.draw();
-    graphs.draw(station);
-    fill(
-      foot,
-      known.forecast.answered && cards.waters(name, known.forecast.data, now()),
-      known.scores.answered && cards.scores(known.scores.data),
-      known.alerts.answered && cards.alerts(known.alerts.data, showAlert),
-      cards.gauge(station),
-      cards.notices(known.notices.data ?? [], known.corrections.data ?? []),
+    charts.draw(station);
+    render(
+      cards,
+      pollers.forecast.answeredAt && forecastCard(name, pollers.forecast.data, getNow()),
+      pollers.scores.data && scoresCard(pollers.scores.data),
+      pollers.alerts.data && alertsCard(pollers.alerts.data, showPastWave),
+      gaugeCard(station),
+      pollers.history.data && historyCard(pollers.history.data),
+      pollers.notifications.data && notificationsCard(pollers.notifications.data),
     );
   }
 
   function close() {
-    graphs.close();
+    charts.close();
     wave.close();
     trend.close();
   }
 
-  return { title: name, feeds: [...Object.values(known), wave.feed, ...graphs.feeds, trend.feed], draw, close };
+  const allPollers = [...Object.values(pollers), wave.poller, ...charts.pollers, trend.poller];
+  return { title: name, pollers: allPollers, draw, close };
 }

@@ -1,3 +1,0 @@
-from marigraph.service.settings.web import WebSettings
-
-Web = WebSettings  # TEMPORARY ALIAS
