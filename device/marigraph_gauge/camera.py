@@ -61,7 +61,7 @@ class Camera:
     """A context manager. Photographs go over a connection of their own, so that none can delay an alert.
 
     Attributes:
-        fault: Why the last photograph could not be taken.
+        fault: Why the last photograph could not be taken or sent.
     """
 
     def __init__(self, settings: CameraSettings, broker: Broker) -> None:
@@ -136,6 +136,11 @@ class Camera:
         self._unsent.append(photo)
 
     def _deliver(self, photo: Photo) -> bool:
-        with Connection(self._broker, keepalive=int(DELIVERY_TIMEOUT_S)) as link:
+        try:
+            link = Connection(self._broker, keepalive=int(DELIVERY_TIMEOUT_S))
+        except MarigraphError as error:  # The broker's password or certificate has become unreadable.
+            self.fault = str(error)
+            return False
+        with link:
             topic = topics.topic(photo.station, topics.PHOTO)
             return link.wait_for_attempt(CONNECT_TIMEOUT_S) and link.deliver(topic, photo.encode(), DELIVERY_TIMEOUT_S)

@@ -73,9 +73,11 @@ class Survey:
         half_window = timedelta(seconds=HALF_WINDOW_S)
         newest = self._newest_row()
         near = []
-        for first in range(max(0, newest - MAX_READING_AGE_RECORDS), newest + 1, ROWS_PER_QUERY):
-            records = self.tables.dated_records(first, first + ROWS_PER_QUERY - 1)
+        for last in range(newest, max(0, newest - MAX_READING_AGE_RECORDS), -ROWS_PER_QUERY):
+            records = self.tables.dated_records(last - ROWS_PER_QUERY + 1, last)
             near += [record for record in records if record.time and abs(record.time - when) <= half_window]
+            if any(record.time and record.time < when - half_window for record in records):
+                break
         return _mean_range(near, f"at {when:%Y-%m-%d %H:%M} UTC")
 
     def latest_range(self) -> float | None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from marigraph_core.errors import InputError
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 Operation = Maintenance | SettleStep | AddNote | HistoryItem
 
+FUTURE_TOLERANCE = timedelta(days=1)  # Today's date in the east may not have begun in UTC.
 NO_STEP = "There is no step to settle."
 
 
@@ -58,6 +59,7 @@ class OperationExecutor:
             self._recorder.settle_step()
             items = [history.step_settled(step, by_calibration=False)]
         elif isinstance(operation, AddNote):
+            self._require_past(operation.happened, now)
             items = list(history.from_note(operation))
         else:
             items = [operation]
@@ -94,6 +96,11 @@ class OperationExecutor:
         yield
         if note and not self.waiting_setup:
             HeightNote.remove(self._data_dir)
+
+    def _require_past(self, happened: datetime | None, now: float) -> None:
+        time = self._clock.date(now)
+        if happened and time and happened > time + FUTURE_TOLERANCE:
+            raise InputError(f"{happened:%Y-%m-%d} is still to come, so nothing was logged: check the date.")
 
     def _log_correction(self, since: datetime, until: datetime, offset: float, now: float) -> None:
         self._log.append(CorrectionEntry, time=self._clock.date(now), since=since, until=until, offset=round(offset, 4))
