@@ -30,7 +30,7 @@ MAX_TIME_ROUND_TRIP_S = 5.0  # A slower answer is too old to set the clock by.
 SMALLEST_WAVE_TOLERANCE = 0.1  # A smaller relative change is not worth a message.
 
 
-class Link(Protocol):
+class Publisher(Protocol):
     """The part of an MQTT connection that the gauge needs."""
 
     connected: bool
@@ -54,7 +54,7 @@ def subscriptions(station: str) -> list[str]:
 class Uplink:
     """Publishes for one station. Times named `now` are monotonic."""
 
-    def __init__(self, station: str, metered: bool, link: Link, log: Log) -> None:
+    def __init__(self, station: str, metered: bool, link: Publisher, log: Log) -> None:
         self._station = station
         self._metered = metered
         self._link = link

@@ -6,7 +6,7 @@ VERDICT_WIDTH = 6
 PART_WIDTH = 8
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     """`text` gives the part's readings, or else what is wrong and the cure."""
 
     part: str

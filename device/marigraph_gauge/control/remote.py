@@ -18,10 +18,10 @@ from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.failures import STORAGE_ERRORS
 from marigraph_gauge.operations import history
 from marigraph_gauge.operations.executor import Operation
-from marigraph_gauge.uplink import Link
+from marigraph_gauge.uplink import Publisher
 
 
-class Outcome(NamedTuple):
+class CommandOutcome(NamedTuple):
     """What came of a command."""
 
     text: str  # for its sender
@@ -39,7 +39,7 @@ class RemoteControl:
     """
 
     def __init__(
-        self, gauge: Gauge, link: Link, authenticator: Authenticator, config_path: Path, trial: SettingsTrial
+        self, gauge: Gauge, link: Publisher, authenticator: Authenticator, config_path: Path, trial: SettingsTrial
     ) -> None:
         self.restart_requested = False
         self._gauge = gauge
@@ -49,7 +49,7 @@ class RemoteControl:
         self._trial = trial
         self._station = gauge.status().station
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="command")
-        self._in_progress: tuple[Command, Future[Outcome]] | None = None
+        self._in_progress: tuple[Command, Future[CommandOutcome]] | None = None
 
     def receive(self, payload: bytes) -> None:
         """Take a message on the command topic. One that is refused changes nothing, and is not logged."""
@@ -60,14 +60,14 @@ class RemoteControl:
         try:
             command = self._authenticator.accept(signed, self._gauge.now)
         except CommandRefusedError as error:
-            self._answer(signed.id, Outcome(str(error), ok=False))
+            self._answer(signed.id, CommandOutcome(str(error), ok=False))
             return
         if command is None:
             return
         try:
             outcome = self._start(command, confirmed_settings=self._trial.confirm())
         except (MarigraphError, OSError) as error:
-            outcome = Outcome(str(error), ok=False)
+            outcome = CommandOutcome(str(error), ok=False)
         if outcome:
             self._finish(command, outcome)
 
@@ -82,22 +82,22 @@ class RemoteControl:
         try:
             outcome = future.result()
         except (MarigraphError, *STORAGE_ERRORS) as error:
-            outcome = Outcome(str(error), ok=False)
+            outcome = CommandOutcome(str(error), ok=False)
         self._finish(command, outcome)
 
-    def _start(self, command: Command, confirmed_settings: bool) -> Outcome | None:
+    def _start(self, command: Command, confirmed_settings: bool) -> CommandOutcome | None:
         """Return the outcome, or None if the worker has taken the command."""
         action = command.action
         if isinstance(action, commands.Maintenance | commands.SettleStep | commands.AddNote):
-            return Outcome(self._gauge.perform(action, command.attribution))
+            return CommandOutcome(self._gauge.perform(action, command.attribution))
         if isinstance(action, commands.Confirm):
-            return Outcome("The new settings are kept." if confirmed_settings else "No settings were on trial.")
+            return CommandOutcome("The new settings are kept." if confirmed_settings else "No settings were on trial.")
         if isinstance(action, commands.Check):
             return self._check()
         if self._in_progress:
             raise MarigraphError(f"The gauge is busy with {self._in_progress[0].action.name}: try again in a minute.")
         if isinstance(action, commands.Restart):
-            return Outcome("The gauge is restarting.", restart=True)
+            return CommandOutcome("The gauge is restarting.", restart=True)
         if isinstance(action, commands.ChangeSettings):
             return self._change_settings(action)
         if isinstance(action, commands.ReadJournal):
@@ -109,14 +109,14 @@ class RemoteControl:
         self._in_progress = (command, future)
         return None
 
-    def _check(self) -> Outcome:
+    def _check(self) -> CommandOutcome:
         gauge = self._gauge
         findings = reports.live_findings(gauge.status(), gauge.alerts.message(gauge.now), gauge.recorder.latest)
         at_fault = [finding.part for finding in findings if finding.verdict == "fault"]
         summary = f"At fault: {', '.join(at_fault)}." if at_fault else "No part is at fault."
-        return Outcome("\n".join(finding.as_line() for finding in findings), summary, ok=not at_fault)
+        return CommandOutcome("\n".join(finding.as_line() for finding in findings), summary, ok=not at_fault)
 
-    def _change_settings(self, action: commands.ChangeSettings) -> Outcome:
+    def _change_settings(self, action: commands.ChangeSettings) -> CommandOutcome:
         if self._gauge.alerts.is_real_alert:
             raise InputError("An alert is raised, and a new setting could lose the link: wait until it has ended.")
         listing = ", ".join(
@@ -124,12 +124,12 @@ class RemoteControl:
             for key, value in action.values.items()
         )
         if not self._trial.change(action.values):
-            return Outcome(f"Saved: {listing}.")
+            return CommandOutcome(f"Saved: {listing}.")
         minutes = SETTINGS_TRIAL_S // SECONDS_PER_MINUTE
         condition = f"The gauge is restarting, and undoes this unless a command reaches it within {minutes} min."
-        return Outcome(f"Saved: {listing}. {condition}", restart=True)
+        return CommandOutcome(f"Saved: {listing}. {condition}", restart=True)
 
-    def _finish(self, command: Command, outcome: Outcome) -> None:
+    def _finish(self, command: Command, outcome: CommandOutcome) -> None:
         if outcome.follow_up:
             with suppress(InputError):  # There may be no step to settle.
                 result = self._gauge.perform(outcome.follow_up, command.attribution)
@@ -140,26 +140,26 @@ class RemoteControl:
         if outcome.restart:
             self.restart_requested = True
 
-    def _answer(self, command_id: str, outcome: Outcome) -> None:
+    def _answer(self, command_id: str, outcome: CommandOutcome) -> None:
         result = CommandResult(
             station=self._station, id=command_id, ok=outcome.ok, text=outcome.text, restarting=outcome.restart
         )
         self._link.publish(topics.topic(self._station, topics.COMMAND_RESULT), result.encode(), qos=1)
 
 
-def _read_journal(action: commands.ReadJournal) -> Outcome:
+def _read_journal(action: commands.ReadJournal) -> CommandOutcome:
     text = reports.read_journal(action.lines)
-    return Outcome(text, summary=f"{len(text.splitlines())} lines were sent.")
+    return CommandOutcome(text, summary=f"{len(text.splitlines())} lines were sent.")
 
 
-def _check_staff(config_path: Path, action: commands.CheckStaff) -> Outcome:
+def _check_staff(config_path: Path, action: commands.CheckStaff) -> CommandOutcome:
     lines: list[str] = []
     with Calibration(config_path, lines.append) as calibration:
         item = calibration.staff_check([calibration.place(reading) for reading in action.staff])
-    return Outcome("\n".join(lines), item.summary, follow_up=item)
+    return CommandOutcome("\n".join(lines), item.summary, follow_up=item)
 
 
-def _calibrate(config_path: Path, action: commands.Calibrate, attribution: commands.Attribution) -> Outcome:
+def _calibrate(config_path: Path, action: commands.Calibrate, attribution: commands.Attribution) -> CommandOutcome:
     lines: list[str] = []
     with Calibration(config_path, lines.append) as calibration:
         calibration.check_mistyped_since(action.mistyped_since)
@@ -170,4 +170,4 @@ def _calibrate(config_path: Path, action: commands.Calibrate, attribution: comma
             height, action.mistyped_since, attribution, lambda _: action.allow_large_change
         )
     # A calibration that confirms the old height shows that any step was the water's.
-    return Outcome("\n".join(lines), lines[-1], follow_up=None if changed else commands.SettleStep())
+    return CommandOutcome("\n".join(lines), lines[-1], follow_up=None if changed else commands.SettleStep())

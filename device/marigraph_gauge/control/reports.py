@@ -6,12 +6,12 @@ from marigraph_core.errors import MarigraphError
 from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
 from marigraph_core.protocol.entries import Record
 from marigraph_core.protocol.messages import Alert, Health, Status
-from marigraph_gauge.control.findings import Finding, describe_values
+from marigraph_gauge.control.findings import CheckResult, describe_values
 
 JOURNAL_TIMEOUT_S = 30
 
 
-def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[Finding]:
+def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[CheckResult]:
     """Judge each part from what the running gauge knows, as `check` would with the gauge stopped."""
     health = status.health or Health()
     record = latest or Record(run=0, seq=0, flag=9)
@@ -36,14 +36,14 @@ def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[F
         "disk": describe_values((health.disk_free_mb, "{:,.0f} MB free")),
         "clock": f"{status.time:%Y-%m-%d %H:%M:%S} UTC ({health.clock})" if status.time else "",
     }
-    findings = [Finding(part, "ok", text) for part, text in texts.items() if text and part not in health.faults]
+    findings = [CheckResult(part, "ok", text) for part, text in texts.items() if text and part not in health.faults]
     findings.append(_alert_finding(alert))
-    findings += [Finding(part, "fault", fault) for part, fault in health.faults.items()]
+    findings += [CheckResult(part, "fault", fault) for part, fault in health.faults.items()]
     if status.step:
         cure = "calibrate if the sensor has moved, or else settle it"
-        findings.append(Finding("step", "fault", f"The level has stepped by {status.step.size:+.3f} m: {cure}."))
+        findings.append(CheckResult("step", "fault", f"The level has stepped by {status.step.size:+.3f} m: {cure}."))
     if status.simulated:
-        findings.append(Finding("source", "note", "The readings come from a simulator."))
+        findings.append(CheckResult("source", "note", "The readings come from a simulator."))
     return findings
 
 
@@ -61,12 +61,12 @@ def read_journal(lines: int) -> str:
     return done.stdout.decode(errors="replace").rstrip()[-MAX_RESULT_LENGTH:]
 
 
-def _alert_finding(alert: Alert) -> Finding:
+def _alert_finding(alert: Alert) -> CheckResult:
     if alert.raised:
-        return Finding("alert", "note", f"It is raised, at level {alert.alert}.")
+        return CheckResult("alert", "note", f"It is raised, at level {alert.alert}.")
     if alert.held:
-        return Finding("alert", "note", "Maintenance is on.")
+        return CheckResult("alert", "note", "Maintenance is on.")
     if not alert.armed:
-        return Finding("alert", "note", "It is not armed yet.")
+        return CheckResult("alert", "note", "It is not armed yet.")
     smallest_wave = describe_values((alert.smallest_wave, " for waves from {:.2f} m"))
-    return Finding("alert", "ok", f"armed{smallest_wave}")
+    return CheckResult("alert", "ok", f"armed{smallest_wave}")

@@ -19,7 +19,7 @@ from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.camera import BYTES_PER_KB, take_snapshot
 from marigraph_gauge.config import CameraSettings, GaugeConfig
 from marigraph_gauge.control.authentication import read_station_key
-from marigraph_gauge.control.findings import Finding
+from marigraph_gauge.control.findings import CheckResult
 from marigraph_gauge.control.local import gauge_is_running
 from marigraph_gauge.health import BYTES_PER_MB, MIN_FREE_DISK_MB
 from marigraph_gauge.setup import INSTALLED_CONFIG_DIR, SERVICE_USER, ports
@@ -56,10 +56,10 @@ def become_service_user(config_path: Path) -> None:
         os.chdir(tempfile.gettempdir())  # lgpio makes a pipe in the working directory.
 
 
-def check_station(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator[Finding]:
+def check_station(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator[CheckResult]:
     """Check every part that is configured. `obstacles` comes from `find_obstacles`."""
     for part, obstacle in obstacles.items():
-        yield Finding(part, "fault", obstacle)
+        yield CheckResult(part, "fault", obstacle)
     if RUNNING not in obstacles.values():
         yield from (finding for finding in check_sensors(config) if finding.part not in obstacles)
     yield check_disk(config)
@@ -70,7 +70,7 @@ def check_station(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator
         yield check_remote_key(config.remote.key_file)
 
 
-def check_disk(config: GaugeConfig) -> Finding:
+def check_disk(config: GaugeConfig) -> CheckResult:
     """Check that the data folder can be written, and has room."""
     try:
         folder = next(place for place in (config.data_dir, *config.data_dir.parents) if place.exists())
@@ -80,46 +80,46 @@ def check_disk(config: GaugeConfig) -> Finding:
         free_mb = shutil.disk_usage(folder).free // BYTES_PER_MB
     except OSError as error:
         cure = "set data_dir to a folder that the gauge's user may write, on a disk with room"
-        return Finding("disk", "fault", f"Cannot write in {config.data_dir} ({error.strerror}): {cure}.")
+        return CheckResult("disk", "fault", f"Cannot write in {config.data_dir} ({error.strerror}): {cure}.")
     if free_mb < USUAL_LOG_MB:
         text = f"Only {free_mb} MB is free, so old records will be dropped early: free some space."
-        return Finding("disk", "fault" if free_mb < MIN_FREE_DISK_MB else "note", text)
-    return Finding("disk", "ok", f"{free_mb / MB_PER_GB:.1f} GB free")
+        return CheckResult("disk", "fault" if free_mb < MIN_FREE_DISK_MB else "note", text)
+    return CheckResult("disk", "ok", f"{free_mb / MB_PER_GB:.1f} GB free")
 
 
-def check_uplink(config: GaugeConfig) -> Iterator[Finding]:
+def check_uplink(config: GaugeConfig) -> Iterator[CheckResult]:
     """Check the broker, the host behind it, and the clock, which the host can set."""
     try:
         host_answers = _ask_host_for_time(config)
     except MarigraphError as error:
         host_answers = False
-        yield Finding("broker", "fault", str(error))
+        yield CheckResult("broker", "fault", str(error))
     else:
-        yield Finding("broker", "ok", f"connected to {config.mqtt.url}")
+        yield CheckResult("broker", "ok", f"connected to {config.mqtt.url}")
         if host_answers:
-            yield Finding("host", "ok", "it answers")
+            yield CheckResult("host", "ok", "it answers")
         else:
             cure = "check that marigraph serve runs with a set clock, and that the broker's ACL has this station"
-            yield Finding("host", "note", f"No host answers: {cure}.")
+            yield CheckResult("host", "note", f"No host answers: {cure}.")
     yield _check_clock(config, host_answers)
 
 
-def check_camera(settings: CameraSettings) -> Finding:
+def check_camera(settings: CameraSettings) -> CheckResult:
     """Check that the camera gives a picture that could be sent."""
     try:
         image = take_snapshot(settings)
     except MarigraphError as error:
-        return Finding("camera", "fault", str(error))
-    return Finding("camera", "ok", f"a picture of {len(image) / BYTES_PER_KB:.0f} kB")
+        return CheckResult("camera", "fault", str(error))
+    return CheckResult("camera", "ok", f"a picture of {len(image) / BYTES_PER_KB:.0f} kB")
 
 
-def check_remote_key(path: Path) -> Finding:
+def check_remote_key(path: Path) -> CheckResult:
     """Check that the key for remote commands can be read."""
     try:
         read_station_key(path)
     except MarigraphError as error:
-        return Finding("remote", "fault", str(error))
-    return Finding("remote", "ok", "signed commands are taken")
+        return CheckResult("remote", "fault", str(error))
+    return CheckResult("remote", "ok", "signed commands are taken")
 
 
 def _ask_host_for_time(config: GaugeConfig) -> bool:
@@ -140,13 +140,13 @@ def _ask_host_for_time(config: GaugeConfig) -> bool:
         return answered.wait(HOST_TIMEOUT_S)
 
 
-def _check_clock(config: GaugeConfig, host_answers: bool) -> Finding:
+def _check_clock(config: GaugeConfig, host_answers: bool) -> CheckResult:
     now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC"
     if clock_is_synchronised():
-        return Finding("clock", "ok", f"{now}, set by NTP")
+        return CheckResult("clock", "ok", f"{now}, set by NTP")
     if config.trust_clock:
-        return Finding("clock", "note", f"NTP has not set it, and trust_clock takes {now} as true.")
+        return CheckResult("clock", "note", f"NTP has not set it, and trust_clock takes {now} as true.")
     if host_answers:
-        return Finding("clock", "ok", "NTP has not set it, so the host's time is used")
+        return CheckResult("clock", "ok", "NTP has not set it, so the host's time is used")
     cure = "run sudo timedatectl set-ntp true and allow UDP port 123, or start a host"
-    return Finding("clock", "fault", f"The clock is not set, so records would have no time: {cure}.")
+    return CheckResult("clock", "fault", f"The clock is not set, so records would have no time: {cure}.")

@@ -44,9 +44,11 @@ class _IdslConfig:
             raise InputError(f"{path} has no line sensorAddFac = ...: name an IDSL's config.txt, saved as UTF-8.")
 
     def text(self, key: str) -> str:
+        """Return a setting's value, which is empty if it is missing."""
         return self._lines.get(key.lower(), (0, ""))[1].replace("−", "-")
 
     def number(self, key: str, default: float = 0) -> float:
+        """Return a setting's value as a number, with either decimal mark."""
         text = self.text(key)
         if not text:
             return default
@@ -55,6 +57,7 @@ class _IdslConfig:
         return float(text.replace(",", "."))
 
     def error(self, key: str, cure: str) -> InputError:
+        """Return the error for a setting, with its line."""
         return InputError(f"{self.path}, line {self._lines[key.lower()][0]}: {key} is {self.text(key)[:40]}; {cure}.")
 
 

@@ -10,7 +10,7 @@ from statistics import median, pstdev
 from marigraph_core.errors import MarigraphError
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.control.findings import Finding, describe_values
+from marigraph_gauge.control.findings import CheckResult, describe_values
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.sensors.maxbotix import NO_TARGET, TOO_CLOSE
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather
@@ -37,7 +37,7 @@ NO_THERMOMETER = (
 )
 
 
-def check_sensors(config: GaugeConfig) -> Iterator[Finding]:
+def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
     """Listen to the sensors for up to 20 s, and judge each."""
     awaited: set[type] = {Ranging, Board}
     if config.weather:
@@ -61,13 +61,13 @@ def check_sensors(config: GaugeConfig) -> Iterator[Finding]:
                 break
 
     sonar_fault = latest[Ranging].fault
-    yield Finding("sonar", "fault", sonar_fault) if sonar_fault else judge_ranges(ranges, config.sensor_height)
+    yield CheckResult("sonar", "fault", sonar_fault) if sonar_fault else judge_ranges(ranges, config.sensor_height)
     yield _judge_weather(config, latest.get(Weather))
     housing = latest.get(Housing)
     if isinstance(housing, Housing):
         yield _finding("housing", housing.fault, (housing.temperature, "{:.1f} °C"))
     elif config.sonar.compensation == "stock":
-        yield Finding("housing", "note", NO_THERMOMETER)
+        yield CheckResult("housing", "note", NO_THERMOMETER)
     board = latest.get(Board)
     if isinstance(board, Board):
         yield _finding(
@@ -99,25 +99,25 @@ def aiming_lines(config: GaugeConfig) -> Iterator[str]:
                 shown_at = now
 
 
-def judge_ranges(ranges: Sequence[int], sensor_height: float) -> Finding:
+def judge_ranges(ranges: Sequence[int], sensor_height: float) -> CheckResult:
     """Judge the sonar's mounting from a few seconds of ranges in millimetres. `sensor_height` is in metres."""
     if not ranges:
-        return Finding("sonar", "fault", SILENT)
+        return CheckResult("sonar", "fault", SILENT)
     if ranges.count(TOO_CLOSE) > len(ranges) / 2:
         cure = "take off its cap, and clear the horn"
-        return Finding("sonar", "fault", f"Something is within 0.5 m of the sonar: {cure}.")
+        return CheckResult("sonar", "fault", f"Something is within 0.5 m of the sonar: {cure}.")
     echoes = [range_mm for range_mm in ranges if TOO_CLOSE < range_mm < NO_TARGET]
     if len(echoes) < len(ranges) / 2:
         cure = "point the sonar straight down, from less than 10 m above the water"
-        return Finding("sonar", "fault", f"Only {len(echoes) / len(ranges):.0%} of pings bring an echo: {cure}.")
+        return CheckResult("sonar", "fault", f"Only {len(echoes) / len(ranges):.0%} of pings bring an echo: {cure}.")
     median_mm = median(echoes)
     water = [range_mm for range_mm in echoes if abs(range_mm - median_mm) <= WATER_BAND_MM]
     if len(water) < MIN_WATER_SHARE * len(echoes):
         cure = "unless the waves are that high, move the sonar away from the wall, ladder or pile in its beam"
-        return Finding("sonar", "fault", f"Echoes come from {min(echoes)} to {max(echoes)} mm: {cure}.")
+        return CheckResult("sonar", "fault", f"Echoes come from {min(echoes)} to {max(echoes)} mm: {cure}.")
     level = sensor_height - median_mm / MILLIMETRES_PER_METRE
     text = f"{median_mm:.0f} mm ± {pstdev(water):.0f}, level {level:.2f} m, {len(water) / len(ranges):.0%} good echoes"
-    return Finding("sonar", "ok", text)
+    return CheckResult("sonar", "ok", text)
 
 
 @contextmanager
@@ -141,9 +141,9 @@ def _listening(config: GaugeConfig) -> Iterator[tuple[Iterator[Reading], Pins]]:
         yield readings(), pins
 
 
-def _judge_weather(config: GaugeConfig, weather: Reading | None) -> Finding:
+def _judge_weather(config: GaugeConfig, weather: Reading | None) -> CheckResult:
     if not config.weather:
-        return Finding("weather", "note", "None is configured, so the speed of sound is not corrected.")
+        return CheckResult("weather", "note", "None is configured, so the speed of sound is not corrected.")
     if isinstance(weather, Weather):
         return _finding(
             "weather",
@@ -154,11 +154,11 @@ def _judge_weather(config: GaugeConfig, weather: Reading | None) -> Finding:
             (weather.wind_speed, "wind {:.1f} m/s"),
         )
     if config.weather.source == "weewx":
-        return Finding("weather", "note", WEEWX_SILENT.format(topic=config.weather.topic))
-    return Finding("weather", "fault", "The station sends no weather: check that it is a Vantage, and restart it.")
+        return CheckResult("weather", "note", WEEWX_SILENT.format(topic=config.weather.topic))
+    return CheckResult("weather", "fault", "The station sends no weather: check that it is a Vantage, and restart it.")
 
 
-def _finding(part: str, fault: str | None, *values: tuple[float | None, str]) -> Finding:
+def _finding(part: str, fault: str | None, *values: tuple[float | None, str]) -> CheckResult:
     if fault:
-        return Finding(part, "fault", fault)
-    return Finding(part, "ok", describe_values(*values) or "nothing to measure")
+        return CheckResult(part, "fault", fault)
+    return CheckResult(part, "ok", describe_values(*values) or "nothing to measure")

@@ -31,6 +31,7 @@ class _ExpiryCheckingSocket(ssl.SSLSocket):
     """OpenSSL can ignore only both dates together, so this checks the expiry itself, before any login is sent."""
 
     def do_handshake(self, block: bool = False) -> None:
+        """Shake hands, and refuse a certificate that has expired."""
         super().do_handshake(block)
         certificate = self.getpeercert() or {}
         if ssl.cert_time_to_seconds(str(certificate["notAfter"])) < time.time():

@@ -30,7 +30,7 @@ def by_part(findings):
 
 def check(folder):
     result = run("marigraph-gauge", "check", "-c", folder / "gauge.toml", "--json")
-    return result.returncode, by_part(checks.Finding(**found) for found in json.loads(result.stdout)["checks"])
+    return result.returncode, by_part(checks.CheckResult(**found) for found in json.loads(result.stdout)["checks"])
 
 
 def test_a_sound_station_passes(tmp_path, broker):
