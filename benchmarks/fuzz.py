@@ -12,10 +12,11 @@ from binascii import crc_hqx
 import atheris
 
 with atheris.instrument_imports(include=["marigraph_gauge.sensors"]):
-    from marigraph_gauge.sensors import davis, maxbotix, vantage, weather
+    from marigraph_gauge.sensors import davis, maxbotix, vantage
 
+from marigraph_core.units import PLAUSIBLE_WEATHER
 from marigraph_gauge.sensors.readings import Weather
-from marigraph_gauge.simulator.devices import loop_packet
+from marigraph_gauge.simulator.encoding import loop_packet
 
 MOST_HELD = 256  # bytes
 PACKET = loop_packet(Weather(20, 60, 1000))
@@ -53,8 +54,8 @@ def fuzz_vantage(data):
         command, reports = dialogue.step(now, piece)
         assert command in (b"", b"\n", b"LOOP 200\n", b"LPS 2 200\n")
         for report in reports:
-            for name, (low, high) in weather.LIMITS.items():
-                assert getattr(report, name) is None or low <= getattr(report, name) <= high
+            for name, (low, high) in PLAUSIBLE_WEATHER.items():
+                assert getattr(report, name, None) is None or low <= getattr(report, name) <= high
         assert_bounded(parser, dialogue)
     assert packets == davis.PacketParser().feed(stream[1:])
     assert all(packet in stream and crc_hqx(packet, 0) == 0 for packet in packets)

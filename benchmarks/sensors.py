@@ -11,11 +11,12 @@ from timing import BIN, row, time_call  # first, since it puts the tests' suppor
 
 # isort: split
 from marigraph_gauge.config import load_config
+from marigraph_gauge.pins import PinSettings
 from marigraph_gauge.sensors.readings import Ranging
-from marigraph_gauge.sensors.settings import PinSettings, SonarSettings
+from marigraph_gauge.sensors.settings import SonarSettings
 from marigraph_gauge.sensors.sonar import Sonar
-from marigraph_gauge.sensors.station import Sensors
-from marigraph_gauge.simulator.player import Pty
+from marigraph_gauge.sensors.threads import Sensors
+from marigraph_gauge.simulator.ports import Pty
 from support import Process, wait_for
 
 BATCH = b"R4321\r" * 3  # what half a second brings

@@ -18,7 +18,11 @@ def site(setup: Setup) -> Site:
 
 
 def samples(
-    intervals: Sequence[Interval], setup: Setup, sound_factor: float = 1.0, weather: Weather = NO_WEATHER
+    intervals: Sequence[Interval],
+    setup: Setup,
+    sound_factor: float = 1.0,
+    weather: Weather = NO_WEATHER,
+    sensor_error: float = 0.0,
 ) -> Samples:
     ranges = np.array([interval.range_mm for interval in intervals], float)
 

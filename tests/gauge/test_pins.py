@@ -6,10 +6,10 @@ import gpiozero
 import pytest
 from gpiozero.pins.mock import MockFactory
 
-from marigraph_gauge.pins import Pins
-from marigraph_gauge.sensors.settings import PinSettings, SonarSettings
+from marigraph_gauge.pins import Pins, PinSettings
+from marigraph_gauge.sensors.settings import SonarSettings
 from marigraph_gauge.sensors.sonar import Sonar
-from marigraph_gauge.simulator.player import Pty
+from marigraph_gauge.simulator.ports import Pty
 from sensors_support import Clock
 from support import wait_for
 
@@ -37,13 +37,20 @@ def drive(board, settings, pin, seconds, online=lambda now: True, raised=lambda 
     return levels
 
 
-def test_the_relay_follows_the_alert_either_way_up(board):
-    assert drive(board, PinSettings(alert_relay=22), 22, 3, raised=lambda now: now == 1) == [0, 1, 0]
-    low = PinSettings(alert_relay=22, inverted=["alert_relay"])
-    assert drive(board, low, 22, 3, raised=lambda now: now == 1) == [1, 0, 1]
+@pytest.mark.parametrize(("inverted", "levels"), [([], [0, 1, 0]), (["alert_relay"], [1, 0, 1])])
+def test_the_relay_follows_the_alert(board, inverted, levels):
+    settings = PinSettings(alert_relay=22, inverted=inverted)
+    assert drive(board, settings, 22, 3, raised=lambda now: now == 1) == levels
 
 
-def test_the_watchdog_is_pulsed_at_once_and_then_twice_a_minute(board):
+@pytest.mark.parametrize(("alert_until", "cuts"), [(0, [3600, 7209]), (4000, [4000, 7609])], ids=["calm", "alert"])
+def test_a_working_router_is_restarted_routinely_but_never_in_an_alert(board, alert_until, cuts):
+    settings = PinSettings(router_power=7, inverted=["router_power"], router_restart_hours=1)
+    levels = drive(board, settings, 7, 8000, raised=lambda now: now < alert_until)
+    assert spells(not level for level in levels) == [(second, 10) for second in cuts]
+
+
+def test_the_watchdog_idles_low_between_two_pulses_a_minute(board):
     assert spells(drive(board, PinSettings(watchdog=9), 9, 100)) == [(0, 1), (30, 1), (60, 1), (90, 1)]
 
 
@@ -61,13 +68,13 @@ def test_a_router_is_not_left_off_when_the_gauge_stops(board):
 def test_a_triggered_sonar_gets_one_pulse_for_each_cycle(board, tmp_path):
     clock = Clock()
     with closing(Sonar(SonarSettings(port=tmp_path / "sonar"), PinSettings(sonar_trigger=23), clock.moment)) as sonar:
-        assert sonar.pause > 0.166
+        assert sonar.pause_s > 0.166
         rangings = []
         for _ in range(50):
             rangings += sonar.poll()
-            clock.now += sonar.pause
+            clock.now += sonar.pause_s
         assert [step.state for step in board.pin(23).states] == [False, *[True, False] * 50]
-    assert 2 <= len(rangings) / (50 * sonar.pause) <= 4
+    assert 2 <= len(rangings) / (50 * sonar.pause_s) <= 4
 
 
 @pytest.mark.parametrize(
@@ -79,7 +86,7 @@ def test_a_triggered_sonar_gets_one_pulse_for_each_cycle(board, tmp_path):
     ],
     ids=["silent", "stuck", "slack water"],
 )
-def test_a_hung_sonar_is_switched_off_and_on(board, tmp_path, mocker, frame, cuts):
+def test_a_hung_sonar_is_power_cycled(board, tmp_path, mocker, frame, cuts):
     clock, levels = Clock(), []
     mocker.patch("serial.serial_for_url").return_value.read = lambda size: frame(int(clock.now))
     with closing(Sonar(SonarSettings(port=tmp_path / "sonar"), PinSettings(sonar_power=24), clock.moment)) as sonar:
@@ -90,7 +97,7 @@ def test_a_hung_sonar_is_switched_off_and_on(board, tmp_path, mocker, frame, cut
 
 
 @pytest.mark.parametrize("failure", ["import", "set-up", "use"])
-def test_when_gpio_fails_the_sonar_runs_free_and_the_cure_is_named(board, tmp_path, mocker, failure):
+def test_when_gpio_fails_the_sonar_runs_free_with_a_fault(board, tmp_path, mocker, failure):
     error = RuntimeError("Cannot determine SOC peripheral base address")
     if failure == "import":
         mocker.patch.dict(sys.modules, {"gpiozero": None})

@@ -10,6 +10,6 @@ The sonar reports the nearest thing that it hears, which is not always the water
 """
 
 from marigraph_gauge.echoes.intervals import Echoes, Interval
-from marigraph_gauge.echoes.tuning import FARTHEST_MM, NEAREST_MM
+from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM
 
 __all__ = ["FARTHEST_MM", "NEAREST_MM", "Echoes", "Interval"]

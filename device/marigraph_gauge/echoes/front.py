@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from marigraph_gauge.echoes import tuning
+from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM
 
 
 def end_of_front(start_mm: int, later_readings: Iterable[int]) -> int:
@@ -31,7 +32,7 @@ def end_of_front(start_mm: int, later_readings: Iterable[int]) -> int:
 
 
 def _continues(path: list[int], range_mm: int) -> bool:
-    if not tuning.NEAREST_MM <= range_mm <= tuning.FARTHEST_MM:
+    if not NEAREST_MM <= range_mm <= FARTHEST_MM:
         return False
     step = range_mm - path[-1]
     keeps_direction = step * (path[-1] - path[0]) >= 0

@@ -11,10 +11,10 @@ from marigraph_gauge.echoes.front import end_of_front
 from marigraph_gauge.echoes.selection import Selection, Surface
 from marigraph_gauge.echoes.track import Track
 from marigraph_gauge.echoes.tracker import Tracker
-from marigraph_gauge.echoes.tuning import FARTHEST_MM, NEAREST_MM
+from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM, NO_ECHO_MM
 
 # Readings that stand in for an outage, so that no track predicts across it.
-_OUTAGE = [FARTHEST_MM + 1] * tuning.COAST_AFTER_READINGS
+_OUTAGE = [NO_ECHO_MM] * tuning.COAST_AFTER_READINGS
 _END_OF_SCALE_MM = {Reason.AT_LEAST: NEAREST_MM, Reason.AT_MOST: FARTHEST_MM}
 
 

@@ -18,6 +18,7 @@ from enum import Enum, auto
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.track import Track
 from marigraph_gauge.echoes.tracker import Tracker
+from marigraph_gauge.sensors.maxbotix import NEAREST_MM
 
 
 class Surface(Enum):
@@ -89,7 +90,7 @@ class Selection:
 
     def _acquire(self, now: float, candidates: list[Track]) -> None:
         """With no history, take the farthest surface that is not a multiple of another."""
-        in_scale = [track for track in candidates if track.mean_mm > tuning.NEAREST_MM]  # The horn may be blocked.
+        in_scale = [track for track in candidates if track.mean_mm > NEAREST_MM]  # The horn may be blocked.
         direct = [track for track in in_scale if all(_bounces(track, each.mean_mm) == 1 for each in in_scale)]
         if direct:
             self._follow(max(direct, key=lambda track: (not track.is_frozen, track.mean_mm)))

@@ -12,6 +12,7 @@ from statistics import median_low
 from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.tuning import COAST_AFTER_READINGS, GATE_ERRORS, GATE_MM
+from marigraph_gauge.sensors.maxbotix import NEAREST_MM
 
 
 class Track:
@@ -184,7 +185,7 @@ class Track:
 
     def is_rigid_beside(self, other: "Track") -> bool:
         """Whether this surface lacks the waves that `other` has, and so cannot be the same water."""
-        if self.moves or self.mean_mm == tuning.NEAREST_MM:  # Water above the scale shows no waves either.
+        if self.moves or self.mean_mm == NEAREST_MM:  # Water above the scale shows no waves either.
             return False
         if not other.has_waves:
             return self.is_frozen and not other.is_frozen

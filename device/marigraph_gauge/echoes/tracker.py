@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.track import Track
-from marigraph_gauge.echoes.tuning import CERTAIN_ERRORS, FARTHEST_MM, NEAREST_MM
+from marigraph_gauge.echoes.tuning import CERTAIN_ERRORS
+from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM
 
 
 class Tracker:

@@ -1,10 +1,5 @@
 """Every tuned value of the echo stage, with its unit and its reason."""
 
-# --- The sonar's scale
-
-NEAREST_MM = 500  # Anything nearer reads as this.
-FARTHEST_MM = 9998  # One more means that no echo came back.
-
 # --- Giving echoes to tracks
 
 # A track's gate is the band around its prediction in which it can take an echo.

@@ -7,53 +7,59 @@ from typing import NamedTuple
 from marigraph_gauge.sensors.readings import Weather
 from marigraph_gauge.sensors.weather import from_davis_units
 
-START, LENGTH = b"LOO", 99
-KIND = 4  # the offset of the packet's type
-LOOP, LOOP2 = 0, 1
+PACKET_START = b"LOO"
+PACKET_BYTES = 99
+LINE_END = b"\n\r"  # It comes just before the two bytes of the CRC.
+KIND_OFFSET = 4
+# The two kinds of packet.
+LOOP = 0
+LOOP2 = 1
 
 
-class Field(NamedTuple):
+class PacketField(NamedTuple):
+    """Where one value lies in a packet, and how it is written."""
+
     offset: int
-    format: str  # struct's
-    per_unit: float = 1  # counts
+    format: str  # for `struct`
+    counts_per_unit: float = 1
     dashes: tuple[int, ...] = ()  # the counts that mean "no reading"
 
 
 # In the console's units: °F, inches of mercury, mph, and clicks of the rain gauge.
 _BOTH = {
-    "kind": Field(KIND, "B"),
-    "pressure_trend": Field(3, "b", 1, (ord("P"),)),
-    "sea_level_pressure": Field(7, "<H", 1000, (0,)),
-    "inside_temperature": Field(9, "<h", 10, (32767,)),
-    "inside_humidity": Field(11, "B", 1, (255,)),
-    "temperature": Field(12, "<h", 10, (32767,)),  # signed, or a hard frost reads 6000 °F
-    "wind": Field(14, "B", 1, (255,)),
-    "direction": Field(16, "<H", 1, (0, 32767)),
-    "humidity": Field(33, "B", 1, (255,)),
-    "rain_rate": Field(41, "<H", 1, (65535,)),
-    "uv_index": Field(43, "B", 10, (255,)),
-    "sunshine": Field(44, "<H", 1, (32767,)),
-    "day_rain": Field(50, "<H"),
+    "kind": PacketField(KIND_OFFSET, "B"),
+    "pressure_trend": PacketField(3, "b", 1, (ord("P"),)),
+    "sea_level_pressure": PacketField(7, "<H", 1000, (0,)),
+    "inside_temperature": PacketField(9, "<h", 10, (32767,)),
+    "inside_humidity": PacketField(11, "B", 1, (255,)),
+    "temperature": PacketField(12, "<h", 10, (32767,)),  # Unsigned, a hard frost would read 6000 °F.
+    "wind": PacketField(14, "B", 1, (255,)),
+    "direction": PacketField(16, "<H", 1, (0, 32767)),
+    "humidity": PacketField(33, "B", 1, (255,)),
+    "rain_rate": PacketField(41, "<H", 1, (65535,)),
+    "uv_index": PacketField(43, "B", 10, (255,)),
+    "solar_radiation": PacketField(44, "<H", 1, (32767,)),
+    "day_rain": PacketField(50, "<H"),
 }
 FIELDS = {
     LOOP: _BOTH
     | {
-        "next_record": Field(5, "<H"),
-        "wind_10_minutes": Field(15, "B", 1, (255,)),
-        "transmitter_battery": Field(86, "B"),
-        "console_volts": Field(87, "<H", 51200 / 300),
+        "next_record": PacketField(5, "<H"),
+        "wind_10_minutes": PacketField(15, "B", 1, (255,)),
+        "transmitter_battery": PacketField(86, "B"),
+        "console_volts": PacketField(87, "<H", 51200 / 300),
     },
     LOOP2: _BOTH
     | {
-        "wind_10_minutes": Field(18, "<H", 10, (32767,)),
-        "wind_2_minutes": Field(20, "<H", 10, (32767,)),
-        "gust": Field(22, "<H", 1, (255, 32767)),  # whole mph: the manual's tenths are a misprint
-        "gust_direction": Field(24, "<H", 1, (0, 32767)),
-        "dew_point": Field(30, "<h", 1, (255,)),
-        "reduction_method": Field(60, "B"),
-        "raw_pressure": Field(65, "<H", 1000, (0,)),
-        "station_pressure": Field(67, "<H", 1000, (0,)),
-        "altimeter": Field(69, "<H", 1000, (0,)),
+        "wind_10_minutes": PacketField(18, "<H", 10, (32767,)),
+        "wind_2_minutes": PacketField(20, "<H", 10, (32767,)),
+        "gust": PacketField(22, "<H", 1, (255, 32767)),  # It is in whole mph: the manual's tenths are a misprint.
+        "gust_direction": PacketField(24, "<H", 1, (0, 32767)),
+        "dew_point": PacketField(30, "<h", 1, (255,)),
+        "reduction_method": PacketField(60, "B"),
+        "raw_pressure": PacketField(65, "<H", 1000, (0,)),
+        "station_pressure": PacketField(67, "<H", 1000, (0,)),
+        "altimeter": PacketField(69, "<H", 1000, (0,)),
     },
 }
 
@@ -61,21 +67,28 @@ FIELDS = {
 class Packet(bytes):
     """One packet whose CRC holds."""
 
+    @property
+    def kind(self) -> int:
+        """LOOP or LOOP2."""
+        return self[KIND_OFFSET]
+
     def value(self, name: str) -> float | None:
-        """None if the console shows dashes, or this kind of packet has no such field."""
-        if field := FIELDS[self[KIND]].get(name):
+        """Return a field in the console's unit. It is None if it shows dashes, or this kind of packet lacks it."""
+        if field := FIELDS[self.kind].get(name):
             count: int = struct.unpack_from(field.format, self, field.offset)[0]
-            return None if count in field.dashes else count / field.per_unit
+            return None if count in field.dashes else count / field.counts_per_unit
         return None
 
     def weather(self) -> Weather:
+        """Return the outdoor readings, in our units."""
         return from_davis_units(
             fahrenheit=self.value("temperature"),
             humidity=self.value("humidity"),
-            inches=self.value("station_pressure" if self[KIND] == LOOP2 else "sea_level_pressure"),
-            mph=self.value("wind"),
+            pressure_inches=self.value("station_pressure" if self.kind == LOOP2 else "sea_level_pressure"),
+            wind_mph=self.value("wind"),
             gust_mph=self.value("gust"),
             direction=self.value("direction"),
+            solar_radiation=self.value("solar_radiation"),
         )
 
 
@@ -83,16 +96,20 @@ class PacketParser:
     """Bytes in, packets out. Line ends can occur inside a packet, so only its start, length and CRC frame it."""
 
     def __init__(self) -> None:
-        self._tail = b""
+        self._unread = b""
 
     def feed(self, data: bytes) -> list[Packet]:
-        data, packets, position = self._tail + data, [], 0
-        while 0 <= (start := data.find(START, position)) <= len(data) - LENGTH:
-            packet = Packet(data[start : start + LENGTH])
-            if packet[KIND] in FIELDS and packet[95:97] == b"\n\r" and crc_hqx(packet, 0) == 0:
+        """Return the packets that `data` completes."""
+        data = self._unread + data
+        last_start = len(data) - PACKET_BYTES
+        packets = []
+        position = 0
+        while 0 <= (start := data.find(PACKET_START, position)) <= last_start:
+            packet = Packet(data[start : start + PACKET_BYTES])
+            if packet.kind in FIELDS and packet[-4:-2] == LINE_END and crc_hqx(packet, 0) == 0:
                 packets.append(packet)
-                position = start + LENGTH
+                position = start + PACKET_BYTES
             else:
-                position = start + 1  # a whole packet may begin inside a torn one
-        self._tail = data[max(position, len(data) - LENGTH + 1) :]
+                position = start + 1  # A whole packet may begin inside a torn one.
+        self._unread = data[max(position, last_start + 1) :]
         return packets

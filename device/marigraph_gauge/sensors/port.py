@@ -6,28 +6,38 @@ from contextlib import suppress
 
 import serial
 
-RETRY = 2.0  # seconds between attempts to open
+RETRY_DELAY_S = 2.0
+READ_BYTES = 4096
 _FAILURES = (OSError, termios.error, ValueError)
 
 
 class Port:
-    """`name` is a path, or socket://host:port. While it is shut, `fault` gives the cause and the cure."""
+    """A port. While it is closed, `fault` gives the cause and the cure.
+
+    Args:
+        name: A path, or socket://host:port.
+        baud: Its speed.
+        setting: The key of gauge.toml that names it, for messages.
+    """
 
     def __init__(self, name: str, baud: int, setting: str) -> None:
-        self.name, self._baud, self._setting = name, baud, setting
+        self.name = name
+        self._baud = baud
+        self._setting = setting
         self.fault: str | None = None
         self._serial: serial.Serial | None = None
         self._retry_at = -float("inf")
 
     @property
     def is_open(self) -> bool:
+        """Whether it is open."""
         return self._serial is not None
 
     def open(self, now: float) -> bool:
-        """Open it if it is shut and an attempt is due. True means a new stream, with no bytes of the old."""
+        """Open it if it is closed and an attempt is due. Return True if a new stream of bytes has begun."""
         if self._serial is not None or now < self._retry_at:
             return False
-        self._retry_at = now + RETRY
+        self._retry_at = now + RETRY_DELAY_S
         try:
             # Two readers of one port would each get torn frames, so it is locked.
             self._serial = serial.serial_for_url(self.name, self._baud, timeout=0, write_timeout=1, exclusive=True)
@@ -38,14 +48,15 @@ class Port:
         return True
 
     def read(self) -> bytes:
-        """What has arrived."""
+        """Return the bytes that have arrived."""
         try:
-            return self._serial.read(4096) if self._serial is not None else b""
+            return self._serial.read(READ_BYTES) if self._serial is not None else b""
         except _FAILURES:
             self._lost()
             return b""
 
     def write(self, data: bytes) -> None:
+        """Send bytes, if it is open."""
         try:
             if self._serial is not None and data:
                 self._serial.write(data)
@@ -53,14 +64,16 @@ class Port:
             self._lost()
 
     def fileno(self) -> int:
+        """Return the open port's descriptor, for `select`."""
         assert self._serial is not None
         return self._serial.fileno()
 
     def close(self) -> None:
-        port, self._serial = self._serial, None
-        if port is not None:
+        """Close it. The next `open` that is due tries again."""
+        if self._serial is not None:
             with suppress(*_FAILURES):
-                port.close()
+                self._serial.close()
+        self._serial = None
 
     def _lost(self) -> None:
         self.close()

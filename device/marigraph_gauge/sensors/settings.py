@@ -7,17 +7,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from marigraph_core.config import ConfigPath, Section
-from marigraph_core.protocol.entries import Compensation
+from marigraph_core.protocol.entries import CompensationMode
 from marigraph_core.protocol.mqtt import Broker
+from marigraph_gauge.pins import PinSettings as PinSettings  # TEMPORARY ALIAS
 
-Source = Literal["vantage", "weatherlink-ip", "weatherlink-live", "weewx"]
-Output = Literal["sonar_trigger", "sonar_power", "router_power", "alert_relay", "watchdog"]
-Gpio = Annotated[int, Field(ge=2, le=27, strict=True)]  # Broadcom's numbers, not the header's
+WeatherSource = Literal["vantage", "weatherlink-ip", "weatherlink-live", "weewx"]
 Transmitter = Annotated[int, Field(ge=1, le=8)]
 Channel = Annotated[int, Field(ge=1, le=8)]
 Address = Annotated[int, Field(ge=0x68, le=0x6F)]
 
-# The keys of [weather] that each source reads. The first is required, except by weewx.
+# The keys of [weather] that each source reads. The first of them must have a value.
 SOURCE_KEYS = {
     "vantage": ("port", "baud"),
     "weatherlink-ip": ("host",),
@@ -27,8 +26,10 @@ SOURCE_KEYS = {
 
 
 class SonarSettings(Section):
+    """The [sonar] table."""
+
     port: ConfigPath = Path("/dev/serial0")
-    compensation: Compensation = "stock"
+    compensation: CompensationMode = "stock"
     assumed_temperature: Annotated[float, Field(ge=-40, le=65)] | None = None
     thermometer: ConfigPath | None = None  # a DS18B20's folder; `housing` finds a lone one by itself
 
@@ -42,11 +43,14 @@ class SonarSettings(Section):
 
     @property
     def has_thermometer(self) -> bool:
+        """Whether a thermometer on the housing is to be read."""
         return self.compensation == "housing" or self.thermometer is not None
 
 
 class WeatherSettings(Section):
-    source: Source = "vantage"
+    """The [weather] table."""
+
+    source: WeatherSource = "vantage"
     port: ConfigPath | None = None
     baud: Literal[1200, 2400, 4800, 9600, 14400, 19200] = 19200
     host: str | None = None
@@ -66,34 +70,15 @@ class WeatherSettings(Section):
     @model_validator(mode="after")
     def _suits_the_source(self) -> Self:
         keys = SOURCE_KEYS[self.source]
-        if strays := sorted(self.model_fields_set - {"source", *keys}):
-            raise ValueError(f'{strays[0]} is not for source = "{self.source}", which takes {", ".join(keys)}')
+        if unused := sorted(self.model_fields_set - {"source", *keys}):
+            raise ValueError(f'{unused[0]} is not for source = "{self.source}", which takes {", ".join(keys)}')
         if getattr(self, keys[0]) is None:
             raise ValueError(f'source = "{self.source}" needs {keys[0]}; add it')
         return self
 
 
-class PinSettings(Section):
-    """A pin goes high to trigger, to cut power, to close the relay or to pulse, so an idle Pi leaves all powered."""
-
-    sonar_trigger: Gpio | None = None
-    sonar_power: Gpio | None = None
-    router_power: Gpio | None = None
-    alert_relay: Gpio | None = None
-    watchdog: Gpio | None = None
-    inverted: tuple[Output, ...] = ()  # these go low instead
-    router_patience: Annotated[float, Field(ge=300, le=86_400)] = 1800  # a router needs minutes to start
-
-    @model_validator(mode="after")
-    def _shares_no_pin(self) -> Self:
-        pins = [self.sonar_trigger, self.sonar_power, self.router_power, self.alert_relay, self.watchdog]
-        if shared := [pin for pin in pins if pin and pins.count(pin) > 1]:
-            raise ValueError(f"GPIO {shared[0]} has two jobs; give each its own pin")
-        return self
-
-
 class PowerSettings(Section):
-    """The IDSL's two MCP3424 converters: channels 1 to 4 are on the first, and 5 to 8 on the second."""
+    """The [power] table. Channels 1 to 4 are on the first of the IDSL's MCP3424 converters, 5 to 8 on the second."""
 
     battery_channel: Channel | None = None
     panel_channel: Channel | None = None

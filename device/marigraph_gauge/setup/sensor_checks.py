@@ -12,12 +12,12 @@ from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.control.findings import CheckResult, describe_values
 from marigraph_gauge.pins import Pins
-from marigraph_gauge.sensors.maxbotix import NO_TARGET, TOO_CLOSE
+from marigraph_gauge.sensors.maxbotix import NEAREST_MM, NO_ECHO_MM
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather
-from marigraph_gauge.sensors.sonar import SILENT, SILENT_AFTER
-from marigraph_gauge.sensors.station import Sensors
+from marigraph_gauge.sensors.sonar import SILENT, SILENT_AFTER_S
+from marigraph_gauge.sensors.threads import Sensors
 
-MIN_LISTENING_S = SILENT_AFTER + 1
+MIN_LISTENING_S = SILENT_AFTER_S + 1
 MAX_LISTENING_S = 20.0  # A weather station may need this long.
 MAX_QUEUED_READINGS = 1000
 MAX_JUDGED_RANGES = 1000
@@ -103,10 +103,10 @@ def judge_ranges(ranges: Sequence[int], sensor_height: float) -> CheckResult:
     """Judge the sonar's mounting from a few seconds of ranges in millimetres. `sensor_height` is in metres."""
     if not ranges:
         return CheckResult("sonar", "fault", SILENT)
-    if ranges.count(TOO_CLOSE) > len(ranges) / 2:
+    if ranges.count(NEAREST_MM) > len(ranges) / 2:
         cure = "take off its cap, and clear the horn"
         return CheckResult("sonar", "fault", f"Something is within 0.5 m of the sonar: {cure}.")
-    echoes = [range_mm for range_mm in ranges if TOO_CLOSE < range_mm < NO_TARGET]
+    echoes = [range_mm for range_mm in ranges if NEAREST_MM < range_mm < NO_ECHO_MM]
     if len(echoes) < len(ranges) / 2:
         cure = "point the sonar straight down, from less than 10 m above the water"
         return CheckResult("sonar", "fault", f"Only {len(echoes) / len(ranges):.0%} of pings bring an echo: {cure}.")

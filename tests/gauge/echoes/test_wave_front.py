@@ -6,14 +6,14 @@ import pytest
 from marigraph_core.protocol.entries import Setup
 from marigraph_gauge.replay import replay
 from marigraph_gauge.simulator.devices import Devices
-from marigraph_gauge.simulator.scenario import Period, Scenario, Tsunami
+from marigraph_gauge.simulator.scenario import Obstruction, Scenario, Tsunami
 
 START = int(datetime(2027, 1, 2, 13, 2, tzinfo=UTC).timestamp())
 
 
 @pytest.mark.parametrize("start", [START + late for late in (5, 44, 57, 89, 98)])
 def test_the_front_of_a_tsunami_among_wind_waves_is_good(tmp_path, start):
-    bird, tsunami = Period(start + 25, 15), Tsunami(start + 75, 1.2, 600)
+    bird, tsunami = Obstruction(start + 25, 15), Tsunami(start + 75, 1.2, 600)
     devices = Devices(Scenario(waves=0.15, false_echoes=0.03, sun=8, obstructions=(bird,), tsunami=tsunami))
     seconds = range(start - 3 * 3600, start + 200)
     readings = [(second + (i + 0.5) / 6, mm) for second in seconds for i, mm in enumerate(devices.ranges(second))]

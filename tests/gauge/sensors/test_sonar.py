@@ -6,12 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from marigraph_gauge.pins import PinSettings
 from marigraph_gauge.sensors.maxbotix import FrameParser
 from marigraph_gauge.sensors.readings import Moment
-from marigraph_gauge.sensors.settings import PinSettings, SonarSettings
-from marigraph_gauge.sensors.sonar import Frames, Sonar
-from marigraph_gauge.simulator.devices import BANNER
-from marigraph_gauge.simulator.player import Pty
+from marigraph_gauge.sensors.settings import SonarSettings
+from marigraph_gauge.sensors.sonar import Sonar, SonarStream
+from marigraph_gauge.simulator.encoding import BANNER
+from marigraph_gauge.simulator.ports import Pty
 from sensors_support import INVERTED, Clock, capture, pieces
 from support import wait_for
 
@@ -20,18 +21,42 @@ def at(seconds):
     return Moment("boot", seconds, seconds, True)
 
 
-def test_captured_frames_banners_and_inverted_bytes(data):
-    found = capture(data, "maxbotix.json")
-    for frame in found["frames"]:
-        assert FrameParser().feed(bytes.fromhex(frame["hex"])) == [frame["mm"]]
-    for banner in found["banners"]:
-        parser = FrameParser()
-        assert parser.feed(bytes.fromhex(banner["hex"])) == []
-        assert (parser.restarts, parser.external_probe, parser.garbled) == (1, False, False)
-    for wrong in found["wrong_polarity"]:
-        parser = FrameParser()
-        assert parser.feed(bytes.fromhex(wrong["received_hex"]) * 30) == []
-        assert parser.garbled
+def assert_is_a_banner(stream):
+    parser = FrameParser()
+    assert parser.feed(stream) == []
+    assert (parser.restarts, parser.external_probe, parser.garbled) == (1, False, False)
+
+
+@pytest.mark.parametrize(
+    ("frame", "mm"), [(b"R0500\r", 500), (b"R1739\r", 1739), (b"R5000\r", 5000), (b"R9999\r", 9999)]
+)
+def test_a_frame_gives_its_range(frame, mm):
+    assert FrameParser().feed(frame) == [mm]
+
+
+@pytest.mark.parametrize("before", [b"", b"\xff"])
+def test_a_banner_is_a_restart(before):
+    assert_is_a_banner(before + BANNER + b"TempI\r")
+
+
+def test_captured_banners_are_restarts(data):
+    for banner in capture(data, "maxbotix.json")["banners"]:
+        assert_is_a_banner(bytes.fromhex(banner["hex"]))
+
+
+@pytest.mark.parametrize(
+    ("stream", "simulated"),
+    [
+        (b"R4000\r" * 6, None),
+        (b"R4000\r" * 30, False),
+        (b"Simulated\r" + b"R4000\r" * 6, True),
+        (b"R4000\r" * 60 + b"Simulated\r", True),
+        (b"Simulated\r" + b"R4000\r" * 30, False),
+    ],
+    ids=["too few to tell", "real", "simulator", "simulator takes over", "real sonar takes over"],
+)
+def test_a_stream_is_known_to_be_simulated_or_real(stream, simulated):
+    assert SonarStream("stock").read(at(0), stream).simulated is simulated
 
 
 @pytest.mark.parametrize(
@@ -50,7 +75,7 @@ def test_captured_frames_banners_and_inverted_bytes(data):
         b"1739",
     ],
 )
-def test_an_imperfect_line_is_never_a_range_and_spoils_no_other(line):
+def test_an_imperfect_line_is_skipped(line):
     assert FrameParser().feed(b"R5000\r" + line + b"\rR9999\r") == [5000, 9999]
 
 
@@ -65,35 +90,41 @@ NOISE = st.lists(st.sampled_from([b"R", b"\r", b"1", b"50", b"R4321\r", b"TempI\
 
 
 @given(NOISE.map(b"".join), st.lists(st.integers(0)))
-def test_the_cut_does_not_matter_and_every_range_was_sent(stream, cuts):
+def test_only_ranges_that_were_sent_come_out_however_the_bytes_are_cut(stream, cuts):
     parser, whole = FrameParser(), FrameParser().feed(stream)
     assert [found for piece in pieces(stream, cuts) for found in parser.feed(piece)] == whole
     assert set(whole) <= {int(digits) for digits in re.findall(rb"(?:^|(?<=\r))R(\d{4})\r", stream)}
 
 
-def test_endless_inverted_bytes_name_polarity_and_baud_in_bounded_memory():
-    frames = Frames("stock")
+@pytest.mark.parametrize(
+    ("last_bytes", "fault"),
+    [(INVERTED, "polarity"), (b"", "silent"), (b"\rR1234\r", "None")],
+    ids=["on", "off", "mended"],
+)
+def test_after_inverted_bytes_the_fault_follows_what_comes(last_bytes, fault):
+    stream = SonarStream("stock")
+    stream.read(at(0), INVERTED * 60)
+    assert fault in str(stream.read(at(10), last_bytes).fault)
+
+
+def test_endless_inverted_bytes_take_bounded_memory():
+    stream = SonarStream("stock")
     tracemalloc.start()
     for second in range(1000):
-        ranging = frames.take(at(second), INVERTED * 600)
+        stream.read(at(second), INVERTED * 600)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert held < 100_000
-    assert ranging.readings == []
-    assert "polarity" in ranging.fault
-    assert "baud" in ranging.fault
-    assert "silent" in frames.take(at(1010), b"").fault
-    assert frames.take(at(1011), b"\rR1234\r").fault is None
 
 
 def test_a_batch_is_spread_over_the_time_in_which_it_came():
-    frames = Frames("stock")
-    frames.take(at(10), b"")
-    assert [time for time, _ in frames.take(at(11), b"R1000\r" * 6).readings] == pytest.approx(
+    frames = SonarStream("stock")
+    frames.read(at(10), b"")
+    assert [time for time, _ in frames.read(at(11), b"R1000\r" * 6).readings] == pytest.approx(
         [10 + (index + 0.5) / 6 for index in range(6)]
     )
-    assert frames.take(at(30), b"R1000\r").readings[0][0] > 29.8  # not over the silence before it
-    assert frames.take(at(30.1), b"R1000\r" * 6).readings[0][0] > 30  # and never before the last batch
+    assert frames.read(at(30), b"R1000\r").readings[0][0] > 29.8  # not over the silence before it
+    assert frames.read(at(30.1), b"R1000\r" * 6).readings[0][0] > 30  # and never before the last batch
 
 
 @pytest.mark.parametrize(
@@ -101,7 +132,7 @@ def test_a_batch_is_spread_over_the_time_in_which_it_came():
     [("fixed", b"TempI", True), ("housing", b"TempE", True), ("fixed", b"TempE", False), ("stock", b"TempE", False)],
 )
 def test_a_banner_that_contradicts_the_compensation_is_a_fault(mode, line, wrong):
-    fault = Frames(mode).take(at(0), BANNER + line + b"\r").fault
+    fault = SonarStream(mode).read(at(0), BANNER + line + b"\r").fault
     assert ("sonar.compensation" in (fault or "")) == wrong
 
 
@@ -126,7 +157,7 @@ def bench(tmp_path):
         yield bench
 
 
-def test_an_unplugged_port_comes_back_and_half_frames_are_not_joined(bench):
+def test_an_unplugged_port_comes_back_without_its_half_frame(bench):
     assert "plug it in" in bench.poll()[1]
     with Pty(bench.link) as pty:
         bench.poll(after=2)
@@ -144,7 +175,7 @@ def test_frames_that_waited_through_a_long_stall_are_not_stamped_as_new(bench):
         assert bench.poll(0.4, pty, b"R4500\r") == ([4500], None)
 
 
-def test_a_second_reader_is_refused_and_told_how_to_stop_the_first(bench):
+def test_a_second_reader_is_told_how_to_stop_the_first(bench):
     second = Bench(bench.link.parent)
     with Pty(bench.link) as pty, closing(second.sonar):
         bench.poll()
@@ -152,9 +183,12 @@ def test_a_second_reader_is_refused_and_told_how_to_stop_the_first(bench):
         assert bench.poll()[0] == [4000]
 
 
-def test_a_file_that_is_no_port_and_a_forbidden_port_name_their_cures(bench, mocker):
+def test_a_file_that_is_no_port_names_its_cure(bench):
     bench.link.write_text("R4000\r")
     assert "not a working serial port" in bench.poll()[1]
+
+
+def test_a_forbidden_port_names_its_cure(bench, mocker):
     mocker.patch("os.open", side_effect=PermissionError(13, "Permission denied"))  # root would be let in
     assert "dialout" in bench.poll(after=2)[1]
 

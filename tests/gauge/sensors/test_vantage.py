@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marigraph_gauge.sensors.davis import LOOP, LOOP2, PacketParser
+from marigraph_gauge.sensors.readings import Weather
 from marigraph_gauge.sensors.settings import WeatherSettings
 from marigraph_gauge.sensors.vantage import Dialogue, Vantage
-from marigraph_gauge.simulator.devices import Console, loop_packet
-from marigraph_gauge.simulator.player import Pty
+from marigraph_gauge.simulator.console import WeatherConsole
+from marigraph_gauge.simulator.encoding import loop_packet
+from marigraph_gauge.simulator.ports import Pty
 from sensors_support import MILD, Clock, capture, pieces, tcp_server
 from support import wait_for
 
@@ -29,7 +31,7 @@ NAMES = {
     "wind_mph": "wind",
     "wind_dir_deg": "direction",
     "rain_rate_clicks_per_h": "rain_rate",
-    "solar_Wm2": "sunshine",
+    "solar_Wm2": "solar_radiation",
     "day_rain_clicks": "day_rain",
     "wind_avg10_mph": "wind_10_minutes",
     "wind_avg2_mph": "wind_2_minutes",
@@ -69,7 +71,29 @@ def test_every_captured_packet_decodes_to_its_expected_values(data):
 def test_a_captured_packet_becomes_metric_weather_with_the_stations_own_pressure(data):
     packets = {found["name"]: found["hex"] for found in capture(data, "davis_loop.json")["packets"]}
     (packet,) = PacketParser().feed(bytes.fromhex(packets["loop2_no_uv_no_solar"]))
-    assert astuple(packet.weather()) == (16.28, 91, 988.32, 0.89, 1.79, 313, None)
+    assert astuple(packet.weather()) == (16.28, 91, 988.32, 0.89, 1.79, 313, None, None)
+
+
+def packet_by_the_manual(kind):
+    """Laid out from Davis's table of offsets, without the product's own table."""
+    body = bytearray(b"LOO" + b"\xff" * 92 + b"\n\r")
+    body[4] = kind
+    body[7:9] = (30_012).to_bytes(2, "little")  # sea-level pressure, in thousandths of an inch
+    body[12:14] = (-43).to_bytes(2, "little", signed=True)  # tenths of °F
+    body[14] = 10  # mph; this is also a line feed
+    body[16:18] = (269).to_bytes(2, "little")  # degrees; this begins with a carriage return
+    body[33] = 87
+    body[44:46] = (612).to_bytes(2, "little")
+    if kind == LOOP2:
+        body[22:24] = (25).to_bytes(2, "little")
+        body[67:69] = (29_589).to_bytes(2, "little")  # station pressure
+    return bytes(body) + crc_hqx(body, 0).to_bytes(2, "big")
+
+
+@pytest.mark.parametrize(("kind", "pressure", "gust"), [(LOOP, 1016.32, None), (LOOP2, 1002.0, 11.18)])
+def test_a_packet_laid_out_by_the_manual_becomes_metric_weather(kind, pressure, gust):
+    (packet,) = PacketParser().feed(b"\x06" + packet_by_the_manual(kind))
+    assert packet.weather() == Weather(-20.17, 87, pressure, 4.47, gust, 269, solar_radiation=612)
 
 
 def test_the_gust_is_in_whole_miles_an_hour():
@@ -77,7 +101,7 @@ def test_the_gust_is_in_whole_miles_an_hour():
 
 
 @pytest.mark.parametrize(("count", "celsius"), [(-105, -23.61), (-1, -17.83), (255, -3.61), (32767, None)])
-def test_frost_is_a_temperature_and_dashes_are_none(count, celsius):
+def test_only_dashes_are_no_temperature(count, celsius):
     weather = edited(12, "<h", count)
     assert weather.air_temperature == celsius
     assert bool(weather.fault) == (celsius is None)
@@ -90,10 +114,11 @@ def test_frost_is_a_temperature_and_dashes_are_none(count, celsius):
         (12, "<h", 1800, "air_temperature"),
         (33, "B", 130, "humidity"),
         (67, "<H", 3000, "pressure"),
+        (44, "<H", 5000, "solar_radiation"),
         (16, "<H", 400, "wind_direction"),
     ],
 )
-def test_an_impossible_value_is_dropped_and_the_rest_kept(offset, form, count, name):
+def test_an_impossible_value_is_dropped_alone(offset, form, count, name):
     weather = edited(offset, form, count)
     assert "impossible" in weather.fault
     assert replace(weather, fault=None) == replace(edited(12, "<h", 680), **{name: None})
@@ -126,33 +151,36 @@ def converse(console, seconds, spoil=lambda now, reply: reply):
 
 @pytest.mark.parametrize("old_firmware", [False, True])
 def test_the_stream_is_kept_up_for_an_hour_with_any_firmware(old_firmware):
-    times, commands = converse(Console(old_firmware=old_firmware), 3600)
+    times, commands = converse(WeatherConsole(old_firmware=old_firmware), 3600)
     assert max(after - before for before, after in itertools.pairwise([0, *times, 3600])) <= 3
     assert (b"LOOP 200\n" in commands) == old_firmware
 
 
 def test_old_firmware_that_ignores_lps_is_asked_for_loop_too():
-    times, _ = converse(Console(old_firmware=True), 30, lambda now, reply: reply.removeprefix(b"!"))
+    times, _ = converse(WeatherConsole(old_firmware=True), 30, lambda now, reply: reply.removeprefix(b"!"))
     assert times[0] < 10
 
 
 def test_a_hiccup_does_not_switch_to_sea_level_pressure():
-    _, commands = converse(Console(), 120, lambda now, reply: b"" if 20 < now < 60 and len(reply) > 2 else reply)
+    _, commands = converse(WeatherConsole(), 120, lambda now, reply: b"" if 20 < now < 60 and len(reply) > 2 else reply)
     assert len(commands) > 2
     assert set(commands) == {b"LPS 2 200\n"}
+
+
+def test_loop_packets_are_ignored_once_loop2_has_come():
     alternating = loop_packet(MILD, LOOP2) + loop_packet(replace(MILD, pressure=1013), LOOP)
     assert [round(weather.pressure) for weather in Dialogue().step(0, alternating)[1]] == [1002]
 
 
 @pytest.mark.parametrize("stray", [PACKET[:50], PACKET[50:], b"\n\r", b"\x18"])
 def test_stray_bytes_where_the_ack_is_due_cost_nothing(stray):
-    times, _ = converse(Console(), 10, lambda now, reply: reply.replace(b"\x06", stray + b"\x06", 1))
-    assert times == converse(Console(), 10)[0]
+    times, _ = converse(WeatherConsole(), 10, lambda now, reply: reply.replace(b"\x06", stray + b"\x06", 1))
+    assert times == converse(WeatherConsole(), 10)[0]
 
 
 def poll_until(vantage, clock, condition, meanwhile=lambda: None):
     def step():
-        clock.now += vantage.pause
+        clock.now += vantage.pause_s
         meanwhile()
         return [weather for weather in vantage.poll() if condition(weather)]
 
@@ -165,7 +193,7 @@ def test_a_console_that_falls_silent_or_is_unplugged_comes_back(tmp_path):
         for _ in range(2):
             poll_until(vantage, clock, lambda weather: "weather.port" in (weather.fault or ""))
             with Pty(link) as pty:
-                console = Console()
+                console = WeatherConsole()
 
                 def answer(weather=MILD, console=console, pty=pty):
                     pty.write(console.step(clock.now, pty.read(), weather))
@@ -174,7 +202,7 @@ def test_a_console_that_falls_silent_or_is_unplugged_comes_back(tmp_path):
                 assert poll_until(vantage, clock, lambda weather: not weather.fault, answer).air_temperature == 20
 
 
-def test_an_ip_logger_that_dribbles_is_late_and_resets_in_mid_packet():
+def test_an_ip_logger_is_read_despite_a_poor_connection():
     clock, clients = Clock(), itertools.count()
 
     def talk(channel):

@@ -10,10 +10,12 @@ from scipy.interpolate import PchipInterpolator
 from marigraph_gauge.config import load_config
 from marigraph_gauge.sensors import thermometer
 from marigraph_gauge.sensors.readings import Ranging, Weather
-from marigraph_gauge.sensors.station import Sensors
-from marigraph_gauge.simulator.devices import Devices, w1_slave
+from marigraph_gauge.sensors.threads import Sensors
+from marigraph_gauge.simulator.devices import Devices
+from marigraph_gauge.simulator.encoding import w1_slave
+from marigraph_gauge.simulator.housing import housing_temperature
 from marigraph_gauge.simulator.recorded import RecordedSea
-from marigraph_gauge.simulator.scenario import Period, Scenario, Tsunami
+from marigraph_gauge.simulator.scenario import Obstruction, Scenario, Tsunami
 from marigraph_gauge.simulator.world import World
 from sensors_support import simulator
 from support import run, wait_for
@@ -27,32 +29,89 @@ def ranges(scenario, start=START, seconds=600):
     return np.array([devices.ranges(second) for second in range(start, start + seconds)]).ravel()
 
 
-def test_a_second_is_the_same_however_it_is_reached_and_differs_by_seed():
-    scenario = Scenario(seed=1, waves=0.3, false_echoes=0.1)
+def test_a_second_is_the_same_however_it_is_reached():
+    scenario = Scenario(seed=1, waves=0.3, false_echoes=0.1, sun=10, clouds=0.3, longitude=180)
     assert (ranges(scenario, START - 2000, 2600)[-3600:] == ranges(scenario)).all()
+
+
+def test_another_seed_gives_other_readings():
     assert (ranges(Scenario(seed=2)) != ranges(Scenario(seed=1))).any()
 
 
-def test_the_sonar_is_misled_by_the_air_as_a_real_one_is():
-    still = {"still": True, "longitude": 0}
-    cold = ranges(Scenario(**still, air_temperature=5, compensation="fixed", assumed_temperature=20))
+def test_a_fixed_sonar_is_misled_by_cold_air():
+    cold = ranges(Scenario(still=True, air_temperature=5, compensation="fixed", assumed_temperature=20))
     assert cold.mean() == pytest.approx(5000 * np.sqrt(293.15 / 278.15), abs=8)
-    noon = START + 43_200
-    assert ranges(Scenario(**still, sun=10), noon).mean() - ranges(Scenario(**still), noon).mean() == pytest.approx(
-        85, 0.05
-    )
-    assert (ranges(Scenario(**still, sun=10)) == ranges(Scenario(**still))).all()
 
 
-def test_waves_tsunami_and_false_echoes_have_the_size_asked_for():
+def heating(scenario, start, seconds):
+    world = World(scenario)
+    times = np.arange(start, start + seconds + 1, 10.0)
+    air = world.atmosphere(times)
+    return housing_temperature(world, start, start + seconds) - air.air_temperature, air.wind_speed
+
+
+def noons():
+    days = [heating(Scenario(sun=10, longitude=0), START + day * 86_400 + 43_200, 0) for day in range(40)]
+    return np.array(days)[:, :, 0].T
+
+
+def test_a_clear_noon_in_a_moderate_breeze_warms_the_housing_as_asked():
+    warming, wind = noons()
+    assert warming[abs(wind - 4) < 1].mean() == pytest.approx(10, abs=1)
+
+
+def test_wind_cools_the_housing():
+    assert np.corrcoef(*noons())[0, 1] < -0.8
+
+
+def test_the_housing_is_at_the_airs_temperature_at_night():
+    assert abs(heating(Scenario(sun=10, longitude=0), START, 3600)[0]).max() < 0.2
+
+
+def test_the_housing_has_no_step_between_blocks():
+    devices = Devices(Scenario(sun=10, clouds=0.4, longitude=180))
+    assert abs(np.diff([devices.housing(second) for second in range(START, START + 7200, 10)])).max() < 0.1
+
+
+def test_a_warm_housing_lengthens_the_range():
+    sunny = Scenario(still=True, sun=10, longitude=180)
+    longer_mm = ranges(sunny).mean() - ranges(Scenario(still=True, longitude=180)).mean()
+    assert longer_mm == pytest.approx(8.6 * heating(sunny, START, 600)[0].mean(), rel=0.05)
+
+
+def test_clouds_hide_the_sun_for_about_the_share_asked_for():
+    times = START + 43_200 + np.add.outer(86_400 * np.arange(100), np.arange(-7200, 7200, 60)).ravel()
+    beam = World(Scenario(sun=10, clouds=0.3, longitude=0)).sunlight(times).beam
+    clear_beam = World(Scenario(sun=10, longitude=0)).sunlight(times).beam
+    assert np.mean(beam < clear_beam / 2) == pytest.approx(0.3, abs=0.08)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "is_reported"), [({"sun": 10}, True), ({"sun": 10, "solar_sensor": False}, False)]
+)
+def test_the_console_reports_the_sun_if_it_has_the_sensor(scenario, is_reported):
+    assert bool(Devices(Scenario(**scenario, longitude=180)).weather(START).solar_radiation) == is_reported
+
+
+def test_waves_have_the_significant_height_asked_for():
     times = START + np.arange(0, 7200, 0.5)
     assert 4 * World(Scenario(still=True, waves=0.6)).level(times).std() == pytest.approx(0.6, 0.05)
+
+
+def test_a_tsunamis_second_crest_has_the_height_asked_for():
+    times = START + np.arange(0, 7200, 0.5)
     wave = World(Scenario(still=True, tsunami=Tsunami(START + 600, 0.8, 900))).level(times)
     assert not wave[:1200].any()
     assert (wave.max(), times[wave.argmax()] - START) == pytest.approx((0.8, 600 + 1.25 * 900), 0.01)
+
+
+def test_false_echoes_are_half_lost_half_early():
     spoilt = ranges(Scenario(still=True, false_echoes=0.2))
     assert ((spoilt == 9999).mean(), (spoilt < 4900).mean()) == pytest.approx((0.1, 0.1), abs=0.02)
-    assert (ranges(Scenario(still=True, obstructions=(Period(START + 10, 30),))) < 4000).sum() == 180
+
+
+def test_an_obstruction_lasts_as_long_as_asked():
+    assert (ranges(Scenario(still=True, obstructions=(Obstruction(START + 10, 30),))) < 4000).sum() == 180
 
 
 def test_a_recorded_sea_is_scipys_pchip():
@@ -83,7 +142,7 @@ def table(path):
         return {datetime.fromisoformat(row["time"]).timestamp(): row for row in csv.DictReader(file)}
 
 
-def test_fast_time_delivers_every_frame_in_step_with_the_weather_and_the_truth(tmp_path):
+def test_fast_time_delivers_every_frame_in_step_with_the_truth(tmp_path):
     options = "--duration", "1h", "--waves", 0.5, "--air-temperature", -10, "--outage", "weather,10m,20m"
     with simulator(tmp_path, *FAST, *options, "--truth", tmp_path / "truth.csv") as process:
         readings = listen(tmp_path, START + 3600)
@@ -106,7 +165,7 @@ def test_time_waits_for_a_gauge_that_went_away(tmp_path):
     assert len({found.moment.boot for found in first + second if isinstance(found, Ranging)}) == 1
 
 
-def test_history_catches_up_with_the_clock_and_matches_the_hourly_past(tmp_path):
+def test_history_joins_the_hourly_past_to_the_present(tmp_path):
     with simulator(tmp_path, "--history", "30m", "--seed", 3, "--past", "3d", tmp_path / "past.csv"):
         times = echoes(listen(tmp_path, time.time() + 1))[:, 0]
     assert times[-1] <= time.time()
@@ -136,12 +195,14 @@ def test_a_sea_file_is_played_with_its_gaps_bridged(tmp_path):
         (["--outage", "radar,1m,1m"], "sonar, weather or housing"),
         (["--tsunami", "soon"], "such as"),
         (["--truth", "truth.csv"], "--duration"),
+        (["--start", "2026-01-01"], "--start needs --fast"),
+        (["--clouds", "0.5"], "--sun"),
         (["--waves", "nan"], "number"),
         (["--sea", "gauge.toml"], "gauge.toml"),
         ([], "not the simulator's"),
     ],
 )
-def test_a_mistake_gets_one_sentence_and_a_real_configuration_is_left_alone(tmp_path, options, cure):
+def test_a_mistake_gets_one_sentence_before_any_file_is_touched(tmp_path, options, cure):
     (tmp_path / "gauge.toml").write_text("station = 'real'\n")
     result = run("marigraph-gauge", "simulate", ".", *options, cwd=tmp_path, timeout=60)
     assert result.returncode

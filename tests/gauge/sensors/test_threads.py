@@ -6,7 +6,7 @@ import pytest
 from marigraph_core.errors import InputError
 from marigraph_gauge.config import load_config
 from marigraph_gauge.sensors.readings import Housing, Ranging, Weather
-from marigraph_gauge.sensors.station import Sensors
+from marigraph_gauge.sensors.threads import Sensors
 from sensors_support import simulator, tcp_server
 from support import wait_for
 
@@ -36,7 +36,15 @@ def test_every_device_is_read_from_the_simulator_in_real_time(tmp_path):
     assert ranges[0] == pytest.approx(4982, abs=50)  # the noise and the humidity are today's
 
 
-def test_the_loops_clock_runs_with_no_sonar_and_a_weather_station_that_hangs(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--fast"]], ids=["real time", "simulated time"])
+def test_readings_from_the_simulator_say_so(tmp_path, options):
+    readings = []
+    with simulator(tmp_path, *options), Sensors(load_config(tmp_path / "gauge.toml"), readings.append):
+        wait_for(lambda: any(ranging.simulated for ranging in of(Ranging, readings)))
+    assert False not in [ranging.simulated for ranging in of(Ranging, readings)]
+
+
+def test_the_loops_clock_runs_whatever_the_sensors_do(tmp_path):
     readings = []
     with tcp_server(lambda channel: channel.makefile().read()) as host:
         config = configure(tmp_path, f'[weather]\nsource = "weatherlink-live"\nhost = "{host}"')
@@ -56,7 +64,7 @@ def test_a_plain_station_loads_no_gpio_or_http_library(tmp_path):
 import pathlib, sys
 from marigraph_gauge.config import load_config
 from marigraph_gauge.pins import Pins
-from marigraph_gauge.sensors.station import Sensors
+from marigraph_gauge.sensors.threads import Sensors
 config = load_config(pathlib.Path("gauge.toml"))
 with Pins(config.pins), Sensors(config, id):
     print([name for name in sys.modules if "gpiozero" in name or "weatherlink" in name or "simulat" in name])
@@ -74,6 +82,7 @@ with Pins(config.pins), Sensors(config, id):
         ('[weather]\nsource = "weatherlink-live"\nhost = "http://console/"', "weather.host: write a name"),
         ('[weather]\nsource = "weatherlink-ip"\nhost = "console:99999"', "weather.host: write a name"),
         ("[pins]\nwatchdog = 9\nalert_relay = 9", "GPIO 9 has two jobs"),
+        ("[pins]\nrouter_restart_hours = 24", "needs router_power"),
         ("[pins]\nwatchdog = 40", "pins.watchdog should be less than or equal to 27"),
     ],
 )

@@ -1,0 +1,238 @@
+"""The factor that turns a reported range into a true one, for each interval."""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
+from marigraph_core.protocol.entries import INTERVAL_S, Setup
+from marigraph_core.quality import Reason
+from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
+from marigraph_gauge.compensation import uncertainty
+from marigraph_gauge.compensation.latest_weather import HOUSING, LONGEST_LIFETIME_S, LatestWeather
+from marigraph_gauge.compensation.sun_heating import SunHeating
+from marigraph_gauge.compensation.sun_position import elevation_sine
+from marigraph_gauge.compensation.thermal_lags import Exposure
+from marigraph_gauge.echoes import Interval
+from marigraph_gauge.sensors.readings import Housing, Weather
+
+logger = logging.getLogger(__name__)
+
+# When a source is lost or returns, the factor moves to its new value at this rate, so that it makes no step.
+SLEW_PER_INTERVAL = 4e-4 / SECONDS_PER_MINUTE * INTERVAL_S  # 2 mm a minute at 5 m
+LARGEST_GOOD_OFFSET = 2e-3  # Until the factor is this close, which is 1 cm at 5 m, a `fixed` sensor is uncorrected.
+LARGEST_GOOD_SUN_SIGMA_C = 2.0  # While measured sun leaves more doubt than this, a stock sensor is uncorrected.
+FALSE_WAVE_SIGMAS = 3.0
+PLAUSIBLE_FACTORS = (0.7, 1.3)
+# These stand in until the weather station has given them.
+USUAL_HUMIDITY = 75.0  # %, over the sea
+USUAL_WIND_M_S = 4.0
+UNKNOWN_ELEVATION_SINE = 0.8  # With no trusted clock, the sun is taken to be fairly high.
+
+
+class Conditions(NamedTuple):
+    """The weather in one interval, and what follows from it for the level."""
+
+    weather: Weather  # only what is fresh
+    housing_temperature: float | None
+    sound_factor: float  # true range over reported range
+    stale: bool  # The factor rests on old weather, or is still on its way to a new value.
+    jump: float  # the part of the factor that arrived in this interval, with the first weather
+    uncertainty: float | None  # of the level, in metres
+    uncorrected: bool  # An error of centimetres is known to be possible, so the level is suspect.
+    sensor_error: float  # the largest false wave that the sun may be making, in metres
+
+
+class _Sources(NamedTuple):
+    """Which of the temperatures that the correction needs are fresh."""
+
+    air: bool
+    housing: bool
+
+
+class Compensator:
+    """Keeps the latest weather, and corrects for the speed of sound in it.
+
+    Args:
+        has_weather_station: Whether one is configured.
+        latitude: Degrees north, for the sun's elevation.
+        longitude: Degrees east.
+    """
+
+    def __init__(self, has_weather_station: bool, latitude: float, longitude: float) -> None:
+        self.factor = 1.0
+        self._has_weather_station = has_weather_station
+        self._latitude = latitude
+        self._longitude = longitude
+        self._latest = LatestWeather()
+        self._sun = SunHeating()
+        self._sources: _Sources | None = None  # None until all of them have been fresh once
+        self._offset = 0.0  # of the factor from its target, while it slews
+
+    @property
+    def sun_heating_c(self) -> float | None:
+        """How much a stock sensor has been learned to gain in full sun, or None if that is not known."""
+        return self._sun.full_sun_heating_c
+
+    def note(self, reading: Weather | Housing, now: float) -> None:
+        """Take a reading that came at the monotonic time `now`."""
+        self._latest.note(reading, now)
+
+    def age(self, now: float) -> float | None:
+        """Return the seconds since the air's temperature last came, or None if it never has."""
+        return self._latest.age("air_temperature", now)
+
+    def is_fresh(self, now: float) -> bool:
+        """Whether the air's temperature is known."""
+        return "air_temperature" in self._latest.fresh(now)
+
+    def snapshot(self) -> dict[str, Any]:
+        """Return what should outlast a restart, as plain numbers."""
+        return {"factor": self.factor, "sun": self._sun.snapshot()}
+
+    def restore(self, state: dict[str, Any], factor: float | None = None) -> None:
+        """Go on from a snapshot. Its factor, or a later `factor`, is held until the weather comes.
+
+        A part that is missing or damaged starts afresh.
+        """
+        held = state.get("factor") if factor is None else factor
+        if isinstance(held, float | int) and PLAUSIBLE_FACTORS[0] < held < PLAUSIBLE_FACTORS[1]:
+            self.factor = held
+        try:
+            if "sun" in state:
+                self._sun.restore(state["sun"])
+        except (KeyError, TypeError, ValueError) as error:
+            logger.warning("What was learned about the sun cannot be used (%s), so it is learned again.", error)
+            self._sun = SunHeating()
+
+    def next_interval(self, setup: Setup, interval: Interval, now: float, utc: float | None) -> Conditions:
+        """Return the conditions in the next interval. Call it once for each, in order.
+
+        Args:
+            setup: How the sonar is wired.
+            interval: What the sonar saw, from which the sun's effect is learned.
+            now: The monotonic time.
+            utc: The interval's Unix time, or None if the clock is not trusted.
+        """
+        fresh = self._latest.fresh(now)
+        housing_c = fresh.pop(HOUSING, None)
+        weather = Weather(**fresh, fault=None)
+        sine = UNKNOWN_ELEVATION_SINE if utc is None else float(elevation_sine(utc, self._latitude, self._longitude))
+        air_age_s = self.age(now)
+        if air_age_s is None:
+            return self._without_air(setup, interval, weather, housing_c, sine)
+
+        air = Air(
+            self._latest.last("air_temperature", math.nan),
+            self._latest.last("humidity", USUAL_HUMIDITY),
+            self._latest.last("pressure", STANDARD_PRESSURE),
+        )
+        sources = _Sources(
+            air=weather.air_temperature is not None,
+            housing=housing_c is not None or setup.compensation != "housing",
+        )
+        if setup.compensation == "stock":
+            self._learn_sun(interval, air, weather.solar_radiation, sine)
+            assumed_c = air.temperature + self._sun.heating_c
+        elif setup.compensation == "fixed":
+            assumed_c = setup.assumed_temperature or 0.0
+        elif housing_c is not None and sources.air:
+            assumed_c = housing_c
+        else:
+            assumed_c = air.temperature  # With either thermometer lost, this is the best guess.
+        jump = self._move_factor(speed_ratio(air, assumed_c), sources)
+
+        per_degree = uncertainty.share_per_degree(air.temperature)
+        temperature_share = per_degree * self._temperature_sigma_c(setup, sources, air_age_s, sine)
+        humidity_share = uncertainty.UNMEASURED_HUMIDITY if self._latest.age("humidity", now) is None else 0.0
+        range_m = interval.range_mm / MILLIMETRES_PER_METRE if math.isfinite(interval.range_mm) else 0.0
+        swing_sigma_c = self._sun.swing_sigma_c if setup.compensation == "stock" else 0.0
+        return Conditions(
+            weather=weather,
+            housing_temperature=housing_c,
+            sound_factor=self.factor,
+            stale=not all(sources) or self._offset != 0,
+            jump=jump,
+            uncertainty=uncertainty.level_uncertainty(
+                interval, math.hypot(temperature_share, humidity_share, self._offset)
+            ),
+            uncorrected=self._is_uncorrected(setup, air_age_s),
+            sensor_error=FALSE_WAVE_SIGMAS * swing_sigma_c * per_degree * range_m,
+        )
+
+    def _without_air(
+        self, setup: Setup, interval: Interval, weather: Weather, housing_c: float | None, sine: float
+    ) -> Conditions:
+        """An earlier run's factor is held while a weather station is awaited, and dropped if there is none now."""
+        jump = 0.0 if self._has_weather_station else 1.0 - self.factor
+        self.factor += jump
+        share = uncertainty.uncorrected_share(setup.compensation, sine)
+        return Conditions(
+            weather=weather,
+            housing_temperature=housing_c,
+            sound_factor=self.factor,
+            stale=self._has_weather_station,
+            jump=jump,
+            uncertainty=uncertainty.level_uncertainty(interval, share),
+            uncorrected=self._has_weather_station and setup.compensation == "fixed",
+            sensor_error=0.0,
+        )
+
+    def _learn_sun(self, interval: Interval, air: Air, radiation: float | None, sine: float) -> None:
+        wind_speed = self._latest.last("wind_speed", USUAL_WIND_M_S)
+        self._sun.advance(interval.start, None if radiation is None else Exposure(radiation, wind_speed, sine))
+        if radiation is not None and interval.reason in (Reason.NONE, Reason.FEW_ECHOES):
+            range_mm = interval.range_mm * speed_ratio(air, air.temperature)
+            self._sun.learn(range_mm, uncertainty.share_per_degree(air.temperature))
+
+    def _move_factor(self, target: float, sources: _Sources) -> float:
+        """Follow `target`, but slew across a change of sources. Return the jump that the first weather makes."""
+        jump = 0.0
+        if self._sources is None and all(sources):
+            jump = target - self.factor
+            self._offset = 0.0
+        elif sources != self._sources:
+            self._offset = self.factor - target
+        if self._sources or all(sources):
+            self._sources = sources
+        self._offset -= math.copysign(min(abs(self._offset), SLEW_PER_INTERVAL), self._offset)
+        self.factor = round(target + self._offset, 6)
+        return jump
+
+    def _temperature_sigma_c(self, setup: Setup, sources: _Sources, air_age_s: float, sine: float) -> float:
+        if setup.compensation == "fixed":
+            drift_c = uncertainty.AIR_DRIFT_C_PER_HOUR * air_age_s / SECONDS_PER_HOUR
+            return math.hypot(uncertainty.MEASURED_AIR_C, min(drift_c, uncertainty.UNMEASURED_AIR_C))
+        if setup.compensation == "housing" and all(sources):
+            return uncertainty.MEASURED_AIR_C
+        if setup.compensation == "stock" and self._sun.is_measured:
+            return math.hypot(uncertainty.SHADED_HOUSING_C, self._sun.sigma_c)
+        return uncertainty.unmeasured_housing_c(sine)
+
+    def _is_uncorrected(self, setup: Setup, air_age_s: float) -> bool:
+        if setup.compensation == "fixed":
+            return air_age_s > LONGEST_LIFETIME_S or abs(self._offset) > LARGEST_GOOD_OFFSET
+        return setup.compensation == "stock" and self._sun.is_measured and self._sun.sigma_c > LARGEST_GOOD_SUN_SIGMA_C
+
+
+def speed_ratio(air: Air, assumed_c: float) -> float:
+    """Return true range over reported range, for a sonar that assumed dry air at `assumed_c`."""
+    return sound_factor("housing", air, assumed_c)
+
+
+class Compensation(Compensator):  # TEMPORARY ALIAS
+    def __init__(self, has_weather_station: bool) -> None:
+        super().__init__(has_weather_station, 0.0, 0.0)
+        self._uncorrected = False
+
+    def start_from(self, factor: float) -> None:
+        self.factor = factor
+
+    def lacks_the_air(self, setup: Setup, now: float) -> bool:
+        return self._uncorrected
+
+    def next_interval(self, setup: Setup, now: float) -> Conditions:  # type: ignore[override]
+        nothing = Interval(now, math.nan, 0, 0, math.nan, Reason.NO_DATA)
+        conditions = super().next_interval(setup, nothing, now, None)
+        self._uncorrected = conditions.uncorrected and setup.compensation == "fixed"
+        return conditions
