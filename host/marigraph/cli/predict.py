@@ -1,15 +1,17 @@
+"""`marigraph predict`: tide tables, levels and datums from harmonic constants."""
+
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from marigraph.cli._datums import epoch_option, print_datums
 from marigraph.cli._options import READER_OPTIONS, json_option, local_option, output_option, plot_option
-from marigraph.cli._show import print_json, print_table
-from marigraph.cli.tides import print_datums
+from marigraph.cli._show import print_json, print_notes, print_table
 from marigraph_core.commands import INPUT_FILE, MOMENT, Moment
 from marigraph_core.errors import InputError
 
@@ -18,20 +20,22 @@ if TYPE_CHECKING:
 
     from marigraph.tides import Tide
 
-MOST_YEARS = 200
-MOST_PRINTED, MOST_WRITTEN = 600_000, 50_000_000  # rows
-ROWS_AT_ONCE = 500_000
+DEFAULT_DAYS = 7
+MOST_DAYS = 73_000
+MOST_PRINTED_ROWS = 600_000
+MOST_WRITTEN_ROWS = 50_000_000
 
 
 @click.command(epilog="Example: marigraph predict tide.json --start 2027-06-01 --days 30 --local Europe/Bucharest")
 @click.argument("file", type=INPUT_FILE)
 @click.option("--start", type=MOMENT, help="Such as 2027-06-01T12:00, in the --local zone.  [default: today]")
 @click.option("--end", type=MOMENT, help="A date is included whole.")
-@click.option("--days", type=click.IntRange(1, 365 * MOST_YEARS), help="In place of --end.  [default: 7]")
+@click.option("--days", type=click.IntRange(1, MOST_DAYS), help="In place of --end.  [default: 7]")
 @click.option("--every", metavar="STEP", help="Give levels at this step, such as 6min or 1h, not high and low waters.")
 @local_option
 @click.option("--datum", metavar="NAME", help="Count levels from this datum, such as MLLW, LAT or MSL.")
 @click.option("--datums", "list_datums", is_flag=True, help="List the datums instead.")
+@epoch_option
 @click.option("--unit", type=READER_OPTIONS["unit"]["type"], help="Of a table's amplitudes, if it does not say.")
 @click.option("--timezone", metavar="ZONE", help="Of a table's phases, if it does not say.")
 @output_option("Write the table to a .csv file, or levels to a .nc file.")
@@ -46,6 +50,7 @@ def command(
     zone: tzinfo,
     datum: str | None,
     list_datums: bool,
+    epoch: str | None,
     unit: str | None,
     timezone: str | None,
     output: Path | None,
@@ -61,37 +66,30 @@ def command(
 
     first, last = _period(start, end, days, zone)
     tide = load_tide(file, unit=unit, timezone=timezone)
-    tide = tide.above(datum) if datum else tide
+    if datum:
+        tide = tide.above(datum, epoch)
     about = {"station": tide.station, "datum": tide.datum}
-    if every:
-        tables = _levels(
-            tide, first, last, _step(every, last - first, MOST_WRITTEN if output and not as_json else MOST_PRINTED)
-        )
+    is_printed = as_json or not output
+    levels = _levels(tide, first, last, every, is_printed) if every else None
     if plot:
         plot_prediction(tide, first, last, zone, plot)
-
     if list_datums:
-        datums = tide.datums()
-        if output:
-            write(pd.DataFrame({"name": [*datums], "level": [*datums.values()]}).round(4), output)
-        if as_json:
-            print_json(about | {"datums": datums, "modelled_datums": tide.modelled(datums)})
-        elif not output:
-            print_datums(tide, datums)
+        _show_datums(tide, epoch, about, output, as_json)
         return
 
-    if not every:
-        tables = iter([tide.high_and_low_waters(first, last).round(3)])
-    if as_json or not output:
-        tables = iter([table := pd.concat(tables)])
+    tables: Iterable[pd.DataFrame] = levels or [tide.high_and_low_waters(first, last).round(3)]
+    if is_printed:
+        table = pd.concat(tables)
+        tables = [table]
     if output:
-        count = write((_for_file(part, about, None if zone == UTC else zone) for part in tables), output)
+        count = write((_for_file(part, about, zone) for part in tables), output)
         click.echo(f"Wrote {count:,} rows to {output}.", err=True)
     if as_json:
         rows = table.tz_convert(zone).reset_index().to_dict("records")
         print_json(about | {"levels" if every else "high_and_low_waters": rows})
     elif not output:
         _print(table, tide, zone)
+    print_notes(tide.notes)
 
 
 def _period(
@@ -99,46 +97,48 @@ def _period(
 ) -> tuple[pd.Timestamp, pd.Timestamp]:
     import pandas as pd
 
+    from marigraph.tides.prediction_tables import check_period
+
     if end and days:
         raise InputError("--end and --days both say when to stop: give one of them.")
     begins = start.first if start else datetime.combine(datetime.now(zone), time())
-    period = Moment(begins, end.after if end else begins + timedelta(days or 7))
-    first, last = period.start(zone), period.end(zone)
-    if last <= first or last.year - first.year > MOST_YEARS or last.year > 2250:
-        raise InputError(
-            f"The end must follow --start (today, by default) by at most {MOST_YEARS} years, and be before 2251."
-        )
-    return pd.Timestamp(first), pd.Timestamp(last)
+    period = Moment(begins, end.after if end else begins + timedelta(days or DEFAULT_DAYS))
+    check_period(period.start(zone), period.end(zone))
+    return pd.Timestamp(period.start(zone)), pd.Timestamp(period.end(zone))
 
 
-def _step(text: str, span: pd.Timedelta, most_rows: int) -> pd.Timedelta:
-    import pandas as pd
+def _levels(
+    tide: Tide, first: pd.Timestamp, last: pd.Timestamp, every: str, is_printed: bool
+) -> Iterator[pd.DataFrame]:
+    from marigraph.tides.prediction_tables import parse_step, predicted_levels
 
-    try:
-        step = pd.Timedelta(text)
-    except (ValueError, OverflowError):
-        step = pd.Timedelta(0)
-    if not step >= pd.Timedelta(seconds=1):
-        raise InputError(f"--every cannot be {text!r}: give a step of a second or more, such as 6min or 1h.")
-    if span / step > most_rows:
-        cure = "a longer step, fewer days, or -o FILE" if most_rows == MOST_PRINTED else "a longer step or fewer days"
+    step = parse_step(every)
+    most_rows = MOST_PRINTED_ROWS if is_printed else MOST_WRITTEN_ROWS
+    if (last - first) / step > most_rows:
+        cure = "a longer step, fewer days, or -o FILE" if is_printed else "a longer step or fewer days"
         raise InputError(f"That would be more than {most_rows:,} rows: give {cure}.")
-    return step
+    return predicted_levels(tide, first, last, step)
 
 
-def _levels(tide: Tide, first: pd.Timestamp, last: pd.Timestamp, step: pd.Timedelta) -> Iterator[pd.DataFrame]:
+def _show_datums(
+    tide: Tide, epoch: str | None, about: dict[str, str | None], output: Path | None, as_json: bool
+) -> None:
     import pandas as pd
 
-    count = -((first - last) // step)
-    for done in range(0, count, ROWS_AT_ONCE):
-        times = pd.date_range(first + done * step, periods=min(ROWS_AT_ONCE, count - done), freq=step, name="time")
-        table = tide.predict(times).round(4).to_frame("level")
-        yield table if tide.bed is None else table.assign(dry=table["level"] < tide.bed)
+    from marigraph.formats import write
+
+    datums = tide.datums(epoch)
+    if output:
+        write(pd.DataFrame({"name": [*datums], "level": [*datums.values()]}).round(4), output)
+    if as_json:
+        print_json(about | {"datums": datums, "modelled_datums": tide.modelled(datums)})
+    elif not output:
+        print_datums(tide, datums, epoch)
 
 
-def _for_file(table: pd.DataFrame, about: dict[str, str | None], zone: tzinfo | None) -> pd.DataFrame:
+def _for_file(table: pd.DataFrame, about: dict[str, str | None], zone: tzinfo) -> pd.DataFrame:
     """A file's `time` is always UTC, so a chosen zone gets a column of its own."""
-    if zone:
+    if zone != UTC:
         table = table.assign(local=_clock_times(table, zone, "s"))
     table.attrs = {name: text for name, text in about.items() if text}
     return table

@@ -1,3 +1,5 @@
+"""`marigraph tides`: harmonic analysis of a record."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -5,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from marigraph.cli._datums import epoch_option, print_datums
 from marigraph.cli._options import (
     Source,
     json_option,
@@ -14,7 +17,7 @@ from marigraph.cli._options import (
     reads_levels,
     station_latitude,
 )
-from marigraph.cli._show import print_json, print_table, progress
+from marigraph.cli._show import print_json, print_notes, print_table, progress
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
 
 if TYPE_CHECKING:
@@ -25,10 +28,12 @@ if TYPE_CHECKING:
 @reads_levels
 @latitude_option
 @click.option("--constituents", metavar="M2,S2,...", help="Fit exactly these, in place of those the record supports.")
-@click.option("--infer/--no-infer", default=True, help="Tie lines that a short record cannot separate to neighbours.")
-@click.option("--infer-from", type=INPUT_FILE, help="Take those ties from a nearby station's fit or constants.")
+@click.option("--infer/--no-infer", default=True, help="Infer constituents that a short record cannot separate.")
+@click.option("--infer-from", type=INPUT_FILE, help="Take their ratios from a nearby station's fit or constants.")
 @click.option("--robust/--no-robust", default=True, help="Give outliers no weight.")
 @click.option("--bed-level", type=float, metavar="METRES", help="Where the harbour dries, if that is not found.")
+@click.option("--averaged-over", metavar="STEP", help="Correct for levels that are plain means, such as over 1h.")
+@epoch_option
 @output_option("Save the fit as JSON, for marigraph predict.")
 @click.option("--surge", "surge_file", type=OUTPUT_FILE, help="Write level, tide and surge at each reading.")
 @click.option("--skew-surge", "skew_file", type=OUTPUT_FILE, help="Write the skew surge of each high water.")
@@ -42,6 +47,8 @@ def command(
     infer_from: Path | None,
     robust: bool,
     bed_level: float | None,
+    averaged_over: str | None,
+    epoch: str | None,
     output: Path | None,
     surge_file: Path | None,
     skew_file: Path | None,
@@ -50,7 +57,7 @@ def command(
 ) -> None:
     """Find the tidal constants and datums of a record of levels."""
     from marigraph.formats import write
-    from marigraph.tides import fit_tide, load_tide, skew_surges, surge
+    from marigraph.tides import fit_tide, load_tide, observed_datums, skew_surges, surge
     from marigraph.tides.plots import plot_fit
     from marigraph.trends import without_steps
 
@@ -60,9 +67,17 @@ def command(
         click.echo(f"The level steps by {size:+.2f} m near {time:%Y-%m-%d}: moved earlier levels to match.", err=True)
     names = None if constituents is None else constituents.replace(",", " ").split()
     with progress("Fitting"):
-        latitude = station_latitude(latitude, levels)
-        tide = fit_tide(levels, latitude, constituents=names, infer=nearby, robust=robust, bed_level=bed_level)
-        datums = tide.datums()
+        tide = fit_tide(
+            levels,
+            station_latitude(latitude, levels),
+            constituents=names,
+            infer=nearby,
+            robust=robust,
+            bed_level=bed_level,
+            averaged_over=averaged_over,
+        )
+        datums = tide.datums(epoch)
+        observed = observed_datums(levels, tide, epoch)
     if output:
         tide.save(output)
     if surge_file or plot:
@@ -76,11 +91,19 @@ def command(
         write(skew_surges(levels, tide).round(dict.fromkeys(("tide", "level", "skew_surge"), 4)), skew_file)
 
     if as_json:
-        print_json(tide.to_dict() | {"datums": datums, "modelled_datums": tide.modelled(datums)})
+        about_datums = {
+            "datums": datums,
+            "modelled_datums": tide.modelled(datums),
+            "observed_datums": observed and observed.to_dict(),
+        }
+        print_json(tide.to_dict() | about_datums)
     else:
         _print_fit(tide)
         click.echo()
-        print_datums(tide, datums)
+        print_datums(tide, datums, epoch, observed)
+    if epoch and not observed:
+        print_notes([f"No whole tide was measured in {epoch}, so there are no observed datums."])
+    print_notes(tide.notes)
 
 
 def _print_fit(tide: Tide) -> None:
@@ -93,24 +116,15 @@ def _print_fit(tide: Tide) -> None:
     )
     rows = [
         (
-            line["name"],
-            f"{1 / line['frequency']:.3f}",
-            f"{line['amplitude']:.4f}",
-            f"{line['amplitude_ci']:.4f}",
-            f"{line['phase']:.2f}",
-            f"{line['phase_ci']:.2f}",
-            "inferred" if line["inferred"] else "",
+            row["name"],
+            f"{1 / row['frequency']:.3f}",
+            f"{row['amplitude']:.4f}",
+            f"{row['amplitude_ci']:.4f}",
+            f"{row['phase']:.2f}",
+            f"{row['phase_ci']:.2f}",
+            "inferred" if row["inferred"] else "",
         )
-        for line in tide.to_dict()["constituents"]
+        for row in tide.to_dict()["constituents"]
     ]
     header = "Name", "Period (h)", "Amplitude (m)", "± 95%", "Phase (°)", "± 95%", ""
     print_table(header, rows, title="Constituents, with Greenwich phases")
-
-
-def print_datums(tide: Tide, datums: dict[str, float]) -> None:
-    notes = dict.fromkeys(tide.modelled(datums), "modelled: the harbour dries")
-    notes |= dict.fromkeys(tide.published_datums, "published")
-    rows = [(name, level, notes.get(name, "")) for name, level in datums.items()]
-    print_table(("Datum", "Level (m)", ""), rows, title=f"Datums above {tide.zero}")
-    if tide.analysis and (days := (tide.analysis.end - tide.analysis.start).days + 1) < 347:
-        click.echo(f"These rest on {days} days, and so on that season's mean level: a year makes them sure.", err=True)

@@ -3,140 +3,234 @@
 Each later part corrects those before it, and counts only as far as it has helped on hours that it did not learn from.
 """
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
 import numpy as np
 
 from marigraph.forecast import storage
-from marigraph.forecast.base import Forecaster, Trial, thinned
+from marigraph.forecast.base import Forecaster, Hindcasts
 from marigraph.forecast.blend import Blend
-from marigraph.forecast.committee import KINDS, SHOWN, Committee
-from marigraph.forecast.features import INSTRUMENTS, SEA, YEARS, Features, chunks, daily_weather, describe
-from marigraph.forecast.record import HORIZON, YEAR, Array, Record, ahead
+from marigraph.forecast.ensemble import HEAD_COUNT, Ensemble
+from marigraph.forecast.features import INSTRUMENTS, Features, FeatureSet, Group
+from marigraph.forecast.history import HourlyArrays
+from marigraph.forecast.hours import HORIZON, Array
+from marigraph.forecast.residuals import ResidualSeries
 from marigraph.forecast.ridge import Ridge
+from marigraph.forecast.windows import chunks, following
+from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
 
 # Hours of examples before each part is tried. Features that span months wait longest: on a short record the tide has
-# been fitted to them, so they would pass every trial and then fail.
-RIDGE_AFTER, NETWORKS_AFTER, YEARS_AFTER = 75 * 24, 1.5 * YEAR, 3 * YEAR
-NOTABLE = 0.01  # the share of the squared error that a part must remove to be named
-FOLDS, RUN = 3, 1500  # the history is dealt into folds in runs of at most so many hours
+# been fitted to them, so they would pass cross-validation and then fail.
+_HOURS_FOR_REGRESSION = 75 * HOURS_PER_DAY
+_HOURS_FOR_NETWORKS = 1.5 * HOURS_PER_YEAR
+_HOURS_FOR_LONG_TERM_FEATURES = 3 * HOURS_PER_YEAR
+_HOURS_FOR_INSTRUMENT = 30 * HOURS_PER_DAY
+# With fewer examples a network's result depends on its seed, so one is trained for each fold, and they are averaged.
+_HOURS_FOR_ONE_MEMBER = 6 * HOURS_PER_YEAR
+
+_FOLDS = 3
+_LONGEST_BLOCK_H = 1500  # The history is dealt into folds in blocks.
+_BLOCKS_PER_HELD_OUT_BLOCK = 6  # for a single member
+_MOST_CACHED_BLOCKS = 72  # The features of more are computed twice, or decades would take too much memory.
+_LEAST_NAMED_GAIN = 0.01  # the share of the squared error that a part must remove to be named in `method`
+_LEADS_SHOWN_TO_NETWORKS = np.array([1, 2, 3, 6, 12, 24, 48, 72])
+
+# `update` fits afresh when the history has grown by these shares. A young gauge's tide improves by the day.
+_GROWTH_WITH_REGRESSION = 0.1
+_GROWTH_WITH_LONG_HISTORY = 0.5
+_LONG_HISTORY_H = 8 * HOURS_PER_YEAR
+
+
+@dataclass
+class _Corrector:
+    """The learned parts, which correct the spectral forecast."""
+
+    feature_set: FeatureSet
+    ridge: Ridge
+    blend: Blend
+    ensemble: Ensemble | None
+
+
+@dataclass(frozen=True)
+class _CrossValidation:
+    """The regression, and its forecasts of each block from the other folds. Arrays have one row for each example."""
+
+    ridge: Ridge
+    spectral_errors: Array
+    corrections: Array
+    network_inputs: Array | None
 
 
 class DefaultForecaster(Forecaster):
-    ridge: Ridge | None = None
-    committee: Committee | None = None
-    blend: Blend
-    daily: Array  # the weather's usual course through the day
-    groups: Array  # of the features that the regression uses
+    """The forecaster that `forecaster("default", latitude)` makes."""
+
+    _corrector: _Corrector | None = None
 
     @property
     def method(self) -> str:
-        if not self.ridge:
+        if not self._corrector:
             return "spectrum"
-        linear, whole = self.blend.gain(1), self.blend.gain(1 + len(KINDS))
-        return "networks" if whole - linear > NOTABLE else "regression" if linear > NOTABLE else "spectrum"
+        linear_gain = self._corrector.blend.gain(1)
+        if self._corrector.blend.gain(1 + HEAD_COUNT) - linear_gain > _LEAST_NAMED_GAIN:
+            return "networks"
+        return "regression" if linear_gain > _LEAST_NAMED_GAIN else "spectrum"
 
-    def outgrown(self, known_hours: int) -> bool:
-        # A young gauge's tide improves by the day, and is fitted in a moment.
-        growth = self.growth if self.committee else 0.1 if self.ridge else 0
-        return known_hours > self.fitted_hours * (1 + growth)
+    def needs_refit(self, history: HourlyArrays) -> bool:
+        if not self._corrector:
+            return history.level_count > self.fitted_hours
+        if not set(_instruments_in(history.fitted_part())) <= set(self._corrector.feature_set.groups):
+            return True
+        growth = self.growth if self._corrector.ensemble else _GROWTH_WITH_REGRESSION
+        if self.fitted_hours >= _LONG_HISTORY_H:
+            growth = _GROWTH_WITH_LONG_HISTORY
+        return history.level_count > self.fitted_hours * (1 + growth)
 
-    def learn(self, record: Record) -> Trial:
-        self.ridge = self.committee = None
-        rows = record.examples()
-        rows = rows[rows >= len(self.surge.weights)]
-        if len(rows) < RIDGE_AFTER:
-            rows = np.flatnonzero(record.trainable)[24:]
-            rows = rows[thinned(len(rows))]
-            return Trial(rows, self.points(record, rows))
+    def learn(self, series: ResidualSeries) -> Hindcasts:
+        self._corrector = None
+        rows = series.training_rows()
+        rows = rows[rows >= self.spectrum.memory_h]
+        if len(rows) < _HOURS_FOR_REGRESSION:
+            rows = np.flatnonzero(series.trainable)[HOURS_PER_DAY:]
+            rows = rows[Hindcasts.subsample(len(rows))]
+            return Hindcasts(rows, self.points(series, rows))
 
-        self.daily = daily_weather(record)
-        self.groups = np.array([SEA, *INSTRUMENTS, *[YEARS] * (len(rows) >= YEARS_AFTER)])
-        runs = chunks(rows, min(len(rows) // (3 * FOLDS) + 1, RUN))
-        folds = np.concatenate([np.full(len(rows[run]), number % FOLDS) for number, run in enumerate(runs)])
-        tried = thinned(len(rows))
-        errors, linear, inputs = self._regress(record, rows, runs)
-        corrections = linear[None, tried]
-        base = self.surge.points(record, rows[tried])
-        if len(rows) >= NETWORKS_AFTER:
-            self.committee = Committee.train(inputs, errors, folds)
-            learned = np.empty((len(KINDS), *base.shape), np.float32)
-            for fold in range(FOLDS):
-                held = folds[tried] == fold
-                learned[:, held] = self.committee(inputs[tried][held], fold)
-            corrections = np.concatenate([corrections, learned])
-        self.blend = Blend.of(corrections, ahead(record.residual, rows[tried]) - base, min(len(rows) / 2, YEAR))
-        return Trial(rows[tried], base + self.blend(corrections))
+        groups = [Group.SEA, *_instruments_in(series.history)]
+        if len(rows) >= _HOURS_FOR_LONG_TERM_FEATURES:
+            groups.append(Group.LONG_TERM)
+        feature_set = FeatureSet.for_history(series.history, groups)
+        blocks = chunks(rows, min(len(rows) // (3 * _FOLDS) + 1, _LONGEST_BLOCK_H))
+        validation = self._cross_validate(series, rows, blocks, feature_set)
+        ensemble, judged, corrections = _train_networks(validation, blocks)
+        evidence_h = min(len(rows) / 2, HOURS_PER_YEAR)
+        blend = Blend.from_forecasts(corrections, validation.spectral_errors[judged], evidence_h)
+        self._corrector = _Corrector(feature_set, validation.ridge, blend, ensemble)
 
-    def _regress(self, record: Record, rows: Array, runs: list[slice]) -> tuple[Array, Array, Array]:
-        """Fit the regression. Return its errors, its held-out forecasts, and the networks' inputs."""
-        sums = []
-        errors, held_out = np.empty((2, len(rows), HORIZON), np.float32)
-        for number, run in enumerate(runs):
-            features = describe(record, rows[run], self.surge, self.daily)
-            errors[run] = ahead(record.residual, rows[run]) - self.surge.points(record, rows[run])
-            part = Ridge.of(features.linear, errors[run])
-            if number < FOLDS:
-                sums.append(part)
-            else:
-                sums[number % FOLDS] += part
-        self.ridge = reduce(add, sums)
-        others = [reduce(add, sums[:fold] + sums[fold + 1 :]) for fold in range(len(sums))]
-        inputs = np.empty((len(rows), features.recent.shape[1] + len(SHOWN)), np.float32)
-        for number, run in enumerate(runs):
-            # Made again: kept for decades, they would be most of the memory that a fit takes.
-            features = describe(record, rows[run], self.surge, self.daily)
-            held_out[run] = others[number % FOLDS](features, self.groups)
-            errors[run] -= self.ridge(features, self.groups)
-            inputs[run] = _shown(features.recent, ahead(record.residual, rows[run]) - errors[run], record, rows[run])
-        return errors, held_out, inputs
+        # The networks were trained on the rows that were not judged. There the regression's errors stand in for
+        # theirs, made smaller by as much as the networks gained on the judged rows.
+        sample = np.arange(len(rows))[Hindcasts.subsample(len(rows))]
+        errors = validation.spectral_errors[sample]
+        is_judged = np.isin(sample, judged)
+        errors[is_judged] -= blend.combine(corrections[:, np.searchsorted(judged, sample[is_judged])])
+        shrinkage = np.sqrt(blend.remaining_variance(len(corrections)) / blend.remaining_variance(1))
+        errors[~is_judged] -= blend.weights[:, 0] * validation.corrections[sample[~is_judged]]
+        errors[~is_judged] *= shrinkage
+        return Hindcasts(rows[sample], following(series.residual, rows[sample]) - errors)
 
-    def points(self, record: Record, rows: Array) -> Array:
-        points = np.empty((len(rows), HORIZON))
-        for run in chunks(rows):
-            points[run] = self.surge.points(record, rows[run])
-            if self.ridge:
-                points[run] += self.blend(self._corrections(self.ridge, record, rows[run], points[run])[1])
-        return points
+    def _cross_validate(
+        self, series: ResidualSeries, rows: Array, blocks: list[slice], feature_set: FeatureSet
+    ) -> _CrossValidation:
+        has_networks = len(rows) >= _HOURS_FOR_NETWORKS
+        errors = np.empty((len(rows), HORIZON), np.float32)
+        cached: dict[int, Features] = {}
+        by_fold: dict[int, Ridge] = {}
+        for number, block in enumerate(blocks):
+            is_cached = number < _MOST_CACHED_BLOCKS
+            features = feature_set.compute(series, rows[block], self.spectrum, has_networks and is_cached)
+            if is_cached:
+                cached[number] = features
+            errors[block] = following(series.residual, rows[block]) - self.spectrum.predict(series, rows[block])
+            sums = Ridge.from_examples(features.regression, errors[block])
+            fold = number % _FOLDS
+            by_fold[fold] = by_fold[fold] + sums if fold in by_fold else sums
 
-    def adapt(self, record: Record, rows: Array) -> Array:
-        points, fit = np.empty((len(rows), HORIZON)), np.isin(rows, record.examples())
-        for run in chunks(rows):
-            points[run] = base = self.surge.points(record, rows[run])
-            if self.ridge:
-                features, corrections = self._corrections(self.ridge, record, rows[run], base)
-                points[run] += self.blend(corrections)
-                if (kept := fit[run]).any():
-                    errors = (ahead(record.residual, rows[run]) - base)[kept]
-                    self.ridge += Ridge.of(features.linear[kept], errors)
-                    self.blend += Blend.of(corrections[:, kept], errors, len(errors))
-        return points
+        without_fold = {fold: reduce(add, (by_fold[other] for other in by_fold if other != fold)) for fold in by_fold}
+        corrections = np.empty_like(errors)
+        network_inputs = []
+        for number, block in enumerate(blocks):
+            features = cached.pop(number, None) or feature_set.compute(series, rows[block], self.spectrum, has_networks)
+            corrections[block] = without_fold[number % _FOLDS].predict(features, feature_set.group_of_feature)
+            if has_networks:
+                linear_forecasts = following(series.residual, rows[block]) - errors[block] + corrections[block]
+                network_inputs.append(_network_inputs(features, linear_forecasts, series.residual[rows[block]]))
+        inputs = np.vstack(network_inputs) if has_networks else None
+        return _CrossValidation(without_fold[0] + by_fold[0], errors, corrections, inputs)
 
-    def _corrections(self, ridge: Ridge, record: Record, rows: Array, base: Array) -> tuple[Features, Array]:
-        features = describe(record, rows, self.surge, self.daily)
-        linear = ridge(features, self.groups)
-        if not self.committee:
+    def points(self, series: ResidualSeries, rows: Array) -> Array:
+        forecasts = np.empty((len(rows), HORIZON))
+        for chunk in chunks(rows):
+            forecasts[chunk] = self.spectrum.predict(series, rows[chunk])
+            if self._corrector:
+                _, corrections = self._corrections(self._corrector, series, rows[chunk], forecasts[chunk])
+                forecasts[chunk] += self._corrector.blend.combine(corrections)
+        return forecasts
+
+    def adapt(self, series: ResidualSeries, rows: Array) -> Array:
+        corrector = self._corrector
+        if not corrector:
+            return self.points(series, rows)
+        forecasts = np.empty((len(rows), HORIZON))
+        is_example = np.isin(rows, series.training_rows())
+        for chunk in chunks(rows):
+            spectral = self.spectrum.predict(series, rows[chunk])
+            features, corrections = self._corrections(corrector, series, rows[chunk], spectral)
+            forecasts[chunk] = spectral + corrector.blend.combine(corrections)
+            kept = is_example[chunk]
+            if kept.any():
+                errors = (following(series.residual, rows[chunk]) - spectral)[kept].astype(np.float32)
+                corrector.ridge += Ridge.from_examples(features.regression[:, kept], errors)
+                corrector.blend += Blend.from_forecasts(corrections[:, kept], errors, len(errors))
+        return forecasts
+
+    def _corrections(
+        self, corrector: _Corrector, series: ResidualSeries, rows: Array, spectral: Array
+    ) -> tuple[Features, Array]:
+        """Return the features, and each part's correction of the spectral forecast as parts by rows by leads."""
+        features = corrector.feature_set.compute(series, rows, self.spectrum, corrector.ensemble is not None)
+        linear = corrector.ridge.predict(features, corrector.feature_set.group_of_feature)
+        if not corrector.ensemble:
             return features, linear[None]
-        return features, np.concatenate(
-            [linear[None], self.committee(_shown(features.recent, base + linear, record, rows))]
-        )
+        inputs = _network_inputs(features, spectral + linear, series.residual[rows])
+        return features, np.concatenate([linear[None], corrector.ensemble.predict(inputs)])
 
     def arrays(self) -> dict[str, Array]:
-        if not self.ridge:
-            return {}
-        parts = {"ridge": self.ridge, "blend": self.blend, "committee": self.committee}
-        own = {"features": {"daily": self.daily, "groups": self.groups}}
-        return storage.flat(own | {name: storage.fields(part) for name, part in parts.items() if part})
+        parts = vars(self._corrector) if self._corrector else {}
+        return storage.flatten({name: storage.to_fields(part) for name, part in parts.items() if part})
 
     def restore(self, arrays: dict[str, Array]) -> None:
-        parts = storage.nested(arrays)
+        parts = storage.nest(arrays)
         if parts:
-            self.daily, self.groups = parts["features"]["daily"], parts["features"]["groups"]
-            self.ridge, self.blend = storage.build(Ridge, parts["ridge"]), storage.build(Blend, parts["blend"])
-            self.committee = storage.build(Committee, parts["committee"]) if "committee" in parts else None
+            self._corrector = _Corrector(
+                feature_set=storage.from_fields(FeatureSet, parts["feature_set"]),
+                ridge=storage.from_fields(Ridge, parts["ridge"]),
+                blend=storage.from_fields(Blend, parts["blend"]),
+                ensemble=storage.from_fields(Ensemble, parts["ensemble"]) if "ensemble" in parts else None,
+            )
 
 
-def _shown(recent: Array, linear: Array, record: Record, rows: Array) -> Array:
-    """The networks' inputs: recent hours, and the changes that the linear model foresees."""
-    return np.hstack([recent, linear[:, SHOWN] - record.residual[rows, None]], dtype=np.float32)
+def _instruments_in(history: HourlyArrays) -> list[Group]:
+    counts = {group: np.count_nonzero(np.isfinite(history.columns[name])) for group, name in INSTRUMENTS.items()}
+    return [group for group, count in counts.items() if count >= _HOURS_FOR_INSTRUMENT]
+
+
+def _train_networks(validation: _CrossValidation, blocks: list[slice]) -> tuple[Ensemble | None, Array, Array]:
+    """Return the networks, some examples that can judge every part, and each part's held-out corrections of those."""
+    count = len(validation.corrections)
+    sample = np.arange(count)[Hindcasts.subsample(count)]
+    if validation.network_inputs is None:
+        return None, sample, validation.corrections[None, sample]
+
+    block_of_row = np.repeat(np.arange(len(blocks)), [block.stop - block.start for block in blocks])
+    if count < _HOURS_FOR_ONE_MEMBER:
+        held_out = [block_of_row % _FOLDS == fold for fold in range(_FOLDS)]
+        judged = sample
+    else:
+        held_out = [block_of_row % _BLOCKS_PER_HELD_OUT_BLOCK == _BLOCKS_PER_HELD_OUT_BLOCK // 2]
+        judged = np.flatnonzero(held_out[0])
+    judged_inputs = validation.network_inputs[judged]
+    errors = validation.spectral_errors - validation.corrections
+    ensemble = Ensemble.train(validation.network_inputs, errors, held_out)
+    corrections = np.empty((1 + HEAD_COUNT, len(judged), HORIZON), np.float32)
+    corrections[0] = validation.corrections[judged]
+    for member, is_held_out in enumerate(held_out):
+        corrections[1:, is_held_out[judged]] = ensemble.predict(judged_inputs[is_held_out[judged]], member)
+    return ensemble, judged, corrections
+
+
+def _network_inputs(features: Features, linear_forecasts: Array, residuals_now: Array) -> Array:
+    """Return rows by inputs: the recent hours, and the changes that the linear model forecasts."""
+    assert features.network is not None
+    changes = linear_forecasts[:, _LEADS_SHOWN_TO_NETWORKS - 1] - residuals_now[:, None]
+    inputs = np.empty((len(changes), features.network.shape[1] + changes.shape[1]), np.float32)
+    return np.concatenate([features.network, changes], axis=1, out=inputs, casting="same_kind")

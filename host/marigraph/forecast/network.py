@@ -1,93 +1,120 @@
-"""A small neural network in NumPy: two hidden layers, Huber's loss, Muon. Seeded, so that it repeats exactly."""
+"""A multilayer perceptron in NumPy, trained on Huber's loss with the Muon optimiser. It is seeded, so it repeats.
+
+Muon needs far fewer steps than the Adam of scikit-learn, and PyTorch is too large to require of every host.
+"""
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from marigraph.forecast.record import Array
+from marigraph.forecast.hours import Array
 
-HIDDEN = (128, 64)
-BATCH = 1024
-RATE, LAST_RATE = 0.05, 0.3  # the last layer's is a share of the others'
-HUBER = 1.5  # standard deviations
+BATCH_SIZE = 1024
+_HIDDEN_SIZES = (128, 64)
+_LEARNING_RATES = (0.05, 0.05, 0.015)  # for each layer
+_WARM_UP_SHARE = 0.05  # of the steps; the rate then falls linearly to zero
+_MOMENTUM = 0.9
+_HUBER_SIGMAS = 1.5
+_NEWTON_SCHULZ_STEPS = 3
+_NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)  # Jordan's
+
+
+class TrainingPlan(NamedTuple):
+    """How a network is trained."""
+
+    steps: int
+    weight_decay: float
+    lead_exponent: float  # An error counts by its lead to the power of minus this.
+    seed: int
 
 
 @dataclass(frozen=True)
 class Network:
-    values: Array  # every weight and bias, end to end
-    outputs: int
+    """Two hidden layers of rectified linear units."""
 
-    def __call__(self, inputs: Array) -> Array:
-        return _forward(_layers(self.values, np.array([inputs.shape[1], *HIDDEN, self.outputs])), inputs)[-1]
+    parameters: Array  # each layer's weights and then its biases, end to end
+    output_size: int
+
+    def predict(self, inputs: Array) -> Array:
+        """Return rows by outputs, for standardised inputs."""
+        return _activations(_layers(self.parameters, inputs.shape[1], self.output_size), inputs)[-1]
 
     @classmethod
-    def train(
-        cls, inputs: Array, targets: Array, rows: Array, steps: int, decay: float, early: float, seed: int
-    ) -> Self:
-        """Learn standardised float32 `targets` from standardised `inputs`, at the given rows.
+    def train(cls, inputs: Array, targets: Array, rows: Array, plan: TrainingPlan) -> Self:
+        """Learn standardised float32 `targets` from standardised `inputs`, at the given rows."""
+        random = np.random.default_rng(plan.seed)
+        sizes = (inputs.shape[1], targets.shape[1])
+        count = sum((above + 1) * below for above, below in pairwise([sizes[0], *_HIDDEN_SIZES, sizes[1]]))
+        parameters, gradient, momentum = np.zeros((3, count), np.float32)
+        layers = _layers(parameters, *sizes)
+        layer_gradients = _layers(gradient, *sizes)
+        layer_momenta = _layers(momentum, *sizes)
+        for layer in layers[:-1]:  # The last starts at zero, which leaves the linear forecast as it is.
+            layer[:-1] = random.standard_normal(layer[:-1].shape) / np.sqrt(len(layer) - 1)
 
-        An error counts by its lead to the power of minus `early`.
-        """
-        random = np.random.default_rng(seed)
-        sizes = np.array([inputs.shape[1], *HIDDEN, targets.shape[1]])
-        values, slopes, drift = np.zeros((3, ((sizes[:-1] + 1) * sizes[1:]).sum()), np.float32)
-        layers, gradients = _layers(values, sizes), _layers(slopes, sizes)
-        for weights, _ in layers[:-1]:  # the last starts at zero, which leaves the linear forecast as it is
-            weights[:] = random.standard_normal(weights.shape) / np.sqrt(len(weights))
-        order = np.concatenate([random.permutation(rows) for _ in range(steps * BATCH // len(rows) + 1)])
-        ones, counts = np.ones(BATCH, np.float32), np.arange(1, targets.shape[1] + 1, dtype=np.float32) ** -early
-        moves = list(zip(_matrices(values, sizes), _matrices(drift, sizes), (1, 1, LAST_RATE), strict=True))
-        for step in range(1, steps + 1):
-            batch = order[(step - 1) * BATCH : step * BATCH]
-            *outputs, said = _forward(layers, inputs.take(batch, axis=0))
-            blame = (said - targets.take(batch, axis=0)).clip(-HUBER, HUBER) * counts
-            for depth in reversed(range(len(layers))):
-                np.matmul(outputs[depth].T, blame, out=gradients[depth][0])
-                np.matmul(ones, blame, out=gradients[depth][1])
-                if depth:
-                    blame = blame @ layers[depth][0].T
-                    blame *= outputs[depth] > 0
-            rate = RATE * min(step / (0.05 * steps), (steps + 1 - step) / (0.95 * steps))
-            slopes += 1e-12  # or a dead unit's drift decays into subnormal numbers, which are very slow
-            drift += 0.1 * (slopes - drift)
-            values *= 1 - rate * decay
-            for matrix, downhill, share in moves:
-                matrix -= share * rate * _evened(downhill)
-        return cls(values.copy(), targets.shape[1])
+        epochs = plan.steps * BATCH_SIZE // len(rows) + 1
+        order = np.concatenate([random.permutation(rows) for _ in range(epochs)])
+        lead_weights = np.arange(1, targets.shape[1] + 1, dtype=np.float32) ** -plan.lead_exponent
+        for step, batch in enumerate(order[: plan.steps * BATCH_SIZE].reshape(-1, BATCH_SIZE)):
+            *activations, prediction = _activations(layers, inputs.take(batch, axis=0))
+            prediction -= targets.take(batch, axis=0)
+            loss_gradient = prediction.clip(-_HUBER_SIGMAS, _HUBER_SIGMAS) * lead_weights
+            _backpropagate(layers, activations, loss_gradient, layer_gradients)
+            # Without this, a dead unit's momentum decays into subnormal numbers, which are very slow.
+            gradient += 1e-12
+            momentum += (1 - _MOMENTUM) * (gradient - momentum)
+            schedule = min((step + 1) / _WARM_UP_SHARE, (plan.steps - step) / (1 - _WARM_UP_SHARE)) / plan.steps
+            parameters *= 1 - schedule * _LEARNING_RATES[0] * plan.weight_decay
+            for layer, layer_momentum, rate in zip(layers, layer_momenta, _LEARNING_RATES, strict=True):
+                layer -= schedule * rate * _orthogonalised(layer_momentum)
+        return cls(parameters.copy(), targets.shape[1])
 
 
-def _evened(matrix: Array) -> Array:
-    """With its singular values brought near 1, so that a step is as long in a faint direction as in a strong one.
+def _layers(parameters: Array, input_size: int, output_size: int) -> list[Array]:
+    """Return each layer's weights above its row of biases, as a view of `parameters`."""
+    sizes = np.array([input_size, *_HIDDEN_SIZES, output_size])
+    blocks = np.split(parameters, np.cumsum((sizes[:-1] + 1) * sizes[1:])[:-1])
+    return [block.reshape(-1, width) for block, width in zip(blocks, sizes[1:], strict=True)]
 
-    This is Jordan's Muon, by three rounds of Newton and Schulz. It needs far fewer steps than Adam does.
-    """
+
+def _activations(layers: list[Array], inputs: Array) -> list[Array]:
+    """Return the inputs, and then each layer's outputs."""
+    activations = [inputs]
+    for layer in layers:
+        outputs = activations[-1] @ layer[:-1]
+        outputs += layer[-1]
+        if layer is not layers[-1]:
+            # Against a plain 0, NumPy takes three times as long.
+            np.maximum(outputs, np.zeros_like(layer[-1]), out=outputs)
+        activations.append(outputs)
+    return activations
+
+
+def _backpropagate(layers: list[Array], activations: list[Array], gradient: Array, results: list[Array]) -> None:
+    """Write each layer's gradient into `results`, from the `gradient` of the loss at the outputs."""
+    ones = np.ones(len(gradient), np.float32)
+    for depth in reversed(range(len(layers))):
+        np.matmul(activations[depth].T, gradient, out=results[depth][:-1])
+        np.matmul(ones, gradient, out=results[depth][-1])
+        if depth:
+            gradient = gradient @ layers[depth][:-1].T
+            gradient *= activations[depth] > 0
+
+
+def _orthogonalised(matrix: Array) -> Array:
+    """Bring the singular values near 1, so that a step is as long in a faint direction as in a strong one."""
     if len(matrix) > matrix.shape[1]:
-        return _evened(matrix.T).T
+        return _orthogonalised(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ_COEFFICIENTS
     matrix = matrix / float(np.linalg.norm(matrix))
-    for _ in range(3):
-        square = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * (square @ square) - 4.775 * square) @ matrix
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        square = matrix @ matrix.T.copy()  # The copy avoids BLAS's symmetric product, which is slower at this size.
+        polynomial = square @ square
+        polynomial *= quintic
+        square *= cubic
+        polynomial += square
+        polynomial.ravel()[:: len(polynomial) + 1] += linear
+        matrix = polynomial @ matrix
     return matrix
-
-
-def _matrices(values: Array, sizes: Array) -> list[Array]:
-    """Each layer's weights above its row of biases, as a view of `values`."""
-    blocks = np.split(values, np.cumsum((sizes[:-1] + 1) * sizes[1:])[:-1])
-    return [block.reshape(-1, width) for block, (_, width) in zip(blocks, pairwise(sizes), strict=True)]
-
-
-def _layers(values: Array, sizes: Array) -> list[tuple[Array, Array]]:
-    return [(matrix[:-1], matrix[-1]) for matrix in _matrices(values, sizes)]
-
-
-def _forward(layers: list[tuple[Array, Array]], inputs: Array) -> list[Array]:
-    outputs = [inputs]
-    for depth, (weights, biases) in enumerate(layers, 1):
-        output = outputs[-1] @ weights
-        output += biases
-        if depth < len(layers):
-            np.maximum(output, np.zeros_like(biases), out=output)  # against a plain 0, NumPy takes three times as long
-        outputs.append(output)
-    return outputs

@@ -1,30 +1,48 @@
-"""Forecasters by name."""
+"""Forecasters by name, and from files."""
 
-import importlib
 from pathlib import Path
 
+from marigraph import forecast_models
 from marigraph.forecast import storage
 from marigraph.forecast.base import Forecaster
 from marigraph.forecast.default import DefaultForecaster
+from marigraph.forecast.fitted_tide import FittedTide
+from marigraph.forecast.migration import TIDE_PREFIXES
 from marigraph_core.errors import InputError
 
-MODELS = ("default", "svmd-cnn-bilstm", "svmd-boruta-bilstm", "mvmd-cnn-bilstm")
+_FACTORIES = {"default": DefaultForecaster, **forecast_models.FACTORIES}
+MODELS = tuple(_FACTORIES)
 
 
 def forecaster(name: str, latitude: float) -> Forecaster:
-    """A forecaster that has yet to be fitted. All but the default are the papers' hybrids, and need PyTorch."""
-    if name not in MODELS:
+    """Return a forecaster that has yet to be fitted.
+
+    Args:
+        name: One of MODELS. All but "default" are the papers' hybrids, and need PyTorch.
+        latitude: Degrees north.
+
+    Raises:
+        InputError: If there is no such model.
+    """
+    if name not in _FACTORIES:
         raise InputError(f"There is no model {name[:40]!r}: choose from {', '.join(MODELS)}.")
-    if name == "default":
-        return DefaultForecaster(name, latitude)
-    hybrid: Forecaster = importlib.import_module("marigraph.study.hybrid").forecaster(name, latitude)
-    return hybrid
+    model: Forecaster = _FACTORIES[name](name, latitude)
+    return model
 
 
 def load(path: Path | str) -> Forecaster:
-    """The forecaster that `save` wrote."""
+    """Return the forecaster that `save` wrote, or raise InputError."""
     parts = storage.read(Path(path))
     try:
-        return forecaster(parts["state"]["name"].item(), parts["state"]["latitude"].item()).adopt(parts)
-    except (KeyError, TypeError, ValueError) as error:
+        return forecaster(parts["state"]["name"].item(), parts["state"]["latitude"].item()).restore_parts(parts)
+    except (LookupError, TypeError, ValueError) as error:
+        raise storage.damaged(Path(path)) from error
+
+
+def load_fitted_tide(path: Path | str) -> FittedTide:
+    """Return only the tide of a saved forecaster, or raise InputError. This is far quicker than `load`."""
+    parts = storage.read(Path(path), TIDE_PREFIXES)
+    try:
+        return FittedTide.from_arrays(parts["tide"])
+    except (LookupError, TypeError, ValueError) as error:
         raise storage.damaged(Path(path)) from error

@@ -9,21 +9,31 @@ from urllib.request import urlopen
 import numpy as np
 import pandas as pd
 
-from marigraph.forecast.record import times_of
+from marigraph.forecast.hours import to_times
 from marigraph.text import printable
 from marigraph_core.errors import InputError, MarigraphError
+from marigraph_core.units import SECONDS_PER_HOUR
 
 URL = "https://api.open-meteo.com/v1/forecast"
 VARIABLES = {"pressure_msl": "pressure", "wind_speed_10m": "wind_speed", "wind_direction_10m": "wind_direction"}
 UNITS = {"pressure_msl": "hPa", "wind_speed_10m": "m/s"}
-LARGEST = 1_000_000  # bytes; a real answer has about 10,000
+_LARGEST_ANSWER_BYTES = 1_000_000  # A real answer has about 10,000.
 
 
 def open_meteo(latitude: float, longitude: float, url: str = URL, timeout: float = 20) -> pd.DataFrame:
-    """Hourly `pressure`, `wind_speed` and `wind_direction` for the next days.
+    """Fetch hourly `pressure`, `wind_speed` and `wind_direction` for the next days.
 
-    The past week comes too, so that the forecaster can match it to the station's instruments. A query in `url`, such
-    as a customer's `apikey`, is kept, and is never shown in a message.
+    The past week comes too, so that the forecaster can match it to the station's instruments.
+
+    Args:
+        latitude: Degrees north.
+        longitude: Degrees east.
+        url: The service. A query in it, such as a customer's `apikey`, is kept, and is never shown in a message.
+        timeout: Seconds.
+
+    Raises:
+        InputError: If the place or the address is impossible.
+        MarigraphError: If the service fails.
     """
     if not (-90 <= latitude <= 90 and -180 <= longitude <= 360):
         raise InputError(f"There is no place at {latitude}, {longitude}: give degrees north and east.")
@@ -39,13 +49,14 @@ def open_meteo(latitude: float, longitude: float, url: str = URL, timeout: float
         "hourly": ",".join(VARIABLES),
         "wind_speed_unit": "ms",
         "timeformat": "unixtime",
+        "cell_selection": "sea",  # The default is the nearest land cell, whose wind is weaker.
         "past_days": "7",
         "forecast_days": "5",
     }
     service = f"The weather service at {address.hostname}"
     try:
         with urlopen(address._replace(query=urlencode(query)).geturl(), timeout=timeout) as response:
-            answer = response.read(LARGEST)
+            answer = response.read(_LARGEST_ANSWER_BYTES)
     except HTTPError as error:
         raise MarigraphError(f"{service} refused ({_reason(error)}): check its address, or try later.") from None
     except (OSError, HTTPException, ValueError) as error:
@@ -63,13 +74,13 @@ def _table(answer: bytes) -> pd.DataFrame:
         raise ValueError("other units")
     hourly = content["hourly"]
     columns = {ours: np.array(hourly[theirs], float) for theirs, ours in VARIABLES.items()}
-    return pd.DataFrame(columns, times_of(np.array(hourly["time"], float) / 3600))
+    return pd.DataFrame(columns, to_times(np.array(hourly["time"], float) / SECONDS_PER_HOUR))
 
 
 def _reason(error: HTTPError) -> str:
     try:
         with error:
-            reason = str(json.loads(error.read(LARGEST))["reason"])[:200]
+            reason = str(json.loads(error.read(_LARGEST_ANSWER_BYTES))["reason"])[:200]
     except (OSError, HTTPException, ValueError, TypeError, KeyError, RecursionError):
         return f"status {error.code}"
     return printable(reason)

@@ -5,13 +5,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from marigraph.forecast import Forecaster, load
 from marigraph.store import corrections, exports, forecasts, latest, means, photos, records, station_history
 from marigraph.store.columns import Column
 from marigraph.store.database import FOREVER, Database, opened, snapshot, value
@@ -129,15 +127,14 @@ class Store:
             text = last_message(db, station, topics.FORECAST)
         return json.loads(text) if text else None
 
-    def scores(self, name: str, days: float = 30) -> list[forecasts.Score]:
+    def scores(self, name: str, days: float = 30) -> list[forecasts.LeadScore]:
         with self.reading(name) as (db, station):
             return forecasts.scores(db, station, days)
 
     def tide(self, name: str, times: Column) -> Column | None:
         """None until the station has been fitted."""
         with self.reading(name):
-            path = forecasts.model_path(self.folder, name)
-        return _model(path, path.stat().st_mtime_ns).tide(means.as_times(times)) if path.exists() else None
+            return forecasts.tide(self.folder, name, times)
 
     def corrections(self, name: str) -> list[corrections.StoredCorrection]:
         """Return all corrections, undone ones too, in the order in which they were made."""
@@ -149,11 +146,6 @@ class Store:
         """Yield a snapshot of the store and the station's id, for the query functions of any subject."""
         with snapshot(self.folder) as db:
             yield db, find_station(db, name)
-
-
-@lru_cache(16)
-def _model(path: Path, modified: int) -> Forecaster:
-    return load(path)
 
 
 def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:

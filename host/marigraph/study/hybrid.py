@@ -1,18 +1,20 @@
 """The papers' hybrids as ordinary forecasters: 72 hourly leads of what the tide leaves, from the past alone."""
 
 import numpy as np
-import pandas as pd
 
-from marigraph.forecast import HORIZON, Forecaster, Record, Trial
-from marigraph.forecast.record import YEAR, Array
+from marigraph.forecast import HORIZON, Forecaster, Hindcasts, ResidualSeries
+from marigraph.forecast.hours import Array
 from marigraph.study.examples import draw, sound_rows
 from marigraph.study.features import channels
 from marigraph.study.learners import need_torch
 from marigraph.study.model import Model
 from marigraph.study.recipe import Recipe, load_recipe
+from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
 
-LEAST_HOURS = 60 * 24  # with fewer, a network has seen too few storms to learn from
-HELD_OUT_SHARE, HELD_OUT_HOURS = 0.2, 2 * YEAR  # the newest hours stop the training and size the bands
+LEAST_HOURS = 60 * HOURS_PER_DAY  # With fewer, a network has seen too few storms to learn from.
+# The newest hours are held out. They stop the training and size the bands.
+HELD_OUT_SHARE = 0.2
+HELD_OUT_HOURS = 2 * HOURS_PER_YEAR
 
 # Errors days ahead are shared by neighbouring hours, so there is less to learn than the rows suggest.
 FOR_72_LEADS = {
@@ -46,22 +48,24 @@ class Hybrid(Forecaster):
     def method(self) -> str:
         return self.recipe.title if self.model else f"autoregression, until there is enough for {self.recipe.title}"
 
-    def learn(self, record: Record) -> Trial:
-        recipe, table = self.recipe, _residuals(record)
+    def learn(self, series: ResidualSeries) -> Hindcasts:
+        recipe = self.recipe
+        table = series.to_frame()
         sound = sound_rows(channels(table, recipe), recipe)
-        rows = sound[record.trainable[sound]]
+        rows = sound[series.trainable[sound]]
         self.model = None
-        if len(rows) >= LEAST_HOURS and np.ptp(record.residual) > 1e-6:
+        if len(rows) >= LEAST_HOURS and np.ptp(series.residual) > 1e-6:
             split = rows[-min(int(HELD_OUT_SHARE * len(rows)), HELD_OUT_HOURS)]
-            earlier, rows = rows[rows < split - HORIZON], rows[rows >= split]
+            earlier = rows[rows < split - HORIZON]
+            rows = rows[rows >= split]
             training = earlier[draw(len(earlier), recipe.limits.training, recipe.seed)]
             validation = rows[draw(len(rows), recipe.limits.validation, recipe.seed)]
-            periods = ((some, record.targets(some)) for some in (training, validation))
+            periods = ((some, series.targets(some)) for some in (training, validation))
             self.model = Model.learn(recipe, table, *periods)
-        return Trial(rows, self.points(record, rows) if len(rows) else np.empty((0, HORIZON)))
+        return Hindcasts(rows, self.points(series, rows) if len(rows) else np.empty((0, HORIZON)))
 
-    def points(self, record: Record, rows: Array) -> Array:
-        return self.model.ahead(_residuals(record), rows) if self.model else self.surge.points(record, rows)
+    def points(self, series: ResidualSeries, rows: Array) -> Array:
+        return self.model.ahead(series.to_frame(), rows) if self.model else self.spectrum.predict(series, rows)
 
     def arrays(self) -> dict[str, Array]:
         return self.model.arrays() if self.model else {}
@@ -71,11 +75,7 @@ class Hybrid(Forecaster):
 
 
 def forecaster(name: str, latitude: float) -> Hybrid:
-    """The hybrid of one of the three recipes."""
+    """Return the hybrid of one of the three recipes."""
     need_torch()
     recipe = load_recipe(name)
     return Hybrid(name, latitude, recipe.changed(FOR_72_LEADS | (MONTHS_TO_HOURS if recipe.step == "month" else {})))
-
-
-def _residuals(record: Record) -> pd.DataFrame:
-    return record.hours.assign(level=np.where(record.known, record.residual, np.nan))

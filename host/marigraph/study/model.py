@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from marigraph.forecast.storage import unpacked
+from marigraph.forecast.storage import read_arrays
 from marigraph.study.arrays import Floats, Rows
 from marigraph.study.examples import Scaler, anchors, select, survivors
 from marigraph.study.features import Encoder
@@ -135,7 +135,7 @@ class Model:
     def load(cls, path: str | Path) -> Self:
         """Nothing in the file is run: it holds arrays and JSON."""
         try:
-            return cls.restore(unpacked(Path(path)))
+            return cls.restore(read_arrays(Path(path)))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (zipfile.BadZipFile, EOFError, LookupError, RuntimeError, TypeError, ValueError):

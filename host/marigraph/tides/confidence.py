@@ -1,107 +1,123 @@
-"""How well the long-term constants are known: the noise beside each line, and what a record is too short to show."""
+"""Confidence intervals of the long-term constants: the noise at each frequency, and what a record cannot show."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from marigraph.tides.astronomy import DAY, HOUR, Floats, Integers, Waves
+from marigraph.tides.arrays import Floats, Integers
+from marigraph.tides.astronomy import Waves
 from marigraph.tides.least_squares import Solution
-from marigraph.tides.selection import Choice
+from marigraph.tides.times import DAY_US, HOUR_US
+from marigraph_core.units import DAYS_PER_YEAR
 
-_FREE_BINS = 12  # of the periodogram, beside each line. More would average away the cusp round a strong one.
+_NOISE_BINS = 12  # of the periodogram, beside each constituent; more would average away the cusp round a strong one
+_WINDOW_GROWTH = 1.15 ** np.arange(16)  # the widths that are tried, as multiples of the narrowest
+_PEAK_POWER_RATIO = 4
 
-# Standard deviations, sized on 70 real years at four stations. One year's line strays by a share of its amplitude, and
-# by so many metres for a unit of forcing: internal tides are raised by currents, even where the surface hardly moves.
-_WANDER, _WANDER_FORCED = 0.006, 0.0035
-_STEADY_YEARS = 0.25  # within which wandering does not average out
-# Third-degree lines, on Doodson's scale, beat with these once in the 8.85 years of the Moon's perigee. The ocean
-# answers them in its own way, which no nodal factor knows.
-_THIRD_DEGREE = {
+# Standard deviations, sized on 70 real years at four stations. One year's constant differs from the long-term one by
+# a share of its amplitude, and by so many metres for a unit of forcing, because currents raise internal tides even
+# where the surface hardly moves.
+_YEARLY_RELATIVE_SIGMA = 0.006
+_YEARLY_SIGMA_M_PER_FORCING = 0.0035
+_CORRELATION_YEARS = 0.25  # within which those differences do not average out
+# Third-degree lines, on Doodson's scale, beat with these constituents once in the 8.85 years of the Moon's perigee.
+# The ocean's response to them is local, so no nodal factor describes it.
+_THIRD_DEGREE_FORCING = {
     "NO1": 0.0066, "N2": 0.0057, "L2": 0.0053, "J1": 0.0024, "Q1": 0.0021, "2N2": 0.0016, "O1": 0.0011, "M2": 0.0008,
 }  # fmt: skip
-_ANSWER, _PERIGEE_DAYS = 0.45, 3232.6  # metres for a unit of that forcing
-_OPEN_SEA = 0.2  # m; a sea whose largest line is smaller answers all forcing less
+_THIRD_DEGREE_M_PER_FORCING = 0.45
+_PERIGEE_DAYS = 3232.6
+_OPEN_SEA_AMPLITUDE_M = 0.2  # a sea whose largest constituent is smaller responds less to all forcing
 
 
 @dataclass(frozen=True)
 class Noise:
-    variance: Floats  # for each constituent, of the white noise that would be as loud there
-    freedom: Floats  # degrees of freedom of that estimate
+    """The noise at each of some frequencies."""
+
+    variance: Floats  # m², of the white noise that would have the same power there
+    degrees_of_freedom: Floats
 
 
-class Spectrum:
-    """The residuals' periodogram. It is that of the samples as they fell, so it holds what gaps leak between bands."""
+class ResidualSpectrum:
+    """The periodogram of a fit's residuals at their own times, so that it holds what gaps leak between bands."""
 
-    def __init__(self, ticks: Integers, solution: Solution, fitted: Floats) -> None:
-        since = ticks - ticks[0]
-        self._step = HOUR // 4 if (since % HOUR).any() else HOUR
-        cells = (since + self._step // 2) // self._step
-        self._size, self._count = _fast_size(int(cells[-1]) + 1), solution.weights.sum()
-        sums = np.fft.rfft(np.bincount(cells, solution.weights * solution.residuals), self._size)
-        self._power = np.abs(sums) ** 2 / self._count
+    def __init__(self, times_us: Integers, solution: Solution, fitted_frequencies: Floats) -> None:
+        from scipy.fft import next_fast_len
+
+        elapsed_us = times_us - times_us[0]
+        self._step_us = HOUR_US // 4 if (elapsed_us % HOUR_US).any() else HOUR_US
+        cells = (elapsed_us + self._step_us // 2) // self._step_us
+        self._size = next_fast_len(int(cells[-1]) + 1, real=True)
+        self._total_weight = solution.weights.sum()
+        transform = np.fft.rfft(np.bincount(cells, solution.weights * solution.residuals), self._size)
+        self._power = np.abs(transform) ** 2 / self._total_weight
         # Padding and long gaps make neighbouring bins repeat each other.
-        stretch = max(DAY, 4 * since[-1] // len(since))
-        filled = min(np.count_nonzero(np.bincount(since // stretch)) * stretch, since[-1] + self._step)
-        self._repeats = self._size * self._step / filled
-        self._taken = np.sort(self._bins(fitted))
+        block_us = max(DAY_US, 4 * elapsed_us[-1] // len(elapsed_us))
+        covered_us = np.count_nonzero(np.bincount(elapsed_us // block_us)) * block_us
+        self._oversampling = self._size * self._step_us / min(covered_us, elapsed_us[-1] + self._step_us)
+        self._fitted_bins = np.sort(self._bins(fitted_frequencies))
 
-    def noise_beside(self, frequencies: Floats) -> Noise:
-        widths = self._repeats * _FREE_BINS / 2 * 1.15 ** np.arange(16)
+    def noise_at(self, frequencies: Floats) -> Noise:
+        """Average the power in the narrowest window round each frequency that has enough independent bins."""
+        half_widths = self._oversampling * _NOISE_BINS / 2 * _WINDOW_GROWTH
         centres = self._bins(frequencies)[:, None]
-        low = np.clip(np.ceil(centres - widths), 1, len(self._power) - 1).astype(int)
-        high = np.clip(np.floor(centres + widths) + 1, 2, len(self._power)).astype(int)
-        # Each fitted line has emptied one independent bin. The narrowest window with enough left is used.
-        emptied = np.searchsorted(self._taken, high - 0.5) - np.searchsorted(self._taken, low - 0.5)
-        free = (high - low) / self._repeats - emptied
-        enough = free >= np.minimum(_FREE_BINS * (high - low) / (2 * widths + 1), free.max(axis=1, keepdims=True))
-        pick = np.arange(len(frequencies)), enough.argmax(axis=1)
-        total = np.array([self._power[first:last].sum() for first, last in zip(low[pick], high[pick], strict=True)])
-        free = np.maximum(free[pick], 1)
-        return Noise(total / self._repeats / free, 2 * free)
+        starts = np.clip(np.ceil(centres - half_widths), 1, len(self._power) - 1).astype(int)
+        ends = np.clip(np.floor(centres + half_widths) + 1, 2, len(self._power)).astype(int)
+        # Each fitted constituent has emptied one independent bin.
+        emptied = np.searchsorted(self._fitted_bins, ends - 0.5) - np.searchsorted(self._fitted_bins, starts - 0.5)
+        independent = (ends - starts) / self._oversampling - emptied
+        wanted = _NOISE_BINS * (ends - starts) / (2 * half_widths + 1)  # fewer where the spectrum's end cuts a window
+        has_enough = independent >= np.minimum(wanted, independent.max(axis=1, keepdims=True))
+        chosen = np.arange(len(frequencies)), has_enough.argmax(axis=1)
+        power = np.array(
+            [self._power[start:end].sum() for start, end in zip(starts[chosen], ends[chosen], strict=True)]
+        )
+        count = np.maximum(independent[chosen], 1)
+        return Noise(power / self._oversampling / count, 2 * count)
 
-    def peaks(self, frequencies: Floats) -> Floats:
-        """The rough amplitude of a line left in the residuals at each frequency, or 0 where none stands out."""
+    def peak_amplitudes(self, frequencies: Floats) -> Floats:
+        """Return the rough amplitude of a peak at each frequency, in metres, or 0 where none stands out."""
         power = self._power[np.minimum(np.rint(self._bins(frequencies)).astype(int), len(self._power) - 1)]
-        return np.where(power > 4 * self.noise_beside(frequencies).variance, 2 * np.sqrt(power / self._count), 0)
+        is_peak = power > _PEAK_POWER_RATIO * self.noise_at(frequencies).variance
+        return np.where(is_peak, 2 * np.sqrt(power / self._total_weight), 0)
 
     def _bins(self, frequencies: Floats) -> Floats:
-        cycles = frequencies * self._step / HOUR
-        return np.asarray(np.abs(cycles - np.rint(cycles)) * self._size)
+        cycles_per_step = frequencies * self._step_us / HOUR_US
+        return np.asarray(np.abs(cycles_per_step - np.rint(cycles_per_step)) * self._size)
 
 
-def covariances(solution: Solution, choice: Choice, noise: Noise) -> Floats:
-    """A 2×2 matrix for each constituent's cosine and sine parts. Loose ties put the doubt of inference in it."""
-    inverse = choice.inverse(solution.sums)
-    blocks = np.array([inverse[np.ix_(own, own)] for own in map(choice.columns, choice.names)])
-    return np.asarray(blocks * noise.variance[:, None, None])
-
-
-def unsteadiness(waves: Waves, amplitudes: Floats, ticks: Integers) -> Floats:
-    """The variance, in each part of each line, by which these days' tide differs from the long-term one.
+def long_term_variance(waves: Waves, amplitudes: Floats, times_us: Integers) -> Floats:
+    """Return the variance by which each part of each constant on these days differs from its long-term value.
 
     A change that is slower than the record goes into the constants and leaves no residual, so it cannot be measured.
     """
-    days = np.flatnonzero(np.bincount((ticks - ticks[0]) // DAY))
-    sea = min(amplitudes[waves.species > 0].max(initial=0) / _OPEN_SEA, 1)
-    wander = np.hypot(_WANDER * amplitudes, _WANDER_FORCED * sea * waves.equilibrium)
-    beat_left = abs(np.exp(2j * np.pi * days / _PERIGEE_DAYS).mean())
-    third = _ANSWER * sea * beat_left * np.array([_THIRD_DEGREE.get(name, 0) for name in waves.names])
-    return np.asarray(wander**2 / (len(days) / 365.25 + _STEADY_YEARS) + third**2)
+    days = np.flatnonzero(np.bincount((times_us - times_us[0]) // DAY_US))
+    response = min(amplitudes[waves.species > 0].max(initial=0) / _OPEN_SEA_AMPLITUDE_M, 1)
+    forced_sigma = _YEARLY_SIGMA_M_PER_FORCING * response * waves.equilibrium
+    yearly_sigma = np.hypot(_YEARLY_RELATIVE_SIGMA * amplitudes, forced_sigma)
+    beat_not_averaged = abs(np.exp(2j * np.pi * days / _PERIGEE_DAYS).mean())
+    third_degree = np.array([_THIRD_DEGREE_FORCING.get(name, 0) for name in waves.names])
+    third_degree_sigma = _THIRD_DEGREE_M_PER_FORCING * response * beat_not_averaged * third_degree
+    return np.asarray(yearly_sigma**2 / (len(days) / DAYS_PER_YEAR + _CORRELATION_YEARS) + third_degree_sigma**2)
 
 
-def intervals(parts: Floats, covariance: Floats, freedom: Floats) -> tuple[Floats, Floats]:
-    """Half-widths at 95% of amplitude, in metres, and of phase, in degrees; 180 where the phase is unknown."""
-    amplitude, angle = np.hypot(*parts.T), np.arctan2(parts[:, 1], parts[:, 0])
-    student = 1.96 + 2.372 / freedom + 2.823 / freedom**2 + 2.556 / freedom**3
+def half_widths(parts: Floats, covariances: Floats, degrees_of_freedom: Floats) -> tuple[Floats, Floats]:
+    """Return the 95% half-widths of amplitude, in metres, and of phase, in degrees. An unknown phase has 180.
 
-    def half_width(direction: Floats) -> Floats:
-        unit = np.column_stack([np.cos(direction), np.sin(direction)])
-        return np.asarray(student * np.sqrt(np.maximum(np.einsum("ki,kij,kj->k", unit, covariance, unit), 0)))
+    Args:
+        parts: A·cos g and A·sin g, with a row for each constituent.
+        covariances: A 2×2 matrix for each row.
+        degrees_of_freedom: Of the noise variance behind each matrix.
+    """
+    from scipy.special import stdtrit
 
-    sine = half_width(angle + np.pi / 2) / np.maximum(amplitude, 1e-30)
-    return half_width(angle), np.where(sine < 1, np.degrees(np.arcsin(np.minimum(sine, 1))), 180.0)
+    student = stdtrit(degrees_of_freedom, 0.975)
 
+    def half_width_along(angle: Floats) -> Floats:
+        direction = np.column_stack([np.cos(angle), np.sin(angle)])
+        variance = np.einsum("ki,kij,kj->k", direction, covariances, direction)
+        return np.asarray(student * np.sqrt(np.maximum(variance, 0)))
 
-def _fast_size(least: int) -> int:
-    """A length with small factors, for the FFT."""
-    return min(odd << ((least - 1) // odd).bit_length() for odd in (1, 3, 5, 9, 15, 25, 27, 45))
+    phase = np.arctan2(parts[:, 1], parts[:, 0])
+    sine = half_width_along(phase + np.pi / 2) / np.maximum(np.hypot(*parts.T), 1e-30)
+    return half_width_along(phase), np.where(sine < 1, np.degrees(np.arcsin(np.minimum(sine, 1))), 180.0)

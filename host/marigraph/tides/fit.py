@@ -1,26 +1,51 @@
 """Harmonic analysis: choose constituents, solve, measure the noise, and keep what stands above it."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 
-from marigraph.tides import confidence, selection
-from marigraph.tides.astronomy import HOUR, Waves, from_microseconds
+from marigraph.tides import confidence, sampling
+from marigraph.tides.astronomy import Waves
+from marigraph.tides.clock_jumps import find_clock_jumps
 from marigraph.tides.constituents import known_names
-from marigraph.tides.least_squares import Design, Solution, misfit
-from marigraph.tides.observations import Observations
-from marigraph.tides.selection import Choice
+from marigraph.tides.least_squares import HarmonicFitter, Solution, residual_sum_of_squares
+from marigraph.tides.normal_equations import FIRST_WAVE, MEAN
+from marigraph.tides.observations import Observations, thinned
+from marigraph.tides.selection import (
+    MAIN,
+    RAYLEIGH,
+    REFERENCES,
+    Selection,
+    inferences,
+    nonstandard_compounds,
+    resolved_constituents,
+    select,
+    with_inference_weights,
+    with_trend_if_independent,
+)
 from marigraph.tides.tide import Analysis, Tide
+from marigraph.tides.times import HOUR_US, from_microseconds
 from marigraph_core.errors import InputError
+from marigraph_core.units import HOURS_PER_YEAR
 
-_LEAST_HOURS, _LEAST_READINGS = 23, 12
-_MOST_YEARS = 300
-_MOST_UNSEEN = 6.5  # hours of the day; readings by daylight alone make minor lines pass for each other
-_YEAR = 8766  # hours
 _LEAST_SNR = 2  # below this, a constituent adds more noise to predictions than tide
-_LEAST_AMPLITUDE, _LOUD = 1e-5, 0.005  # m
+_LEAST_AMPLITUDE_M = 1e-5
+_LEAST_COMPOUND_AMPLITUDE_M = 0.005
+_LEAST_SPAN_FOR_TREND_US = 2 * HOURS_PER_YEAR * HOUR_US
+_INFERENCE_REFITS = 3
+_MOST_MISFIT_RATIO_OF_INFERENCE = 4
+_OUTLIER_WEIGHT = 0.5  # a reading with less is counted as an outlier
+
+
+@dataclass(frozen=True)
+class _Fit:
+    fitter: HarmonicFitter
+    selection: Selection
+    solution: Solution
+    spectrum: confidence.ResidualSpectrum
 
 
 def fit_tide(
@@ -31,142 +56,185 @@ def fit_tide(
     infer: "bool | Tide" = True,
     robust: bool = True,
     bed_level: float | None = None,
+    averaged_over: timedelta | str | None = None,
 ) -> Tide:
-    """Fit the tide to levels in metres, indexed by time, at any sampling and with any gaps.
+    """Fit the tide to a record with any sampling and any gaps.
 
-    A DataFrame needs `level`; its `flag` and `reason` are heeded. `constituents` names exactly those to fit.
-    Otherwise the record's length and noise choose them, and close neighbours that it cannot separate are inferred:
-    from the equilibrium tide, or from the Tide of a nearby station given as `infer`.
-    Readings at the `bed_level` of a drying harbour say only that the sea was no higher.
+    Args:
+        levels: Metres, indexed by time. A DataFrame needs `level`, and its `flag` and `reason` are heeded.
+        latitude: Degrees north. By default, `levels.attrs["latitude"]`.
+        constituents: Fit exactly these. By default, the record's length and noise choose them.
+        infer: Whether to infer close neighbours that the record cannot separate. True uses the equilibrium tide's
+            ratios, and the `Tide` of a nearby station uses its ratios.
+        robust: Whether outliers lose their weight.
+        bed_level: Metres at which the harbour dries. A reading there says only that the sea was no higher.
+        averaged_over: If each level is a plain mean centred on its time, the length of that mean, such as "1h".
+            Averaging makes the tide smaller, and the amplitudes are corrected for it.
+
+    Returns:
+        The constants. Its `notes` tell of a clock that seems to jump.
+
+    Raises:
+        InputError: If the record's length or sampling cannot support the fit.
     """
-    record = Observations.of(levels, bed_level)
+    record = Observations.from_table(thinned(levels), bed_level)
     latitude = levels.attrs.get("latitude") if latitude is None else latitude
     if latitude is None:
         raise InputError("The levels do not state the station's latitude: give `latitude`, in degrees north.")
-    hours = _length(record)
-    named = constituents is not None
-    wanted = selection.resolved(hours) if constituents is None else list(dict.fromkeys(known_names(constituents)))
-    if not wanted:
-        raise InputError("No constituents are named: name some, such as M2, or let the record choose them.")
-    nearby = None if named or not infer else infer.constants if isinstance(infer, Tide) else {}
-    design, choice, solution, spectrum = _solve(record, latitude, wanted, named, nearby, robust)
-    if not named and (compounds := _loud_compounds(spectrum, design.waves, hours)):
-        design, choice, solution, spectrum = _solve(record, latitude, wanted + compounds, named, nearby, robust)
+    averaging_h = _averaging_h(averaged_over)
+    span_h = sampling.checked_span_h(record)
 
-    if not named and (unseen := _unseen_hours(record)) > _MOST_UNSEEN:
-        raise InputError(
-            f"No day has a level for the same {unseen:.0f} hours, so a full fit would go astray in them: "
-            "give levels by day and night, or name the constituents to fit and distrust the diurnal ones."
-        )
+    if constituents is None:
+        fit = _fit_supported_constituents(record, latitude, span_h, infer, robust)
+        sampling.check_whole_day_is_sampled(record)
+        selection, table = _significant_constituents(fit)
+    else:
+        names = list(dict.fromkeys(known_names(constituents)))
+        if not names:
+            raise InputError("No constituents are named: name some, such as M2, or let the record choose them.")
+        fit = _fit(record, latitude, names, all_required=True, infer=False, robust=robust)
+        selection = fit.selection
+        table = _constituent_table(fit)
 
-    noise = spectrum.noise_beside(design.waves.frequencies)
-    table = _table(solution, choice, noise, design)
-    if not named:
-        heard = (table.snr >= _LEAST_SNR) & (table.amplitude >= _LEAST_AMPLITUDE) | table.index.isin(selection.MAIN)
-        inferred = {name: tie for name, tie in choice.inferred.items() if heard[tie[0]]}
-        choice = replace(choice, free=[name for name in choice.free if heard[name]], inferred=inferred)
-        # Leaving the weak ones out does not make the rest better known.
-        table.update(_table(solution, choice, noise, design)[["amplitude", "phase"]])
-    table = table.loc[[*choice.free, *choice.inferred]].sort_values("amplitude", ascending=False)
-
-    mean = design.offset + float(choice.estimate(solution.sums)[0])
+    gain = np.sinc(table["frequency"] * averaging_h)
+    table["amplitude"] /= gain
+    table["amplitude_ci"] /= gain
+    exact = record.censoring == 0
+    jumps = find_clock_jumps(record.times_us[exact], fit.solution.fitted[exact], fit.solution.residuals[exact])
+    table["phase_ci"] = (table["phase_ci"] + 360 * table["frequency"] * jumps.possible_bias_h).clip(upper=180)
     about = {name: str(levels.attrs[name]) for name in ("station", "datum") if levels.attrs.get(name)}
-    summary = _summary(record, solution)
-    return Tide(table, mean, latitude, "foreman", summary, record.bed, about.get("station"), about.get("datum"))
-
-
-def _length(record: Observations) -> float:
-    """In hours, of a record that is fit to analyse."""
-    ticks = record.ticks[record.side == 0]
-    hours = float(ticks[-1] - ticks[0]) / HOUR if len(ticks) else 0.0
-    if len(ticks) < _LEAST_READINGS or hours < _LEAST_HOURS:
-        raise InputError(
-            f"{len(ticks)} usable levels over {hours:.0f} hours are too few to fit a tide: "
-            "give at least a day, and a month if you can."
-        )
-    if record.ticks[-1] - record.ticks[0] > _MOST_YEARS * _YEAR * HOUR:
-        raise InputError(f"The levels span more than {_MOST_YEARS} years: look for a wrong date.")
-    if np.ptp(record.levels) == 0:
-        raise InputError(
-            f"Every level is {record.levels[0]:g} m, so there is no tide to fit: check the gauge or column."
-        )
-    return hours * len(ticks) / (len(ticks) - 1)
-
-
-def _unseen_hours(record: Observations) -> float:
-    """The longest part of the day in which the gauge was never read."""
-    quarters = np.flatnonzero(np.bincount(record.ticks // (HOUR // 4) % 96))
-    return float(np.diff(quarters, append=quarters[0] + 96).max()) / 4
-
-
-def _solve(
-    record: Observations,
-    latitude: float,
-    wanted: list[str],
-    named: bool,
-    nearby: dict[str, complex] | None,
-    robust: bool,
-) -> tuple[Design, Choice, Solution, confidence.Spectrum]:
-    """Fit those of `wanted` that the record tells apart. With no `nearby`, not even an empty one, infer nothing."""
-    names = list(dict.fromkeys([*wanted, *(() if nearby is None else selection.NEIGHBOURS)]))
-    design = Design(Waves(latitude, names), record)
-    free = selection.distinct(design.sums, names, wanted, named)
-    # A trend would bias the slow constituents of a long record. It is fitted, and then thrown away.
-    trend = record.ticks[-1] - record.ticks[0] > 2 * _YEAR * HOUR and selection.trend_is_distinct(
-        design.sums, names, free
+    return Tide(
+        constituents=table.sort_values("amplitude", ascending=False),
+        mean=fit.fitter.offset + float(selection.estimate(fit.solution.normal).unknowns[MEAN]),
+        latitude=latitude,
+        analysis=_analysis(record, fit.solution),
+        bed=record.bed,
+        station=about.get("station"),
+        datum=about.get("datum"),
+        notes=jumps.notes,
     )
-    choice = Choice(names, free, {}, bool(trend))
-    if nearby is not None:
-        choice = _with_inference(choice, design, nearby)
-    frequencies = design.waves.frequencies
-    # The noise sets how far ties give, and a tie that gives leaves less noise.
-    for rounds_left in reversed(range(4 if choice.inferred else 1)):
-        solution = design.solve(choice, robust)
-        spectrum = confidence.Spectrum(record.ticks, solution, frequencies[[names.index(name) for name in free]])
-        if rounds_left:
-            choice = selection.loosened(choice, solution.sums, spectrum.noise_beside(frequencies).variance, frequencies)
-    return design, choice, solution, spectrum
 
 
-def _loud_compounds(spectrum: confidence.Spectrum, fitted: Waves, hours: float) -> list[str]:
+def _averaging_h(averaged_over: timedelta | str | None) -> float:
+    if averaged_over is None:
+        return 0.0
+    try:
+        length = pd.Timedelta(averaged_over)
+    except (ValueError, OverflowError):
+        length = pd.Timedelta(0)
+    if not pd.Timedelta(seconds=1) <= length <= pd.Timedelta(hours=1):
+        raise InputError(f"`averaged_over` cannot be {str(averaged_over)[:40]!r}: give 1s to 1h, such as 15min.")
+    return length / pd.Timedelta(hours=1)
+
+
+def _fit_supported_constituents(
+    record: Observations, latitude: float, span_h: float, infer: "bool | Tide", robust: bool
+) -> _Fit:
+    """Fit the standard constituents that the record resolves, and then any compound tides that it shows."""
+    wanted = resolved_constituents(span_h)
+    fit = _fit(record, latitude, wanted, all_required=False, infer=infer, robust=robust)
+    compounds = _compounds_in_residuals(fit, span_h)
+    if not compounds:
+        return fit
+    del fit  # Its arrays are as long as the record.
+    return _fit(record, latitude, wanted + compounds, all_required=False, infer=infer, robust=robust)
+
+
+def _fit(
+    record: Observations, latitude: float, wanted: list[str], all_required: bool, infer: "bool | Tide", robust: bool
+) -> _Fit:
+    """Fit those of `wanted` that the record tells apart."""
+    names = list(dict.fromkeys([*wanted, *REFERENCES])) if infer else wanted
+    fitter = HarmonicFitter(Waves(latitude, names), record)
+    selection = select(fitter.normal, names, wanted, all_required)
+    # A trend would bias the slow constituents of a long record. It is fitted, and then thrown away.
+    if record.times_us[-1] - record.times_us[0] > _LEAST_SPAN_FOR_TREND_US:
+        selection = with_trend_if_independent(selection, fitter.normal)
+    if infer:
+        selection = _with_inferences(selection, fitter, infer.constants if isinstance(infer, Tide) else {})
+
+    frequencies = fitter.waves.frequencies
+    free_frequencies = frequencies[[names.index(name) for name in selection.free]]
+
+    def solved(selection: Selection) -> _Fit:
+        solution = fitter.reweighted(selection.estimate, robust)
+        spectrum = confidence.ResidualSpectrum(record.times_us, solution, free_frequencies)
+        return _Fit(fitter, selection, solution, spectrum)
+
+    # The noise sets the inferences' weights, and those weights change the noise that is left.
+    fit = solved(selection)
+    for _ in range(_INFERENCE_REFITS if selection.inferred else 0):
+        noise = fit.spectrum.noise_at(frequencies).variance
+        fit = solved(with_inference_weights(fit.selection, fit.solution.normal, noise, frequencies))
+    return fit
+
+
+def _with_inferences(selection: Selection, fitter: HarmonicFitter, nearby: dict[str, complex]) -> Selection:
+    """Infer neighbours, unless the record plainly lacks them, as a single made-up wave does."""
+    inferring = replace(selection, inferred=inferences(selection.free, nearby))
+    misfit_with = residual_sum_of_squares(fitter.normal, inferring.estimate(fitter.normal))
+    misfit_without = residual_sum_of_squares(fitter.normal, selection.estimate(fitter.normal))
+    return selection if misfit_with > _MOST_MISFIT_RATIO_OF_INFERENCE * misfit_without else inferring
+
+
+def _compounds_in_residuals(fit: _Fit, span_h: float) -> list[str]:
     """Shallow water makes compound tides beyond the standard set. They show as peaks in the residuals."""
-    extra = Waves(0, selection.unusual())
-    peaks, taken, found = spectrum.peaks(extra.frequencies), fitted.frequencies, []
-    for line in np.argsort(-peaks, kind="stable"):
-        if peaks[line] >= _LOUD and np.abs(taken - extra.frequencies[line]).min() * hours >= selection.RAYLEIGH:
-            found.append(extra.names[line])
-            taken = np.append(taken, extra.frequencies[line])
+    candidates = Waves(0, nonstandard_compounds())
+    amplitudes = fit.spectrum.peak_amplitudes(candidates.frequencies)
+    taken = fit.fitter.waves.frequencies
+    found = []
+    for position in np.argsort(-amplitudes, kind="stable"):
+        frequency = candidates.frequencies[position]
+        is_resolved = np.abs(taken - frequency).min() * span_h >= RAYLEIGH
+        if is_resolved and amplitudes[position] >= _LEAST_COMPOUND_AMPLITUDE_M:
+            found.append(candidates.names[position])
+            taken = np.append(taken, frequency)
     return found
 
 
-def _with_inference(choice: Choice, design: Design, nearby: dict[str, complex]) -> Choice:
-    """Infer neighbours, unless the record plainly lacks them, as a single made-up wave does."""
-    tied = replace(choice, inferred=selection.infer(choice.free, nearby))
-    refuted = misfit(design.sums, tied) > 4 * misfit(design.sums, choice)
-    return choice if refuted else tied
+def _significant_constituents(fit: _Fit) -> tuple[Selection, pd.DataFrame]:
+    """Drop the constituents that do not stand above the noise, and solve again for the rest."""
+    table = _constituent_table(fit)
+    is_significant = (table["snr"] >= _LEAST_SNR) & (table["amplitude"] >= _LEAST_AMPLITUDE_M)
+    kept = set(table.index[is_significant]) | set(MAIN)
+    selection = replace(
+        fit.selection,
+        free=[name for name in fit.selection.free if name in kept],
+        inferred={name: each for name, each in fit.selection.inferred.items() if each.reference in kept},
+    )
+    reduced = _constituent_table(replace(fit, selection=selection))
+    # Leaving the weak ones out does not make the rest better known, so the intervals stay.
+    return selection, table.loc[reduced.index].assign(amplitude=reduced["amplitude"], phase=reduced["phase"])
 
 
-def _table(solution: Solution, choice: Choice, noise: confidence.Noise, design: Design) -> pd.DataFrame:
-    parts = choice.estimate(solution.sums)[2:].reshape(-1, 2)
-    amplitude, covariance = np.hypot(*parts.T), confidence.covariances(solution, choice, noise)
-    unsteady = confidence.unsteadiness(design.waves, amplitude, design.record.ticks)[:, None, None] * np.eye(2)
-    amplitude_ci, phase_ci = confidence.intervals(parts, covariance + unsteady, noise.freedom)
+def _constituent_table(fit: _Fit) -> pd.DataFrame:
+    waves = fit.fitter.waves
+    selection = fit.selection
+    estimate = selection.estimate(fit.solution.normal)
+    parts = estimate.unknowns[FIRST_WAVE:].reshape(-1, 2)
+    amplitude = np.hypot(*parts.T)
+    noise = fit.spectrum.noise_at(waves.frequencies)
+    blocks = [estimate.covariance[np.ix_(own, own)] for own in map(selection.columns, waves.names)]
+    covariances = np.array(blocks) * noise.variance[:, None, None]
+    long_term = confidence.long_term_variance(waves, amplitude, fit.fitter.record.times_us)
+    total_covariances = covariances + long_term[:, None, None] * np.eye(2)
+    amplitude_ci, phase_ci = confidence.half_widths(parts, total_covariances, noise.degrees_of_freedom)
     columns = {
-        "frequency": design.waves.frequencies,
+        "frequency": waves.frequencies,
         "amplitude": amplitude,
         "phase": np.degrees(np.arctan2(parts[:, 1], parts[:, 0])) % 360,
         "amplitude_ci": amplitude_ci,
         "phase_ci": phase_ci,
-        "snr": amplitude**2 / np.maximum(np.trace(covariance, axis1=1, axis2=2), 1e-18),
-        "inferred": [name in choice.inferred for name in choice.names],
+        "snr": amplitude**2 / np.maximum(np.trace(covariances, axis1=1, axis2=2), 1e-18),
+        "inferred": [name in selection.inferred for name in waves.names],
     }
-    return pd.DataFrame(columns, pd.Index(choice.names, name="name"))
+    return pd.DataFrame(columns, pd.Index(waves.names, name="name")).loc[[*selection.free, *selection.inferred]]
 
 
-def _summary(record: Observations, solution: Solution) -> Analysis:
-    exact = record.side == 0
-    used = exact & (solution.weights >= 0.5)
-    start, end = from_microseconds(record.ticks[[0, -1]])
+def _analysis(record: Observations, solution: Solution) -> Analysis:
+    exact = record.censoring == 0
+    used = exact & (solution.weights >= _OUTLIER_WEIGHT)
+    start, end = from_microseconds(record.times_us[[0, -1]])
     return Analysis(
         start=start,
         end=end,

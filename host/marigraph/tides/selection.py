@@ -1,147 +1,185 @@
-"""Which constituents a record can tell apart, and how the rest are tied to their neighbours."""
+"""Which constituents a record can tell apart, and how the rest are inferred from their neighbours."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from marigraph.tides.astronomy import Floats
+from marigraph.tides.arrays import Floats
 from marigraph.tides.constituents import catalogue
+from marigraph.tides.normal_equations import FIRST_WAVE, MEAN, TREND, Estimate, solve
 from marigraph_core.errors import InputError
+from marigraph_core.units import HOURS_PER_DAY
 
-RAYLEIGH = 0.95  # of a beat between neighbours, so that a calendar year resolves the annual lines
-MAIN = ("M2", "K1", "S2", "O1")
+RAYLEIGH = 0.95  # of a beat between neighbours, so that a calendar year resolves the annual constituents
+ESSENTIAL = ("M2", "K1")
+MAIN = (*ESSENTIAL, "S2", "O1")
 
-# The line that each weaker one follows when the record cannot separate them. Each stands before its followers.
-NEIGHBOURS = {
+# The constituent from which each weaker one is inferred. Each reference stands before those that follow it.
+REFERENCES = {
     "S2": "M2", "O1": "K1", "N2": "M2", "P1": "K1", "K2": "S2", "Q1": "O1", "NU2": "N2", "J1": "K1", "NO1": "K1",
     "MU2": "N2", "L2": "M2", "T2": "S2", "2N2": "N2", "OO1": "K1", "RHO1": "Q1", "2Q1": "Q1", "SIG1": "Q1", "PI1": "P1",
     "PHI1": "K1",
 }  # fmt: skip
 
-# A constituent is fitted if this share of its wave is unlike all stronger ones together.
-_DISTINCT, _DISTINCT_IF_NAMED = 0.25, 0.02
-# How far real seas stray from an inferred constant, as a share of it: this much, and more for each cycle a day
-# between it and the line that it follows.
-_STRAY, _STRAY_PER_CYCLE = 0.1, 8.0
-_RIGID = 1e3
+# A constituent is fitted if all stronger ones together leave this share of its variance unexplained.
+_LEAST_INDEPENDENT_SHARE = 0.25
+_LEAST_INDEPENDENT_SHARE_IF_REQUIRED = 0.02
+
+# The relative error of an inferred constant in real seas: a base, and more for each cycle per day from its reference.
+_INFERENCE_ERROR = 0.1
+_INFERENCE_ERROR_PER_CPD = 8.0
+_INFERENCE_ITERATIONS = 8
+# The limits of an inference's weight, as a multiple of the whole record's.
+_LEAST_RELATIVE_WEIGHT = 1e-6
+_MOST_RELATIVE_WEIGHT = 1e3
+_REGULARISATION = 1e-9
+
+
+class Inference(NamedTuple):
+    """An unresolved constituent's constant is expected to be `ratio` times that of `reference`."""
+
+    reference: str
+    ratio: complex
 
 
 @dataclass(frozen=True)
-class Choice:
-    names: Sequence[str]  # every constituent that has columns in the fit
+class Selection:
+    """The unknowns that a fit solves for. Its inferences are the fit's prior."""
+
+    names: Sequence[str]  # every constituent that has columns in the normal matrix
     free: Sequence[str]
-    inferred: Mapping[str, tuple[str, complex]]  # the free constituent that each follows, and their ratio
-    trend: bool
-    stiffness: Mapping[str, float] = field(default_factory=dict)  # of each tie, in readings; rigid if not given
+    has_trend: bool = False
+    inferred: Mapping[str, Inference] = field(default_factory=dict)
+    inference_weights: Mapping[str, float] = field(default_factory=dict)  # in readings; an absent one is exact
 
-    def inverse(self, sums: Floats) -> Floats:
-        """Of the normal matrix with the ties in it, and zero for the unknowns that are left out."""
-        normal = sums[:-1, :-1].copy()
+    def estimate(self, normal: Floats) -> Estimate:
+        """Solve the normal equations for the selected unknowns."""
+        precision = _REGULARISATION * np.eye(len(normal) - 1)
         for name in self.inferred:
-            slack = self.slack(name)
-            normal += self.stiffness.get(name, _RIGID * sums[0, 0]) * slack.T @ slack
-        used = [
-            0,
-            *[1] * self.trend,
-            *(column for name in (*self.free, *self.inferred) for column in self.columns(name)),
-        ]
-        inverse = np.zeros_like(normal)
-        inverse[np.ix_(used, used)] = np.linalg.inv(normal[np.ix_(used, used)] + 1e-9 * np.eye(len(used)))
-        return inverse
+            columns, departure = self.departure(name)
+            weight = self.inference_weights.get(name, _MOST_RELATIVE_WEIGHT * normal[MEAN, MEAN])
+            precision[np.ix_(columns, columns)] += weight * departure.T @ departure
+        used = [MEAN, TREND] if self.has_trend else [MEAN]
+        for name in (*self.free, *self.inferred):
+            used += self.columns(name)
+        return solve(normal, np.array(used), precision)
 
-    def estimate(self, sums: Floats) -> Floats:
-        return self.inverse(sums) @ sums[:-1, -1]
-
-    def slack(self, name: str) -> Floats:
-        """The matrix that gives, from the unknowns, how far an inferred line is from where its tie would put it."""
-        leader, ratio = self.inferred[name]
-        slack = np.zeros((2, 2 * len(self.names) + 2))
-        slack[:, self.columns(name)] = np.eye(2)
-        slack[:, self.columns(leader)] = [[-ratio.real, -ratio.imag], [ratio.imag, -ratio.real]]
-        return slack
+    def departure(self, name: str) -> tuple[list[int], Floats]:
+        """Return four unknowns, and the matrix that turns them into an inferred constant less its expected value."""
+        reference, ratio = self.inferred[name]
+        matrix = np.array([[1, 0, -ratio.real, -ratio.imag], [0, 1, ratio.imag, -ratio.real]])
+        return self.columns(name) + self.columns(reference), matrix
 
     def columns(self, name: str) -> list[int]:
-        first = 2 + 2 * self.names.index(name)
+        """Return the positions of a constituent's two unknowns."""
+        first = FIRST_WAVE + 2 * self.names.index(name)
         return [first, first + 1]
 
 
-def resolved(hours: float) -> list[str]:
-    """Foreman's standard constituents that a record of this length separates, the most important first."""
+def resolved_constituents(span_h: float) -> list[str]:
+    """Return Foreman's standard constituents that Rayleigh's rule separates, the most important first."""
     table = catalogue()
 
     def rank(name: str) -> tuple[bool, float]:
         # A compound tide is about as strong as the product of its parents, in water where it matters at all.
-        strength = np.prod([(table[parent].equilibrium / 8) ** abs(count) for parent, count in table[name].parents])
+        strength = np.prod([(table[parent].equilibrium / 8) ** abs(power) for parent, power in table[name].parents])
         return name not in MAIN, -(table[name].equilibrium or float(strength))
 
-    return sorted((name for name, line in table.items() if line.separation * hours >= RAYLEIGH), key=rank)
+    return sorted((name for name in table if table[name].separation * span_h >= RAYLEIGH), key=rank)
 
 
-def unusual() -> list[str]:
-    """The compound tides outside the standard set, the simplest first."""
+def nonstandard_compounds() -> list[str]:
+    """Return the compound tides outside the standard set, the simplest first."""
     table = catalogue()
-    names = [name for name, line in table.items() if not line.separation]
-    return sorted(names, key=lambda name: sum(abs(count) for _, count in table[name].parents))
+    names = [name for name in table if not table[name].separation]
+    return sorted(names, key=lambda name: sum(abs(power) for _, power in table[name].parents))
 
 
-def distinct(sums: Floats, names: Sequence[str], wanted: Sequence[str], named: bool) -> list[str]:
-    """Those of `wanted` that gaps and sampling leave apart. Losing a main or a `named` one is refused."""
-    normal = sums[:-1, :-1] / sums[0, 0]
-    left = normal - np.outer(normal[0], normal[0])  # what the mean and the kept constituents do not explain
-    kept: list[str] = []
+def select(normal: Floats, names: Sequence[str], wanted: Sequence[str], all_required: bool) -> Selection:
+    """Keep those of `wanted` that the record's gaps and sampling leave apart, by a pivoted elimination.
+
+    Args:
+        normal: The normal matrix of `names`.
+        names: The constituents of that matrix.
+        wanted: The candidates, the most important first.
+        all_required: Whether the user has named them, so that none may be dropped.
+
+    Raises:
+        InputError: If a main or a required constituent would be lost.
+    """
+    count = normal[MEAN, MEAN]
+    gram = normal[:-1, :-1] / count
+    unexplained = gram - np.outer(gram[MEAN], gram[MEAN])  # by the mean and by the constituents that are kept
+    most_unknowns = count if all_required else count / 2
+    selection = Selection(names, [])
     for name in wanted:
-        own = slice(first := 2 + 2 * names.index(name), first + 2)
-        share = np.linalg.eigvalsh(left[own, own])[0] / (np.trace(normal[own, own]) / 2)
-        enough_readings = 2 * len(kept) + 3 <= sums[0, 0] / (1 if named else 2)
-        if enough_readings and share >= (_DISTINCT_IF_NAMED if named or name in MAIN[:2] else _DISTINCT):
-            left -= left[:, own] @ np.linalg.solve(left[own, own], left[own])
-            kept.append(name)
-        elif named or name in MAIN[:2] or (name in MAIN and _rival(normal, names, kept, own) != NEIGHBOURS[name]):
-            cure = f"leave {name} out of the constituents, or give" if named else "give"
-            raise InputError(
-                f"These times cannot tell {name} from {_rival(normal, names, kept, own)}, so the fit is "
-                f"ill-conditioned: {cure} a longer record, read at least every 3 hours through day and night."
-            )
-    return kept
+        own = selection.columns(name)
+        block = np.ix_(own, own)
+        share = np.linalg.eigvalsh(unexplained[block])[0] / (np.trace(gram[block]) / 2)
+        is_required = all_required or name in ESSENTIAL
+        least_share = _LEAST_INDEPENDENT_SHARE_IF_REQUIRED if is_required else _LEAST_INDEPENDENT_SHARE
+        if share >= least_share and 2 * len(selection.free) + 3 <= most_unknowns:
+            unexplained -= unexplained[:, own] @ np.linalg.solve(unexplained[block], unexplained[own])
+            selection = replace(selection, free=[*selection.free, name])
+        elif is_required or name in MAIN:
+            confounder = _confounder(gram, selection, own)
+            if is_required or confounder != REFERENCES[name]:  # Otherwise it can still be inferred.
+                cure = f"leave {name} out of the constituents, or give" if all_required else "give"
+                raise InputError(
+                    f"These times cannot tell {name} from {confounder}, so the fit is ill-conditioned: "
+                    f"{cure} a longer record, read at least every 3 hours through day and night."
+                )
+    return selection
 
 
-def trend_is_distinct(sums: Floats, names: Sequence[str], free: Sequence[str]) -> bool:
-    """Not so in two short visits years apart, where a slow constituent can pass for it."""
-    return bool(Choice(names, free, {}, trend=True).inverse(sums)[1, 1] * sums[1, 1] < 1 / _DISTINCT)
+def with_trend_if_independent(selection: Selection, normal: Floats) -> Selection:
+    """Add the trend, unless a slow constituent can pass for it, as it can in two short visits years apart."""
+    with_trend = replace(selection, has_trend=True)
+    variance_inflation = with_trend.estimate(normal).covariance[TREND, TREND] * normal[TREND, TREND]
+    return with_trend if variance_inflation < 1 / _LEAST_INDEPENDENT_SHARE else selection
 
 
-def _rival(normal: Floats, names: Sequence[str], kept: Sequence[str], own: slice) -> str:
-    likeness = {name: np.linalg.norm(normal[own, 2 + 2 * names.index(name) :][:, :2]) for name in kept}
-    likeness["the mean level"] = np.linalg.norm(normal[own, 0]) / np.sqrt(2)
-    likeness["its own alias"] = np.ptp(np.linalg.eigvalsh(normal[own, own])) / 2
-    return max(likeness, key=lambda name: float(likeness[name]))
-
-
-def infer(free: Sequence[str], nearby: Mapping[str, complex]) -> dict[str, tuple[str, complex]]:
-    """Tie unresolved lines to their neighbours, as at a `nearby` station or else as in the equilibrium tide."""
+def inferences(free: Sequence[str], nearby: Mapping[str, complex]) -> dict[str, Inference]:
+    """Relate unresolved constituents to free ones, as at a `nearby` station or else as in the equilibrium tide."""
     table = catalogue()
-    inferred: dict[str, tuple[str, complex]] = {}
-    for name, neighbour in NEIGHBOURS.items():
-        if name not in free and (neighbour in free or neighbour in inferred):
-            leader, ratio = inferred.get(neighbour, (neighbour, 1))
-            if nearby.get(name) and nearby.get(neighbour):
-                inferred[name] = leader, ratio * nearby[name] / nearby[neighbour]
-            elif not nearby:  # a line that the nearby station lacks is too weak to matter
-                inferred[name] = leader, complex(ratio * table[name].equilibrium / table[neighbour].equilibrium)
+    inferred: dict[str, Inference] = {}
+    for name, neighbour in REFERENCES.items():
+        if name in free or not (neighbour in free or neighbour in inferred):
+            continue
+        reference, ratio = inferred.get(neighbour, Inference(neighbour, 1))
+        if not nearby:
+            ratio *= table[name].equilibrium / table[neighbour].equilibrium
+            inferred[name] = Inference(reference, complex(ratio))
+        elif nearby.get(name) and nearby.get(neighbour):  # One that the nearby station lacks is too weak to matter.
+            inferred[name] = Inference(reference, ratio * nearby[name] / nearby[neighbour])
     return inferred
 
 
-def loosened(choice: Choice, sums: Floats, noise: Floats, frequencies: Floats) -> Choice:
-    """Let each tie give as far as seas differ, against the `noise` beside it, and further if the record insists."""
-    for _ in range(8):
-        unknowns, stiffness = choice.estimate(sums), {}
-        for name, (leader, ratio) in choice.inferred.items():
-            own, other = choice.names.index(name), choice.names.index(leader)
-            share = _STRAY + _STRAY_PER_CYCLE * 24 * abs(frequencies[own] - frequencies[other])
-            stray = share * abs(ratio) * np.hypot(*unknowns[choice.columns(leader)])
-            # This makes the prior Student's distribution, whose tails allow for a line that is absent.
-            variance = stray**2 + np.sum((choice.slack(name) @ unknowns) ** 2) / 4
-            stiffness[name] = np.clip(noise[own] / max(variance, 1e-18), 1e-6 * sums[0, 0], _RIGID * sums[0, 0])
-        choice = replace(choice, stiffness=stiffness)
-    return choice
+def with_inference_weights(selection: Selection, normal: Floats, noise: Floats, frequencies: Floats) -> Selection:
+    """Weigh each inference by how far real seas differ from it, against the `noise` variance at its frequency."""
+    count = normal[MEAN, MEAN]
+    for _ in range(_INFERENCE_ITERATIONS):
+        unknowns = selection.estimate(normal).unknowns
+        weights = {}
+        for name, (reference, ratio) in selection.inferred.items():
+            position = selection.names.index(name)
+            apart_cpd = HOURS_PER_DAY * abs(frequencies[position] - frequencies[selection.names.index(reference)])
+            expected_amplitude = abs(ratio) * np.hypot(*unknowns[selection.columns(reference)])
+            sigma = (_INFERENCE_ERROR + _INFERENCE_ERROR_PER_CPD * apart_cpd) * expected_amplitude
+            # Adding the departure makes the prior Student's distribution, so that a quiet record can overrule it.
+            columns, departure = selection.departure(name)
+            variance = sigma**2 + np.sum((departure @ unknowns[columns]) ** 2) / 4
+            weight = noise[position] / max(variance, 1e-18)
+            weights[name] = np.clip(weight, _LEAST_RELATIVE_WEIGHT * count, _MOST_RELATIVE_WEIGHT * count)
+        selection = replace(selection, inference_weights=weights)
+    return selection
+
+
+def _confounder(gram: Floats, selection: Selection, own: list[int]) -> str:
+    """Name what the constituent with these unknowns is most correlated with."""
+    correlations = {name: np.linalg.norm(gram[np.ix_(own, selection.columns(name))]) for name in selection.free}
+    correlations["the mean level"] = np.linalg.norm(gram[own, MEAN]) / np.sqrt(2)
+    correlations["its own alias"] = np.ptp(np.linalg.eigvalsh(gram[np.ix_(own, own)])) / 2
+    return max(correlations, key=lambda name: float(correlations[name]))

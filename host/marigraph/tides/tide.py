@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from marigraph.tides.astronomy import Times, Waves, microseconds, utc_index
+from marigraph.tides.astronomy import Waves
 from marigraph.tides.constituents import Convention
-from marigraph.tides.datums import tidal_datums
+from marigraph.tides.datums import DEFAULT_EPOCH, Epoch, predicted_datums
+from marigraph.tides.times import Times, to_microseconds, utc_index
 from marigraph.tides.turning_points import high_and_low_waters
 from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file
 
-FORMAT, VERSION = "marigraph-tide", 1
+FORMAT = "marigraph-tide"
+VERSION = 1
+_DAYS_FOR_MEAN_LEVEL = 347  # which resolve the annual constituent
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,18 @@ class Analysis:
     readings: int
     outliers: int
     bounds: int  # readings that were dry or off the scale
-    residual_rms: float
+    residual_rms: float  # m
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain values for JSON."""
+        return asdict(self) | {"start": f"{self.start:%Y-%m-%dT%H:%M:%SZ}", "end": f"{self.end:%Y-%m-%dT%H:%M:%SZ}"}
 
 
 @dataclass(frozen=True, eq=False)
 class Tide:
     """Harmonic constants, from `fit_tide` or `load_tide`.
 
-    `constituents` is indexed by name, with `frequency` (cycles an hour), `amplitude` (m) and Greenwich `phase`
+    `constituents` is indexed by name, with `frequency` (cycles per hour), `amplitude` (m) and Greenwich `phase`
     (degrees). A fit adds their 95% half-widths `amplitude_ci` and `phase_ci`, `snr` and `inferred`.
     """
 
@@ -45,10 +52,11 @@ class Tide:
     latitude: float
     convention: Convention = "foreman"
     analysis: Analysis | None = None
-    bed: float | None = None  # where the harbour dries
+    bed: float | None = None  # m; the level at which the harbour dries
     station: str | None = None
     datum: str | None = None  # the name of the zero, if the record or the publisher gave one
     published_datums: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what the fit found wrong with the record
 
     @property
     def constants(self) -> dict[str, complex]:
@@ -62,34 +70,52 @@ class Tide:
         """What levels are counted from, in words."""
         return self.datum or "the gauge's zero"
 
+    @property
+    def datum_notes(self) -> list[str]:
+        """What a reader of the datums should know."""
+        days = (self.analysis.end - self.analysis.start).days + 1 if self.analysis else None
+        if days is None or days >= _DAYS_FOR_MEAN_LEVEL:
+            return []
+        return [f"The datums rest on {days} days, and so on that season's mean level: a year makes them sure."]
+
     def predict(self, times: Times) -> pd.Series:
-        """The tide in metres at any times; those without a zone are UTC. It holds no trend."""
+        """Return the tide in metres at any times. Times without a zone are UTC. It holds no trend."""
         index = utc_index(times)
-        levels = self._waves.total(np.array(list(self.constants.values())), microseconds(index))
+        levels = self._waves.synthesise(np.array(list(self.constants.values())), to_microseconds(index))
         levels += self.mean
         return pd.Series(levels, index, name="tide", copy=False)
 
     def high_and_low_waters(self, start: datetime | str, end: datetime | str) -> pd.DataFrame:
-        """`kind` and `level` of each, indexed by UTC time. Where a harbour dries, `dry` marks those under its bed."""
-        waters = high_and_low_waters(self.predict, start, end)
-        return waters if self.bed is None else waters.assign(dry=waters["level"] < self.bed)
+        """Return `kind` and `level` of each, by UTC time. Where a harbour dries, `dry` marks those under its bed."""
+        return self.with_dry_column(high_and_low_waters(self.predict, start, end))
 
-    def datums(self) -> dict[str, float]:
-        """HAT, MHHW, MHW, MSL, MTL, MLW, MLLW and LAT: as published, or else from 19 years of predictions."""
-        return tidal_datums(self.predict, self.mean) | self.published_datums
+    def with_dry_column(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Add `dry` to a table of predicted `level`, if the harbour dries."""
+        return table if self.bed is None else table.assign(dry=table["level"] < self.bed)
+
+    def datums(self, epoch: str | tuple[int, int] | None = None) -> dict[str, float]:
+        """Return HAT, MHHW, MHW, MSL, MTL, MLW, MLLW and LAT, in metres.
+
+        Args:
+            epoch: The years to predict, such as "1983-2001". By default the datums are the published ones, or else
+                those of 2020 to 2038.
+        """
+        if epoch is None:
+            return predicted_datums(self.predict, self.mean, DEFAULT_EPOCH) | self.published_datums
+        return predicted_datums(self.predict, self.mean, Epoch.parse(epoch))
 
     def modelled(self, datums: dict[str, float]) -> list[str]:
-        """Those of `datums` that rest on low waters that nobody saw, because the harbour dries."""
+        """Name those of `datums` that rest on low waters that nobody saw, because the harbour dries."""
         if self.bed is None or not datums["LAT"] < self.bed:
             return []
         return [name for name in datums if name not in ("HAT", "MHHW", "MHW")]
 
-    def above(self, datum: str) -> "Tide":
-        """The same tide, with levels counted from a datum such as "MLLW" or "LAT"."""
+    def above(self, datum: str, epoch: str | tuple[int, int] | None = None) -> "Tide":
+        """Return the same tide with levels counted from a datum such as "MLLW" or "LAT". `epoch` is as in `datums`."""
         name = datum.strip().upper()
         datums = {"MSL": self.mean} | self.published_datums
-        if name not in datums:
-            datums = self.datums()
+        if name not in datums or epoch is not None:
+            datums = self.datums(epoch)
         if name not in datums:
             raise InputError(f"This tide has no datum {datum[:20]!r}: choose one of {', '.join(datums)}.")
         zero = datums[name]
@@ -102,10 +128,7 @@ class Tide:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        analysis = self.analysis and asdict(self.analysis) | {
-            "start": f"{self.analysis.start:%Y-%m-%dT%H:%M:%SZ}",
-            "end": f"{self.analysis.end:%Y-%m-%dT%H:%M:%SZ}",
-        }
+        """Return what `save` writes."""
         return {
             "format": FORMAT,
             "version": VERSION,
@@ -115,7 +138,8 @@ class Tide:
             "convention": self.convention,
             "mean": self.mean,
             "bed": self.bed,
-            "analysis": analysis,
+            "analysis": self.analysis and self.analysis.to_dict(),
+            "notes": list(self.notes),
             "published_datums": self.published_datums,
             "constituents": self.constituents.reset_index().to_dict("records"),
         }

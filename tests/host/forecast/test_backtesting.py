@@ -80,7 +80,7 @@ def test_networks_learn_what_no_regression_can_and_repeat_exactly(tmp_path):
     assert rmse(learned, 1) < 0.9 * rmse(replay(history.iloc[-9000:], 7999, leads=[1]), 1)
     assert backtest(models[1], history, past.index[-1], [1]).equals(learned)
     models[1].save(tmp_path / "model.npz")
-    assert load(tmp_path / "model.npz").predict(history).table.equals(models[0].predict(history).table)
+    pd.testing.assert_frame_equal(load(tmp_path / "model.npz").predict(history).table, models[0].predict(history).table)
 
 
 def test_an_estuarys_own_compound_tide_is_found():

@@ -201,7 +201,7 @@ def test_a_file_that_is_not_a_model_of_this_release_is_refused(model, tmp_path, 
     path = tmp_path / "model.npz"
     model.save(path)
     whole = path.read_bytes()
-    for content in (b"", b"time,level\n", whole[:5000], whole[:5000] + bytes(100) + whole[5100:]):
+    for content in (b"", b"time,level\n", whole[:5000], whole[:5000] + b'x' * 100 + whole[5100:]):
         path.write_bytes(content)
         with pytest.raises(InputError, match="not a saved forecaster"):
             load(path)

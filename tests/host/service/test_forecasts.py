@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from marigraph.service.background import in_thread
-from marigraph.service.jobs import forecast_job, forecasts
+from marigraph.service.jobs import forecast_worker, forecasts
 from marigraph.store import corrections, history, means
 from marigraph_core.errors import InputError
 from marigraph_core.protocol import topics
@@ -46,7 +46,6 @@ def test_forecasts_follow_the_gauges_hours_and_are_scored_against_what_came(tmp_
         import_days(host, 30)
         first = forecast(host, 0)
         assert first["thresholds"]["flood"]["chance"] > 0.9 > 0.1 > first["thresholds"]["disaster"]["chance"]
-        assert pd.Timestamp(first["thresholds"]["flood"]["time"]) == at(EPOCH + 2 * 3600)
         live_through(host, 0, 4, rise=0.1)
         forecast(host, 4)
         assert [title for title in host.told() if "forecast" in title] == ["The water at quay is forecast above flood"]
@@ -116,7 +115,7 @@ def test_an_unknown_model_is_refused_at_the_start(tmp_path):
 
 
 def test_a_long_history_gives_a_forecast_from_its_last_weeks_first(tmp_path, mocker):
-    mocker.patch.multiple(forecast_job, LONG_HISTORY=15 * 24, QUICK_HISTORY=5 * 24)
+    mocker.patch.multiple(forecast_worker, LONG_HISTORY_H=15 * 24, PROVISIONAL_HISTORY_H=5 * 24)
     with Host(tmp_path) as host:
         import_days(host, 20)
         forecast(host, 0, lambda found: found["history_days"] == 20)

@@ -98,7 +98,7 @@ def test_published_constants_read_alike_in_each_form(tmp_path, text, hints):
 @pytest.mark.parametrize(
     ("text", "cure"),
     [
-        (TABLE, "give --unit and --timezone"),
+        (TABLE, "give `unit` and `timezone`"),
         ("name,amplitude (m),phase (GMT)\nM2,1,0\nM2,2,0\n", "M2 twice"),
         ("name,amplitude (m),phase (GMT)\nM2,,10\n", "amplitude of M2"),
         ("name,amplitude (m),phase (GMT)\nZZ9,1,10\n", "'ZZ9'"),

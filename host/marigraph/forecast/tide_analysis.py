@@ -1,0 +1,168 @@
+"""Fitting the tide and the residual's spectrum in turns, from a day of levels or from decades."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from marigraph.forecast.bands import TheoreticalErrors
+from marigraph.forecast.fitted_tide import FittedTide, hours_to_microseconds
+from marigraph.forecast.history import HourlyArrays
+from marigraph.forecast.hours import HORIZON, Array
+from marigraph.forecast.residuals import ResidualSeries
+from marigraph.forecast.spectrum import SpectralModel
+from marigraph.tides import Waves
+from marigraph.tides.least_squares import HarmonicFitter
+from marigraph.tides.normal_equations import FIRST_WAVE
+from marigraph.tides.observations import Observations
+from marigraph.tides.prior import PublishedConstants, Sideband, TidePrior, coastal_amplification, standard_sidebands
+from marigraph.tides.times import from_microseconds
+from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
+
+_WHITENING_ORDER = 12  # so that a storm does not count as many independent hours
+_HOURS_FOR_MINOR_CONSTITUENTS = 60 * HOURS_PER_DAY
+_HOURS_FOR_SIDEBANDS = 2 * HOURS_PER_YEAR
+_SHORT_RECORD_H = HOURS_PER_YEAR // 2  # a shorter record's tide absorbs some of the residual
+_TIDE_ERROR_DRAWS = 8
+
+# A spike is a second difference of so many times the median one, and of at least so many metres.
+_SPIKE_MEDIANS = 17
+_SPIKE_MEDIANS_WITH_TIDE = 8  # before there is a tide to subtract
+_LEAST_SPIKE_M = 0.2
+
+_LEAST_PEAK_POWER_RATIO = 70  # to the spectrum around it; weaker peaks were not found to last
+_MOST_PEAKS = 100
+_BACKGROUND_BINS = 32
+
+
+@dataclass(frozen=True)
+class TideAnalysis:
+    """A fitted tide, with what it leaves."""
+
+    tide: FittedTide
+    covariance: Array  # of the real and the negative imaginary part of each constant in turn
+    scales: Array  # of the prior's groups
+    series: ResidualSeries
+    spike_limit_m: float
+    spectrum: SpectralModel
+
+    def theoretical_errors(self, hours_in_use: float) -> TheoreticalErrors:
+        """Return the errors to expect in the hours until the next fit."""
+        series = self.series
+        memory_h = self.spectrum.memory_h
+        issue_hour = series.history.last_hour + int(hours_in_use / 2)
+        near = _design(self.tide.waves, issue_hour + np.arange(1 - memory_h, HORIZON + 1))
+        far = _design(self.tide.waves, issue_hour + np.arange(3 * HORIZON, 4 * HORIZON) + 1)
+        # Inflate the tide's error, because constituents vary in time by about their remaining standard error.
+        # The prior of an amplified tide holds most of that already.
+        open_sea_share = 1 / coastal_amplification(series.history.level)
+        settled_share = len(series) / (len(series) + 20 * HOURS_PER_DAY)
+        covariance = self.covariance * (1 + 1.5 * open_sea_share * settled_share + 0.2 * (1 - open_sea_share))
+        sensitivity = self.spectrum.errors(near)
+        tide_variance = np.mean(np.sum(far @ covariance * far, axis=1))
+        residual_variance = max(np.var(series.residual), self.spectrum.covariance[0])
+        return TheoreticalErrors(
+            weather_covariance=self.spectrum.error_covariance(),
+            tide_covariance=sensitivity @ covariance @ sensitivity.T,
+            climate_sigma=float(np.sqrt(residual_variance + tide_variance)),
+        )
+
+
+def analyse(history: HourlyArrays, latitude: float, published: PublishedConstants | None) -> TideAnalysis:
+    """Fit ever more waves. Each round whitens the levels by the last one's spectrum, and leaves out its spikes."""
+    amplification = coastal_amplification(history.level)
+    has_published = published is not None
+
+    def refit(prior: TidePrior, last: TideAnalysis) -> TideAnalysis:
+        return _fit_round(replace(prior, scales=last.scales), last.series, last.spectrum, published)
+
+    prior = TidePrior.create(latitude, amplification, all_constituents=has_published, has_published=has_published)
+    analysis = _fit_round(prior, _without_tide(history), SpectralModel.expected(latitude), published)
+    if history.level_count < _SHORT_RECORD_H:
+        analysis = refit(prior, analysis)
+    if history.level_count >= _HOURS_FOR_MINOR_CONSTITUENTS:
+        prior = TidePrior.create(latitude, amplification, all_constituents=True, has_published=has_published)
+    if history.level_count < _HOURS_FOR_SIDEBANDS:
+        return refit(prior, analysis)
+    prior = prior.with_sidebands(standard_sidebands())
+    analysis = refit(prior, analysis)
+    peaks = _peaks_in_residual(analysis.series, prior.waves)
+    return refit(prior.with_sidebands(peaks), analysis) if peaks else analysis
+
+
+def quick_tide(history: HourlyArrays, latitude: float) -> FittedTide:
+    """Fit the constituents in one round, without sidebands. That is enough for a neighbour."""
+    prior = TidePrior.create(latitude, coastal_amplification(history.level), all_constituents=True, has_published=False)
+    return _fit_tide(prior, _without_tide(history), SpectralModel.expected(latitude), None)[0]
+
+
+def spike_limit_m(series: ResidualSeries, medians: float = _SPIKE_MEDIANS) -> float:
+    """Return the second difference above which an hour of this series counts as a spike."""
+    return max(medians * float(np.median(series.roughness[series.known])), _LEAST_SPIKE_M)
+
+
+def _without_tide(history: HourlyArrays) -> ResidualSeries:
+    no_tide = np.zeros(len(history) + HORIZON)
+    limit_m = spike_limit_m(ResidualSeries(history, no_tide, np.inf), _SPIKE_MEDIANS_WITH_TIDE)
+    return ResidualSeries(history, no_tide, limit_m)
+
+
+def _fit_round(
+    prior: TidePrior, last_series: ResidualSeries, last_spectrum: SpectralModel, published: PublishedConstants | None
+) -> TideAnalysis:
+    history = last_series.history
+    tide, covariance, scales = _fit_tide(prior, last_series, last_spectrum, published)
+    hourly_tide = tide.hourly(history.first_hour, len(history) + HORIZON)
+    # Sea level drifts, and a gauge may be moved, so the mean is that of the last year.
+    tide.mean = float((history.level - hourly_tide[:-HORIZON])[last_series.trainable][-HOURS_PER_YEAR:].mean())
+    hourly_tide += tide.mean
+    limit_m = spike_limit_m(ResidualSeries(history, hourly_tide, np.inf))
+    series = ResidualSeries(history, hourly_tide, limit_m)
+
+    tide_errors = np.empty((0, len(history)))
+    if len(history) < _SHORT_RECORD_H:
+        noise = np.random.default_rng(1).standard_normal((len(covariance), _TIDE_ERROR_DRAWS))
+        design = _design(tide.waves, history.first_hour + np.arange(len(history)))
+        tide_errors = (design @ (np.linalg.cholesky(covariance) @ noise)).T
+    spectrum = SpectralModel.fit(series, tide.waves.latitude, tide_errors)
+    return TideAnalysis(tide, covariance, scales, series, limit_m, spectrum)
+
+
+def _fit_tide(
+    prior: TidePrior, series: ResidualSeries, spectrum: SpectralModel, published: PublishedConstants | None
+) -> tuple[FittedTide, Array, Array]:
+    """Return the tide about a mean of zero, the covariance of its constants, and the prior's corrected scales."""
+    rows = np.flatnonzero(series.trainable)
+    times_us = hours_to_microseconds(series.first_hour + rows)
+    record = Observations(times_us, series.history.level[rows], np.zeros(len(rows), np.int8))
+    fitter = HarmonicFitter(prior.waves, record, spectrum.whitening_filters(_WHITENING_ORDER))
+    prior_mean = published.for_waves(prior.waves, times_us[-1]) if published else None
+    estimate, scales = prior.posterior(fitter.normal, prior_mean)
+    return FittedTide(prior.waves, estimate.constants, 0.0), estimate.covariance[FIRST_WAVE:, FIRST_WAVE:], scales
+
+
+def _design(waves: Waves, hours: Array) -> Array:
+    return waves.basis(from_microseconds(hours_to_microseconds(hours))).view(float)
+
+
+def _peaks_in_residual(series: ResidualSeries, fitted: Waves) -> tuple[Sideband, ...]:
+    """Find the sharpest peaks in the residual's spectrum, since every estuary has compound tides of its own."""
+    size = 1 << (4 * len(series)).bit_length()
+    changes = np.where(series.trainable[1:], np.diff(series.residual), 0).astype(np.float32)
+    power = np.abs(np.fft.rfft(changes, size)[:-1]) ** 2 + 1e-12
+    band_width = 1 << (size // len(series) * _BACKGROUND_BINS).bit_length()
+    background = np.median(power.reshape(-1, band_width), axis=1) / np.log(2)
+    # The loudest of three adjacent bands is taken, so that a broad cusp does not count as a peak.
+    background = np.maximum.reduce([np.roll(background, shift) for shift in (-1, 0, 1)])
+    ratio = power / background.repeat(band_width)
+    peaks = 1 + np.flatnonzero(ratio[1:-1] > np.maximum(ratio[:-2], ratio[2:]).clip(_LEAST_PEAK_POWER_RATIO))
+
+    taken = np.append(fitted.frequencies, 0)
+    found = []
+    for peak in peaks[np.argsort(-ratio[peaks])][: 4 * _MOST_PEAKS]:
+        before, top, after = np.log(power[peak - 1 : peak + 2], dtype=float)
+        vertex = np.clip((before - after) / (2 * (before - 2 * top + after) - 1e-12), -1, 1)
+        frequency = (peak + vertex) / size
+        if np.abs(taken - frequency).min() > 0.9 / len(series):
+            taken = np.append(taken, frequency)
+            found.append(Sideband.at(frequency))
+    return tuple(found[:_MOST_PEAKS])
