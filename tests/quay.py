@@ -59,6 +59,7 @@ class Quay:
         self.boots = 0
         self.synchronised = True
         self.clock_error = 0.0
+        self.simulated = False
         self.sea = tide
         self.weather = lambda time: []
         self.millimetres = lambda time: round(1000 * (5 - self.sea(time)) + self.noise.gauss(0, 2))
@@ -81,7 +82,7 @@ class Quay:
             for reading in self.weather(self.time):
                 self.gauge.read(reading)
             readings = [(time - self.booted, mm) for time in times if (mm := self.millimetres(time))]
-            self.gauge.read(Ranging(self.moment, readings))
+            self.gauge.read(Ranging(self.moment, readings, simulated=self.simulated))
         return self
 
     def crash(self, down_for=3, reboot=False):

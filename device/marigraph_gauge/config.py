@@ -9,7 +9,8 @@ from marigraph_core.config import ConfigPath, Section, load
 from marigraph_core.protocol.entries import Setup, Text
 from marigraph_core.protocol.messages import Name
 from marigraph_core.protocol.mqtt import Broker
-from marigraph_gauge.sensors.settings import PinSettings, PowerSettings, SonarSettings, WeatherSettings
+from marigraph_gauge.pins import PinSettings
+from marigraph_gauge.sensors.settings import PowerSettings, SonarSettings, WeatherSettings
 
 MIN_HEIGHT_M = -1000
 MAX_HEIGHT_M = 5000

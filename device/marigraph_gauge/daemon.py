@@ -32,7 +32,7 @@ from marigraph_gauge.operations import history
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.saved_state import crash_loop_guard
 from marigraph_gauge.sensors.readings import Ranging, Reading, uptime
-from marigraph_gauge.sensors.station import Sensors
+from marigraph_gauge.sensors.threads import Sensors
 from marigraph_gauge.tad.upload import Upload
 
 logger = logging.getLogger(__name__)

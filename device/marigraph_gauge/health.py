@@ -76,6 +76,7 @@ class HealthMonitor:
             echo_share=self._echo_share(),
             weather_age=None if weather_age is None else round(weather_age),
             temperature_error=None if weather_age is None else self._recorder.temperature_error,
+            sun_heating=self._recorder.sun_heating_c,
             clock=self._clock.state(now),
             disk_free_mb=self._free_disk_mb,
             cpu_temperature=self.board.cpu_temperature,

@@ -23,7 +23,7 @@ from marigraph_core.quality import Flag, Reason
 from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_MINUTE
 from marigraph_gauge import levels
 from marigraph_gauge.clock import Clock
-from marigraph_gauge.compensation import QUANTITIES, Compensation, Conditions
+from marigraph_gauge.compensation import QUANTITIES, Compensator, Conditions
 from marigraph_gauge.config import GaugeConfig
 from marigraph_gauge.echoes import Echoes, Interval
 from marigraph_gauge.log.log import Log
@@ -60,7 +60,6 @@ class Measurement(NamedTuple):
     conditions: Conditions
     level_raw: float
     monotonic: float
-    uncorrected: bool
     simulated: bool
 
 
@@ -79,10 +78,11 @@ class Recorder:
         self.latest: LoggedRecord | None = None
         self.simulated: bool | None = None
         self.revision = 0
+        self._config = config
         self._log = log
         self._clock = clock
         self._echoes = Echoes()
-        self._compensator = Compensation(config.weather is not None)
+        self._compensator = _new_compensator(config)
         self._cleaner = Cleaner(levels.site(setup))
         self._started_at = now
         self._station_offset = 0.0
@@ -118,6 +118,12 @@ class Recorder:
         return rounded(self._cleaner.temperature_error, 4)
 
     @property
+    def sun_heating_c(self) -> float | None:
+        """What the housing of a stock sensor has been learned to gain in full sun, in °C."""
+        heating_c = self._compensator.sun_heating_c
+        return None if heating_c is None else rounded(heating_c, 1)
+
+    @property
     def next_interval_start(self) -> float:
         """The monotonic time from which intervals are still to be measured."""
         return max(self._last_interval + INTERVAL_S - self._station_offset, self._started_at - MAX_MISSED_START_S)
@@ -144,7 +150,7 @@ class Recorder:
 
     def feed(self, ranging: Ranging) -> bool:
         """Take the sonar's readings, and return whether they completed an interval."""
-        self._note_source(getattr(ranging, "simulated", False))
+        self._note_source(ranging.simulated)
         now = ranging.moment.monotonic
         readings = [(time + self._station_offset, range_mm) for time, range_mm in ranging.readings]
         run_start = self._started_at + self._station_offset - MAX_MISSED_START_S
@@ -215,7 +221,7 @@ class Recorder:
             station_offset=self._station_offset,
             last_interval=self._last_interval,
             maintenance_until=self._maintenance_until,
-            compensator={"factor": self._compensator.factor},
+            compensator=self._compensator.snapshot(),
             cleaner=self._cleaner.snapshot(),
             simulated=self.simulated,
         )
@@ -235,7 +241,7 @@ class Recorder:
         self._station_offset = state.station_offset
         self._last_interval = state.last_interval
         self.simulated = state.simulated
-        self._compensator.start_from(tail[-1].sound_factor if tail else state.compensator["factor"])
+        self._compensator.restore(state.compensator, tail[-1].sound_factor if tail else None)
         try:
             self._cleaner = Cleaner.restore(levels.site(self.setup), state.cleaner)
         except ValueError as error:
@@ -283,7 +289,7 @@ class Recorder:
         self._last_interval = float(times[-1])
 
     def _note_source(self, simulated: bool | None) -> None:
-        """A simulator's sea must not teach the cleaner of a real station, nor leave it an alert."""
+        """A simulator's sea must not teach a real station anything, nor leave it an alert."""
         if simulated is None or simulated == self.simulated:
             return
         if self.simulated is not None:
@@ -292,6 +298,7 @@ class Recorder:
                 self._cleaner.lose_track()
             else:
                 self._cleaner = Cleaner(levels.site(self.setup))
+                self._compensator = _new_compensator(self._config)
         self.simulated = simulated
         self.revision += 1
 
@@ -301,17 +308,20 @@ class Recorder:
             interval = interval._replace(reason=Reason.MAINTENANCE)
         elif self._last_interval < self._maintenance_until:
             self._echoes.reset()  # Maintenance has just ended, and the technician may have moved the sensor.
-        conditions = self._compensator.next_interval(self.setup, now)
+        monotonic = round(interval.start - self._station_offset, 3)
+        unix_time = None if self._clock.offset is None else monotonic + self._clock.offset
+        conditions = self._compensator.next_interval(self.setup, interval, now, unix_time)
         if conditions.jump:
             self._allow_for_factor_jump(conditions.jump)
-        sample = levels.samples([interval], self.setup, conditions.sound_factor, conditions.weather)
+        sample = levels.samples(
+            [interval], self.setup, conditions.sound_factor, conditions.weather, conditions.sensor_error
+        )
         self._last_interval = interval.start
         self._awaiting_verdict[interval.start] = Measurement(
             interval=interval,
             conditions=conditions,
             level_raw=sample.level[0],
-            monotonic=round(interval.start - self._station_offset, 3),
-            uncorrected=self._compensator.lacks_the_air(self.setup, now),
+            monotonic=monotonic,
             simulated=bool(self.simulated),
         )
         self._log_verdicts(self._cleaner.feed(sample))
@@ -337,14 +347,16 @@ class Recorder:
         conditions = measurement.conditions
         flag = Flag(int(verdicts.flag[index]))
         reason = Reason(int(verdicts.reason[index]))
-        if measurement.uncorrected and flag == Flag.GOOD:
+        if conditions.uncorrected and flag == Flag.GOOD:
             flag = Flag.SUSPECT
             reason = Reason.UNCORRECTED
+        level = rounded(verdicts.level[index], 4)
         return self._log.append(
             LoggedRecord,
             time=self._clock.stamp(measurement.monotonic),
             monotonic=measurement.monotonic,
-            level=rounded(verdicts.level[index], 4),
+            level=level,
+            uncertainty=None if level is None else conditions.uncertainty,
             level_raw=rounded(measurement.level_raw, 4),
             level_filtered=rounded(verdicts.level_filtered[index], 4),
             flag=flag,
@@ -358,6 +370,7 @@ class Recorder:
             sound_factor=conditions.sound_factor,
             weather_stale=conditions.stale,
             sensed=int(interval.reason),
+            sensor_error=conditions.sensor_error,
             simulated=measurement.simulated,
             **{name: getattr(conditions.weather, name) for name in QUANTITIES},
         )
@@ -366,6 +379,10 @@ class Recorder:
 def rounded(value: float, digits: int) -> float | None:
     """Round a value for a message. Return None for NaN, and for a size that a message could not carry."""
     return round(float(value), digits) if abs(value) < MAX_PUBLISHED_MAGNITUDE else None
+
+
+def _new_compensator(config: GaugeConfig) -> Compensator:
+    return Compensator(config.weather is not None, config.latitude, config.longitude)
 
 
 def _column(records: Sequence[LoggedRecord], name: str) -> np.ndarray:

@@ -62,6 +62,7 @@ def crash_loop_guard(log: Log) -> Iterator[None]:
         log.commit({CRASH_STATE_NAME: log.last})
         if saved and previous_crash_seq is not None and 0 <= log.last - previous_crash_seq < RECORDS_PER_HOUR:
             saved.recorder.cleaner = {}
+            saved.recorder.compensator = {}
             log.commit(saved.as_states())
         raise
 

@@ -262,3 +262,30 @@ def test_a_gauge_with_a_new_card_does_not_claim_that_the_water_is_calm(tmp_path)
     quay = in_alert(tmp_path)
     lose_the_card(quay)
     assert {alert.armed for alert in quay.run(30).alerts} == {False}
+
+
+@pytest.fixture
+def drill(tmp_path):
+    quay = Quay(tmp_path)
+    quay.simulated = True
+    quay.start().run(SETTLED)
+    quay.sea = tsunami(quay.time)
+    return quay.run(300)
+
+
+def test_a_simulators_alert_is_marked_as_no_real_one(drill):
+    assert (drill.alerts[-1].raised, drill.alerts[-1].simulated, drill.status.simulated) == (True, True, True)
+    assert not drill.gauge.alerts.is_real_alert  # This is what drives the relay.
+
+
+def test_a_simulators_alert_does_not_pass_to_a_real_sonar(drill):
+    drill.simulated = False
+    drill.sea = tide
+    last = drill.crash().run(30).alerts[-1]
+    assert (last.raised, last.simulated) == (False, False)
+    assert all(alert.simulated for alert in drill.alerts if alert.raised)
+
+
+def test_uncertainty_is_kept_in_the_log(tmp_path):
+    quay = Quay(tmp_path).start().run(60)
+    assert 0 < quay.crash().logged(Record)[-1].uncertainty == quay.levels[-1].uncertainty < 0.1

@@ -131,3 +131,14 @@ def test_a_lost_reply_loses_no_record_at_a_server_that_refuses_duplicates(tmp_pa
     with Upload(tad.settings, tmp_path / "data", period_s=0.01):
         wait_for(lambda: len(tad.records) >= len(quay.levels))
     assert sorted(fields[2] for fields in tad.records) == [f"{record.time:%H:%M:%S}" for record in quay.levels]
+
+
+def test_nothing_from_a_simulator_is_sent(tmp_path, tad):
+    quay = Quay(tmp_path).start().run(60)
+    quay.gauge.close()
+    real = [f"{record.time:%H:%M:%S}" for record in quay.levels]
+    quay.simulated = True
+    quay.crash().run(120)  # These are newer, so they would be sent first.
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
+        wait_for(lambda: real[0] in [fields[2] for fields in tad.records])
+    assert sorted(fields[2] for fields in tad.records) == real

@@ -26,6 +26,7 @@ def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[C
             (record.humidity, "{:.0f}%"),
             (record.pressure, "{:.1f} hPa"),
             (record.wind_speed, "wind {:.1f} m/s"),
+            (record.solar_radiation, "sun {:.0f} W/m²"),
         ),
         "housing": describe_values((record.housing_temperature, "{:.1f} °C")),
         "board": describe_values(

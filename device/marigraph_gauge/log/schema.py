@@ -44,7 +44,7 @@ FORMAT_1_COLUMNS = (
     "weather_stale",
     "sensed",
 )
-FORMAT_2_COLUMNS = ("uncertainty", "solar_radiation", "simulated")
+FORMAT_2_COLUMNS = ("uncertainty", "solar_radiation", "sensor_error", "simulated")
 COLUMNS = FORMAT_1_COLUMNS + FORMAT_2_COLUMNS
 COLUMNS_BY_TABLE = {"measurements": COLUMNS, "events": ("seq", "run", "kind", "json")}  # each after `place`
 

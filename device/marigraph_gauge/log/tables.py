@@ -31,6 +31,7 @@ class LoggedRecord(Record):
     """A record with the fields that only the gauge needs. They are not published."""
 
     sensed: int = Field(default=0, exclude=True)  # the Reason that the cleaner was given with the sample
+    sensor_error: float = Field(default=0.0, exclude=True)  # in metres, also as the cleaner was given it
     simulated: bool = Field(default=False, exclude=True)
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from marigraph_core.errors import InputError
+from marigraph_core.units import HOURS_PER_DAY
 from marigraph_gauge.setup.template import Value
 
 MAX_BYTES = 1_000_000
@@ -91,7 +92,7 @@ def convert(path: Path, station: str | None = None) -> IdslConversion:
 
     values["pins.watchdog"] = WATCHDOG_PIN
     values["pins.router_power"] = ROUTER_PIN
-    # HOLD    values["pins.router_restart_hours"] = HOURS_PER_DAY
+    values["pins.router_restart_hours"] = HOURS_PER_DAY
     values["pins.inverted"] = ["router_power"]
     notes.append(
         f"The watchdog board is fed on GPIO {WATCHDOG_PIN}, and GPIO {ROUTER_PIN} restarts the router each day:"

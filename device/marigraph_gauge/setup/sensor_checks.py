@@ -16,6 +16,7 @@ from marigraph_gauge.sensors.maxbotix import NEAREST_MM, NO_ECHO_MM
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather
 from marigraph_gauge.sensors.sonar import SILENT, SILENT_AFTER_S
 from marigraph_gauge.sensors.threads import Sensors
+from marigraph_gauge.sensors.weewx import explain_silence
 
 MIN_LISTENING_S = SILENT_AFTER_S + 1
 MAX_LISTENING_S = 20.0  # A weather station may need this long.
@@ -27,14 +28,7 @@ MIN_WATER_SHARE = 0.8
 AIM_PERIOD_S = 1.0
 RANGES_PER_LINE = 6
 RANGES_WIDTH = 32
-WEEWX_SILENT = (
-    "Nothing from weewx yet: check that the broker's ACL lets this login read {topic}, and weewx's login write it;"
-    " then set binding = loop in weewx's MQTT section."
-)
-NO_THERMOMETER = (
-    'There is none, so sun on the sonar can cost 17 mm for each metre of range: fit a DS18B20, and set compensation = "'
-    'housing".'
-)
+SUN_NOTE = "Sun on the sonar can lower the level by 17 mm for each metre of range: fit a housing thermometer."
 
 
 def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
@@ -62,12 +56,14 @@ def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
 
     sonar_fault = latest[Ranging].fault
     yield CheckResult("sonar", "fault", sonar_fault) if sonar_fault else judge_ranges(ranges, config.sensor_height)
-    yield _judge_weather(config, latest.get(Weather))
+    weather = latest.get(Weather)
+    yield _judge_weather(config, weather)
     housing = latest.get(Housing)
     if isinstance(housing, Housing):
         yield _finding("housing", housing.fault, (housing.temperature, "{:.1f} °C"))
-    elif config.sonar.compensation == "stock":
-        yield CheckResult("housing", "note", NO_THERMOMETER)
+    measures_sun = isinstance(weather, Weather) and weather.solar_radiation is not None
+    if config.sonar.compensation == "stock" and not measures_sun:
+        yield CheckResult("sun", "note", SUN_NOTE)
     board = latest.get(Board)
     if isinstance(board, Board):
         yield _finding(
@@ -152,9 +148,10 @@ def _judge_weather(config: GaugeConfig, weather: Reading | None) -> CheckResult:
             (weather.humidity, "{:.0f}%"),
             (weather.pressure, "{:.1f} hPa"),
             (weather.wind_speed, "wind {:.1f} m/s"),
+            (weather.solar_radiation, "sun {:.0f} W/m²"),
         )
     if config.weather.source == "weewx":
-        return CheckResult("weather", "note", WEEWX_SILENT.format(topic=config.weather.topic))
+        return CheckResult("weather", "note", explain_silence(config.weather, config.station))
     return CheckResult("weather", "fault", "The station sends no weather: check that it is a Vantage, and restart it.")
 
 

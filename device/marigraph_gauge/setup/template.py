@@ -53,6 +53,7 @@ TEMPLATE = """\
 # sonar_trigger = 23
 # sonar_power = 24  # high cuts the power of a sonar that has hung
 # router_power = 25  # high cuts the power of a router that has long been offline
+# router_restart_hours = 24  # cut the router this often, even while it works
 # alert_relay = 22
 # watchdog = 9  # an IDSL's watchdog board resets the Pi unless this pin is pulsed
 # inverted = ["sonar_trigger"]  # the pins that act by going low

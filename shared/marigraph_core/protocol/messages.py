@@ -91,6 +91,7 @@ class Health(ProtocolModel):
     echo_share: Number | None = None  # of the last minute's readings, those from the water
     weather_age: Seconds | None = None
     temperature_error: Number | None = None  # how far the measured level follows the air, in m/°C
+    sun_heating: Number | None = None  # what a stock sensor's housing gains in full sun, in °C
     clock: Text | None = None  # "system", "host", "assumed", "disputed", "holdover" or "unset"
     disk_free_mb: Seconds | None = None
     cpu_temperature: Number | None = None

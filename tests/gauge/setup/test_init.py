@@ -130,6 +130,10 @@ def test_an_idsl_keeps_its_settings(tmp_path):
     assert "hunter2" not in (tmp_path / "gauge.toml").read_text()
 
 
+def test_an_idsl_keeps_its_daily_restart_of_the_router(tmp_path):
+    assert converted(tmp_path, IDSL)["pins.router_restart_hours"] == 24
+
+
 def test_an_idsls_pins_keep_their_polarity(tmp_path):
     values = converted(tmp_path, IDSL)
     assert (values["pins.watchdog"], values["pins.router_power"]) == (9, 7)
