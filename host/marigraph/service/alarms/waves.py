@@ -125,11 +125,19 @@ class WaveAlarms:
             sighting.onset = sighting.time
             sighting.peak = None
             return self._raise(gauge, sighting)
+        self._move_onset_back(alarm, sighting.onset)
         if alarm.state == "dismissed":
             self._follow_dismissed(alarm, sighting)
         else:
             self._add_sighting(alarm, sighting)
         return alarm
+
+    def _move_onset_back(self, alarm: Alarm, onset: float) -> None:
+        """An alarm that a record raised may have begun earlier. But that time may belong to a closed alarm."""
+        if onset < alarm.onset:
+            others = alarms.candidate_waves(self._context.db, alarm.station_id, "", onset, alarm.onset)
+            if all(other.id == alarm.id or other.last_seen < onset for other in others):
+                alarm.onset = onset
 
     def _see_past(self, gauge: GaugeState, sighting: Sighting) -> None:
         """A backlog raises the alarm that was missed. It is over if the gauge has since said something else."""
@@ -152,6 +160,7 @@ class WaveAlarms:
             alarm = self._raise(gauge, sighting)
             saw_calm = saw_calm or alarm.acknowledged
         elif alarm.state != "dismissed":
+            self._move_onset_back(alarm, sighting.onset)
             sighting.time = min(said_at, alarm.last_seen)
             if not alarm.is_open:
                 sighting.level = alarm.level  # A level that is worked out from the peak must not renew an old alarm.
@@ -219,10 +228,10 @@ class WaveAlarms:
     def _follow_dismissed(self, alarm: Alarm, sighting: Sighting) -> None:
         if sighting.time > alarm.last_seen:
             alarm.last_seen = sighting.time
-            alarm.reference_level = min(alarm.level, alarm.reference_level, sighting.level)
+            alarm.reference_level = min(alarm.reference_level, sighting.level)
             if abs(sighting.departure or 0) >= DISTURBED_FROM_M:
                 alarm.last_disturbed = sighting.time
-            self._register.save(alarm)
+        self._register.save(alarm)
 
     def _clear(self, gauge: GaugeState, alarm: Alarm, time: float) -> None:
         alarm.cleared = time
@@ -277,7 +286,7 @@ def _is_same_disturbance(alarm: Alarm, sighting: Sighting) -> bool:
     if sighting.key and alarm.key:
         # These are two alerts of the gauge. The alarm covers both only if it was continued by a later one.
         return alarm.onset - RECORD_DELAY_S <= sighting.onset <= alarm.last_seen and sighting.time <= alarm.last_seen
-    return sighting.onset <= max(alarm.last_seen, alarm.cleared or 0) + SAME_ALERT_GAP_S
+    return sighting.onset <= max(alarm.last_seen + SAME_ALERT_GAP_S, alarm.cleared or 0)
 
 
 def _is_later_wave(alarm: Alarm, sighting: Sighting) -> bool:
@@ -285,11 +294,10 @@ def _is_later_wave(alarm: Alarm, sighting: Sighting) -> bool:
     if alarm.end is None or sighting.time <= max(alarm.end, alarm.last_seen, alarm.cleared or 0):
         return False
     if alarm.state == "ended":
-        return sighting.is_live and bool(sighting.key)
+        # The last records of an alert come after the message of its end, and an undated one may seem later than it.
+        return sighting.is_live and (bool(sighting.key) or sighting.time > (alarm.cleared or 0) + RECORD_DELAY_S)
     departure = abs(sighting.departure or 0)
-    if sighting.level > alarm.reference_level and sighting.level > alarm.level:
-        return True
-    if sighting.level >= alarm.reference_level + WORSE_BY_LEVELS:
+    if sighting.level > alarm.level or sighting.level >= alarm.reference_level + WORSE_BY_LEVELS:
         return True
     if departure < DISTURBED_FROM_M:
         return False

@@ -103,6 +103,16 @@ def test_records_raise_the_alarm_when_the_alert_message_is_lost(host):
     assert host.told() == [RAISED]
 
 
+def test_an_alarm_that_a_record_raised_takes_the_gauges_onset_and_peak(host):
+    alarm = host.level(record(0, alert=6)).alert(6, onset=EPOCH - HOUR, peak=1.8).waves()[0]
+    assert (alarm.onset, alarm.peak) == (EPOCH - HOUR, 1.8)
+
+
+def test_records_alone_raise_a_new_alarm_soon_after_an_end(host):
+    host.alert().work(60).alert(0, onset=EPOCH).work(120).level(record(36, alert=7))
+    assert host.told() == [RAISED, ENDED, RAISED]
+
+
 def test_a_raised_message_that_comes_after_the_end_raises_nothing(host):
     host.alert().work(60).alert(0, onset=EPOCH).alert(time=at(EPOCH + 30), onset=EPOCH)
     assert host.level(record(8, alert=7)).told() == [RAISED, ENDED]
