@@ -59,7 +59,7 @@ class Site(Host):
         for module in MODULES_THAT_READ_THE_CLOCK:
             self._stack.enter_context(mock.patch(f"marigraph.{module}.time", clock))
         # The writer runs only when a test tells it to, which must not count as a stall.
-        self._stack.enter_context(mock.patch("marigraph.service.writer.STALLED_AFTER", math.inf))
+        self._stack.enter_context(mock.patch("marigraph.service.writer.STALLED_AFTER_S", math.inf))
         self._stack.callback(self._server.close)
         self.client = self._stack.enter_context(httpx.Client(base_url=self.url, timeout=120, trust_env=False))
         try:

@@ -12,12 +12,21 @@ from amqtt.errors import BrokerError  # type: ignore[import-untyped]
 
 from marigraph_core.errors import MarigraphError
 
+NOISY_LOGGERS = ("amqtt", "transitions", "asyncio")  # They log a traceback for each client that hangs up.
+START_TIMEOUT_S = 60
+STOP_TIMEOUT_S = 2
+STOP_POLL_PERIOD_S = 0.1
+
 
 @contextmanager
 def embedded_broker(port: int) -> Iterator[threading.Thread]:
-    """Yield its thread once it listens."""
-    for talkative in ("amqtt", "transitions", "asyncio"):  # they log a traceback for each client that hangs up
-        logging.getLogger(talkative).setLevel(logging.CRITICAL)
+    """Run the broker in a thread, and yield that thread once the broker listens.
+
+    Raises:
+        MarigraphError: The port is in use.
+    """
+    for name in NOISY_LOGGERS:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     started: Future[None] = Future()
     stopping = threading.Event()
 
@@ -35,13 +44,13 @@ def embedded_broker(port: int) -> Iterator[threading.Thread]:
             return
         started.set_result(None)
         while not stopping.is_set():
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(STOP_POLL_PERIOD_S)
         await broker.shutdown()
 
     thread = threading.Thread(target=lambda: asyncio.run(serve()), name="broker", daemon=True)
     thread.start()
     try:
-        started.result(60)
+        started.result(START_TIMEOUT_S)
     except BrokerError as error:
         raise MarigraphError(
             f"The embedded broker cannot listen on port {port}: if another broker has it, "
@@ -51,4 +60,4 @@ def embedded_broker(port: int) -> Iterator[threading.Thread]:
         yield thread
     finally:
         stopping.set()
-        thread.join(2)
+        thread.join(STOP_TIMEOUT_S)

@@ -23,7 +23,7 @@ from marigraph.store.database import set_state, transaction
 from marigraph.store.replica import Replica
 
 REVIEW_PERIOD_S = 2.0
-STALLED_AFTER = 60.0  # seconds
+STALLED_AFTER_S = 60.0
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Vitals:
     @property
     def fault(self) -> str | None:
         """Why records are not being stored, or None if they are."""
-        if time.monotonic() - self.progressed > STALLED_AFTER:
+        if time.monotonic() - self.progressed > STALLED_AFTER_S:
             return "The host has stopped writing to its store."
         if self.connected:
             return None

@@ -122,17 +122,20 @@ def _start_network(children: ChildProcesses, folder: Path, broker: Broker, web_p
 
 
 def _host_settings(broker_port: int, web_port: int) -> str:
-    lines = ['data_dir = "host"', f"broker.port = {broker_port}", f"web.port = {web_port}"]
-    for station in STATIONS:
-        lines.append(f"stations.{station.name}.latitude = {station.latitude}")
-        lines.append(f"stations.{station.name}.longitude = {station.longitude}")
-    lines.append(f"stations.{MAIN_STATION}.thresholds.flood.above = 1.2")
+    lines = [
+        'data_dir = "host"',
+        f"broker.port = {broker_port}",
+        f"web.port = {web_port}",
+        f"stations.{MAIN_STATION}.thresholds.flood.above = 1.2",
+    ]
     return "\n".join(lines)
 
 
 def _simulator_options(station: DemoStation, broker: Broker, past: Path) -> list[str | Path]:
     options = {
         "--station": station.name,
+        "--latitude": str(station.latitude),
+        "--longitude": str(station.longitude),
         "--broker": broker.url,
         "--history": f"{HISTORY_S}s",
         # The sonar assumes warmer air than the simulated air gets, so that there is a correction to see at any hour.

@@ -8,7 +8,8 @@ import secrets
 from datetime import UTC, datetime
 from xml.etree import ElementTree
 
-from marigraph.service.alarms.geography import Position, gauge_positions
+from marigraph.geography import Position
+from marigraph.service.alarms.neighbours import gauge_positions
 from marigraph.service.alarms.wording import describe_agreement, describe_earthquake
 from marigraph.service.context import Context
 from marigraph.store import cap_messages, events

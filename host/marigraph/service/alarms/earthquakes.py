@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from datetime import UTC, datetime
 
+from marigraph.geography import Position, great_circle_km
 from marigraph.service.alarms.events import SLOWEST_WAVE_KM_PER_S, TRAVEL_ALLOWANCE_S
-from marigraph.service.alarms.geography import Position, gauge_positions, great_circle_km
+from marigraph.service.alarms.neighbours import gauge_positions
 from marigraph.service.background import in_thread
 from marigraph.service.context import Context
 from marigraph.service.job import PeriodicJob, Problem

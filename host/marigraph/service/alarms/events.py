@@ -8,7 +8,7 @@ the wave is known to be large: both are large, or one is large and is confirmed 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from marigraph.service.alarms.geography import SAME_HARBOUR_KM, GaugeMap, gauge_positions
+from marigraph.service.alarms.neighbours import SAME_HARBOUR_KM, GaugeMap, gauge_positions
 from marigraph.service.alarms.register import AlarmRegister
 from marigraph.service.alarms.wording import THIS_GAUGE_ONLY, TSUNAMI_FROM_LEVEL, grade_wave
 from marigraph.service.context import Context

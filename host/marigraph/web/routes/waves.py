@@ -9,7 +9,7 @@ import numpy as np
 from fastapi import APIRouter, HTTPException
 from starlette.responses import Response
 
-from marigraph.service.alarms.geography import Position, great_circle_km
+from marigraph.geography import Position, great_circle_km
 from marigraph.store.alarms import WAVE, Alarm
 from marigraph.store.events import WaveEvent
 from marigraph.store.photos import StoredPhoto

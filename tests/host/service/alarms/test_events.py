@@ -5,8 +5,8 @@ import urllib.parse
 import pytest
 
 from alarm_support import AlarmHost
+from marigraph.geography import Position, great_circle_km
 from marigraph.service.alarms.earthquakes import parse_fdsn_text
-from marigraph.service.alarms.geography import Position, great_circle_km
 from service_support import EPOCH, Server
 
 HOUR = 3600

@@ -1,35 +1,16 @@
 """Where the gauges are, and which of them are neighbours."""
 
-import math
-from typing import NamedTuple
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from marigraph.geography import Position, great_circle_km
 from marigraph.service.context import Context
 from marigraph.store.stations import list_stations
 
-EARTH_RADIUS_KM = 6371.0
 SAME_HARBOUR_KM = 2.0  # One ship or lock can move the water at gauges this close, so they do not confirm each other.
 NEIGHBOUR_RANGE_KM = 1000.0
 # With more neighbours, the chance alerts of a dense network would often confirm one another.
 MOST_NEIGHBOURS = 6
-
-
-class Position(NamedTuple):
-    """Degrees north and east."""
-
-    latitude: float
-    longitude: float
-
-
-def great_circle_km(origin: Position, latitudes: ArrayLike, longitudes: ArrayLike) -> NDArray[np.float64]:
-    """Return the distances from `origin` to places that are given in degrees, by the haversine formula."""
-    north = np.radians(latitudes)
-    origin_north = math.radians(origin.latitude)
-    east = np.radians(longitudes) - math.radians(origin.longitude)
-    haversine = np.sin((north - origin_north) / 2) ** 2 + math.cos(origin_north) * np.cos(north) * np.sin(east / 2) ** 2
-    return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
 
 
 def gauge_positions(context: Context) -> dict[int, Position]:
