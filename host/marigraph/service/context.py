@@ -17,6 +17,8 @@ from marigraph_core.protocol.messages import Alert, Status
 from marigraph_core.units import SECONDS_PER_MINUTE
 
 DRAWN_NAME = "drawn_host_name"
+TWIN_RETURNS = 3
+TWIN_WINDOW_S = 900
 
 
 class Link(Protocol):
@@ -25,31 +27,38 @@ class Link(Protocol):
     connected: bool
     fault: str | None
 
-    def publish(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> bool: ...
+    def publish(self, topic: str, payload: bytes, *, qos: int = 0, retain: bool = False) -> bool:
+        """Send now or not at all, and return which."""
 
 
 @dataclass(eq=False)
 class GaugeState:
-    """A station, as the running service knows it."""
+    """A station, as the running service knows it. Times are Unix seconds by the host's clock."""
 
     id: int
     name: str
     status: Status | None = None
     alert: Alert | None = None
-    heard: float | None = None  # the last message that was not a retained one, by the host's clock
-    ahead: float | None = None  # its clock less the host's
-    reachable: bool = False  # worth sending a request to
-    run: int | None = None  # the run that is speaking
+    heard: float | None = None  # When its last live message came.
+    ahead: float | None = None  # Its clock minus the host's, in seconds.
+
+    # For the intake and the resender.
+    reachable: bool = False  # Whether a request is likely to reach it.
+    run: int | None = None  # The run that spoke last.
     earlier_runs: list[int] = field(default_factory=list)
-    returns: list[float] = field(default_factory=list)  # when an earlier run spoke again
-    batched: int = -1  # the last seq that it sent in a batch unasked
-    blind_since: float | None = None  # its live records have had no level since then
-    postdated: float = 0.0  # when a message of its was last dropped as from the far future
+    returns: list[float] = field(default_factory=list)  # The times at which an earlier run spoke again.
+    batched: int = -1  # The last seq that it sent in a batch without being asked.
     rate_limits: RateLimits = field(default_factory=RateLimits)
-    throttled: float = 0.0  # when a message of its was last dropped as one too many
-    undated: bool = True  # whether the store may hold an undated record as its latest
-    unarmed_since: float | None = None  # Its live records have come while its alert was not armed since then.
-    is_flat: bool = False  # Its last live record had a level that stands still.
+    undated: bool = True  # Whether the store may hold an undated record as its latest.
+
+    # For the health checks.
+    postdated: float = 0.0  # When it last sent a message that was dated far in the future.
+    throttled: float = 0.0  # When a message from it was last dropped by a rate limit.
+    blind_since: float | None = None  # Since when its live records have had no level.
+    unarmed_since: float | None = None  # Since when it has been sending records with its alert not armed.
+    is_flat: bool = False  # Whether its last live record had a level that stands still.
+
+    # For the forecasts.
     forecast_hour: int | None = None
     forecast_fault: str | None = None
 
@@ -70,8 +79,8 @@ class GaugeState:
         return bool(self.status and self.status.metered)
 
     def has_twin(self, now: float) -> bool:
-        """Whether two runs are taking turns. One straggler from before a restart is not enough."""
-        return len(self.returns) >= 3 and now - self.returns[-3] < 900
+        """Return whether two runs are taking turns. One late message from before a restart is not enough."""
+        return len(self.returns) >= TWIN_RETURNS and now - self.returns[-TWIN_RETURNS] < TWIN_WINDOW_S
 
 
 @dataclass

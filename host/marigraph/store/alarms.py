@@ -170,6 +170,11 @@ def unacknowledged(db: Database, waiting_before: float) -> list[Alarm]:
     return _select(db, f"WHERE {_STANDING} AND NOT acknowledged AND waiting_since <= ?", waiting_before)
 
 
+def ended_unacknowledged(db: Database, changed_before: float) -> list[Alarm]:
+    """Return the alarms that ended before this time and that still wait for an acknowledgement."""
+    return _select(db, f'WHERE {_STANDING} AND "end" IS NOT NULL AND changed_at < ?', changed_before)
+
+
 def uncleared_faults(db: Database) -> list[Alarm]:
     """Return the faults whose cause has not gone, even those that have been dismissed."""
     return _select(db, "WHERE cleared IS NULL AND kind NOT IN (?, ?, ?)", *WATER_KINDS)

@@ -15,12 +15,14 @@ from marigraph.service.alarms.waves import WaveAlarms
 from marigraph.service.context import Context, GaugeState
 from marigraph.service.job import Problem
 from marigraph.store import alarms
-from marigraph.store.alarms import WATER_KINDS, WAVE, AlarmChange
+from marigraph.store.alarms import BY_HOST, WATER_KINDS, WAVE, AlarmChange
 from marigraph.store.database import get_state, set_state
 from marigraph_core.protocol.messages import Alert, Batch, Level
 from marigraph_core.units import SECONDS_PER_DAY
 
 CHANGE_CURSOR = "last_alarm_change"
+# This outlasts a weekend. Without a limit, ended alarms would pile up wherever nobody uses the pages.
+ENDED_STANDS_FOR_S = 4 * SECONDS_PER_DAY
 CAP_ACTIONS = ("raised", "worsened", "ended", "dismissed")
 
 
@@ -63,6 +65,8 @@ class AlarmMonitor:
         self._drills.play()
         self.thresholds.review()
         self._faults.update(chain(problems, self._checks.problems()))
+        for alarm in alarms.ended_unacknowledged(self._context.db, self._context.clock() - ENDED_STANDS_FOR_S):
+            self.register.acknowledge(alarm, BY_HOST)
 
     def collect_changes(self) -> list[AlarmChange]:
         """Group the alarms that have changed, issue their CAP messages, and return the changes.

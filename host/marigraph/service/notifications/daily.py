@@ -40,8 +40,8 @@ class DailyReport(PeriodicJob):
         context = self._context
         standing = [alarm for alarm in alarms.standing(context.db) if not alarm.exercise]
         gauges = [gauge for gauge in context.gauges.values() if context.watches(gauge) and not gauge.simulated]
-        if standing:
-            verdict = counted(len(standing), "standing alarm")
+        if open_count := sum(alarm.is_open for alarm in standing):
+            verdict = counted(open_count, "open alarm")
         else:
             verdict = "all is well" if gauges else "no gauge is being watched"
         lines = [f"{context.host_label} is watching {counted(len(gauges), 'gauge')}."]

@@ -153,7 +153,7 @@ def test_when_many_gauges_fall_silent_people_get_a_list(tmp_path, phones):
     assert "g19 is silent" in phones[0].messages[0]["message"]
 
 
-@pytest.mark.parametrize(("health", "verdict"), [(None, "all is well"), (HOT, "1 standing alarm")])
+@pytest.mark.parametrize(("health", "verdict"), [(None, "all is well"), (HOT, "1 open alarm")])
 def test_a_report_comes_once_a_day(tmp_path, phones, health, verdict):
     with AlarmHost(tmp_path, urls=[f"daily = {phones[0].url}", f"tsunami = {phones[1].url}"]) as host:
         for _ in range(47):

@@ -3,6 +3,7 @@
 import pytest
 
 from alarm_support import AlarmHost
+from marigraph.service.messages import Outlook
 from marigraph_core.protocol import topics
 from service_support import EPOCH, at, record
 
@@ -39,6 +40,13 @@ def test_falling_below_the_upper_of_two_acknowledged_thresholds_is_silent(tmp_pa
     with AlarmHost(tmp_path, FLOOD + "disaster.above = 2.0") as host:
         play(host, [2.2] * 15).desk.acknowledge([1, 2], "ana")
         assert [(alarm.key, alarm.sound) for alarm in play(host, [1.5] * 20).desk.standing()] == [("flood", None)]
+
+
+def test_a_forecast_crossing_is_notified_with_its_minute(tmp_path):
+    with AlarmHost(tmp_path, FLOOD) as host:
+        outlook = Outlook(chance=0.8, extreme=1.2, time=at(EPOCH + 19 * 3600 + 120))
+        host.writer._monitor.thresholds.foresee(host.writer._context.gauges["quay"], {"flood": outlook})
+        assert "passing is 80%. It is expected from 2026-03-01 19:02 UTC." in host.work().desk.notifications()[0].body
 
 
 def test_removing_a_threshold_ends_its_alarm(tmp_path):

@@ -63,6 +63,11 @@ def test_an_alert_that_ended_stands_until_it_is_acknowledged(host):
     assert host.desk.standing() == []
 
 
+@pytest.mark.parametrize(("days", "stands"), [(3, True), (5, False)])
+def test_an_alert_that_ended_does_not_wait_for_ever(host, days, stands):
+    assert host.alert().alert(0).work(days * DAY).waves()[0].needs_acknowledgement == stands
+
+
 @pytest.mark.parametrize(
     "state",
     [{"event": None, "armed": False}, {"event": None, "armed": True}, {"armed": False}, {"armed": False, "held": True}],
