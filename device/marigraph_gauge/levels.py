@@ -4,17 +4,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marigraph_core.cleaning.samples import Samples, Site
-from marigraph_core.protocol.entries import INTERVAL, Setup
+from marigraph_core.cleaning.samples import Floats, Samples, Site
+from marigraph_core.protocol.entries import INTERVAL_S, Setup
+from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM, Interval
 from marigraph_gauge.sensors.readings import Weather
 
 NO_WEATHER = Weather()
+LEVEL_DECIMALS = 4  # The log keeps this many, so replaying it brings the cleaner to the very same state.
 
 
 def site(setup: Setup) -> Site:
-    height = setup.sensor_height
-    return Site(INTERVAL, setup.bed_level, lowest=height - FARTHEST_MM / 1000, highest=height - NEAREST_MM / 1000)
+    """Describe a sonar gauge to the cleaner."""
+    return Site(
+        INTERVAL_S,
+        setup.bed_level,
+        lowest=setup.sensor_height - FARTHEST_MM / MILLIMETRES_PER_METRE,
+        highest=setup.sensor_height - NEAREST_MM / MILLIMETRES_PER_METRE,
+    )
 
 
 def samples(
@@ -24,15 +31,23 @@ def samples(
     weather: Weather = NO_WEATHER,
     sensor_error: float = 0.0,
 ) -> Samples:
-    ranges = np.array([interval.range_mm for interval in intervals], float)
+    """Turn intervals into the cleaner's samples.
 
-    def throughout(value: float | None) -> np.ndarray:
+    Args:
+        intervals: What the sonar saw.
+        setup: It gives the sensor's height.
+        sound_factor: True range over reported range.
+        weather: The weather throughout those intervals.
+        sensor_error: The largest false wave that the sensor may be making, in metres.
+    """
+    ranges_mm = np.array([interval.range_mm for interval in intervals], float)
+
+    def throughout(value: float | None) -> Floats:
         return np.full(len(intervals), np.nan if value is None else value)
 
     return Samples(
         time=np.array([interval.start for interval in intervals], float),
-        # Rounded as the log keeps it, so that replaying the log brings the cleaner to the very same state.
-        level=(setup.sensor_height - ranges * sound_factor / 1000).round(4),
+        level=(setup.sensor_height - ranges_mm * sound_factor / MILLIMETRES_PER_METRE).round(LEVEL_DECIMALS),
         reason=np.array([interval.reason for interval in intervals], np.int8),
         pressure=throughout(weather.pressure),
         wind_speed=throughout(weather.wind_speed),

@@ -1,141 +1,130 @@
-"""One column of a CSV with its times, as people save it, read with the standard library alone."""
+"""One column of a CSV with its times, row by row. The gauge has no pandas, so it cannot use the host's readers."""
 
 import csv
 import re
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, tzinfo
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
-from zoneinfo import ZoneInfo
+from typing import Any, NamedTuple, TypeVar
 
 from marigraph_core.errors import InputError
+from marigraph_core.times import TimeError, TimeReader, parse_zone
 
 Value = TypeVar("Value")
 
-TITLE_LINES, LONGEST_LINE = 100, 100_000
+MOST_TITLE_LINES = 100
+LONGEST_LINE_CHARACTERS = 100_000
+SEPARATORS = ",;\t| "
 TIME_NAMES = ("time", "timestamp", "datetime", "unixtime", "date")
 NO_VALUE = {"", "nan", "na", "n/a", "null", "none", "-", "--"}
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-STAMP = re.compile(r"(\w+)[-/. ]+(\w+)[-/., ]+(\d+)[t, ]+(\d\d?)(:[\d:.,]+) ?(am|pm)? ?(z|utc|gmt|[-+][\d:]+)?")
+
+
+class _Header(NamedTuple):
+    line_number: int
+    separator: str
+    width: int
+    time_index: int
+    date_index: int | None  # if the date has a column of its own
+    value_index: int
 
 
 class TimedColumn:
-    """`heading` is a pattern for the column's name in bare lower-case letters: "Level (m)" is "levelm"."""
+    """Reads one column of values.
+
+    Args:
+        path: The file.
+        name: The column's name, for messages.
+        heading: A pattern for that name in bare lower-case letters: "Level (m)" is "levelm".
+        timezone: That of times which state none.
+        date_order: "dmy", "mdy" or "ymd", for dates that could be read in two ways.
+    """
 
     def __init__(
-        self, path: Path, column: str, heading: str, timezone: str = "UTC", date_order: str | None = None
+        self, path: Path, name: str, heading: str, timezone: str = "UTC", date_order: str | None = None
     ) -> None:
-        self.path, self._column, self._heading, self._date_order = path, column, re.compile(heading), date_order
-        self._line = 0
-        # The one that read the last row is tried first on the next.
-        self._parsers = [self._iso, self._unix, self._spelled]
-        try:
-            self._zone: tzinfo = UTC if timezone == "UTC" else ZoneInfo(timezone)
-        except (KeyError, ValueError, OSError):
-            raise InputError(f"--timezone {timezone} is not known: give a name such as Europe/Rome.") from None
+        self.path = path
+        self._name = name
+        self._heading = re.compile(heading)
+        self._zone = parse_zone(timezone)
+        self._date_order = date_order
+        self._line_number: Callable[[], int] = lambda: 0
 
-    def read(self, value: Callable[[str], Value], cure: str) -> Iterator[tuple[float, Value]]:
-        """(Unix time, value) for each row that has one, in the file's order. `cure` is said if `value` fails."""
+    def read(self, parse: Callable[[str], Value], cure: str) -> Iterator[tuple[float, Value]]:
+        """Yield (Unix time, value) for each row that has a value, in the file's order.
+
+        Args:
+            parse: Reads a cell, or raises ValueError.
+            cure: What to tell the user when it does.
+
+        Raises:
+            InputError: If the header, a time or a value cannot be read.
+        """
+        read_time = TimeReader(self._zone, self._date_order, whole_column=self._time_cells).read
+        with self._open() as (header, rows):
+            self._line_number = lambda: header.line_number + rows.line_num
+            _, _, width, time_index, date_index, value_index = header
+            for row in rows:
+                if len(row) != width:
+                    row = self._padded(row, width)
+                time_text = row[time_index] if date_index is None else f"{row[date_index]} {row[time_index]}"
+                cell = row[value_index]
+                try:
+                    value = parse(cell)
+                    yield read_time(time_text), value
+                except TimeError as error:
+                    if _holds_data(row, time_text, cell):
+                        raise InputError(
+                            f"In line {self._line_number()} of {self.path}, {time_text[:40]!r} {error}."
+                        ) from None
+                except ValueError:
+                    if _holds_data(row, time_text, cell):
+                        raise self.error(f"has {cell.strip()[:40]!r} for {self._name}: {cure}") from None
+
+    def error(self, problem: str) -> InputError:
+        """Return an error about the line that was read last. `problem` finishes "Line 3 of the file ..."."""
+        return InputError(f"Line {self._line_number()} of {self.path} {problem}.")
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[_Header, Any]]:
+        """Yield the header, and a `csv.reader` of the rows below it."""
         with self.path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            lines = iter(partial(file.readline, LONGEST_LINE), "")
-            separator, names, value_at = self._header(lines)
-            time_at = next(names.index(name) for name in TIME_NAMES if name in names)
-            date_at = names.index("date") if "date" in names and names[time_at] == "time" else None
-            parsers, width = self._parsers, len(names)
+            lines = iter(partial(file.readline, LONGEST_LINE_CHARACTERS), "")
             try:
-                for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-                    self._line += 1
-                    if len(row) != width:
-                        row = self._fitted(row, width)
-                    text = row[time_at] if date_at is None else f"{row[date_at]} {row[time_at]}"
-                    try:
-                        yield parsers[0](text), value(row[value_at])
-                    except ValueError:
-                        cell = row[value_at].strip()
-                        if cell.lower() in NO_VALUE or "#" in (cell[0], row[0][:1]) or not re.search(r"\d", text):
-                            continue  # a comment, a spreadsheet's error, a row of units or totals
-                        time = self._time(" ".join(text.split()))
-                        try:
-                            yield time, value(cell)
-                        except ValueError:
-                            raise self.error(f"has {cell[:40]!r} for {self._column}: {cure}") from None
+                header = self._find_header(lines)
+                yield header, csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
             except csv.Error as error:
                 raise self.error(f"is not CSV ({error}): save it again as CSV") from None
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"Line {self._line} of {self.path} {problem}.")
+    def _time_cells(self) -> Iterator[str]:
+        with self._open() as (header, rows):
+            index = header.time_index if header.date_index is None else header.date_index
+            yield from (row[index] for row in rows if len(row) > index)
 
-    def _header(self, lines: Iterator[str]) -> tuple[str, list[str], int]:
-        for line in islice(lines, TITLE_LINES):
-            self._line += 1
-            for separator in ",;\t| ":
+    def _find_header(self, lines: Iterator[str]) -> _Header:
+        for line_number, line in enumerate(islice(lines, MOST_TITLE_LINES), 1):
+            for separator in SEPARATORS:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                names = [_bare(cell) for cell in cells]
-                places = [place for place, name in enumerate(names) if self._heading.fullmatch(name)]
-                if len(places) > 1:
-                    raise self.error(f"has {len(places)} columns that could be {self._column}: keep one")
-                if places and any(name in names for name in TIME_NAMES):
-                    return separator, names, places[0]
-        raise InputError(f"{self.path} has no header with time and {self._column}: save it as UTF-8 CSV with both.")
+                names = [re.sub(r"[^a-z]|utc|gmt", "", cell.lower()) for cell in cells]
+                value_indices = [index for index, name in enumerate(names) if self._heading.fullmatch(name)]
+                time_name = next((name for name in TIME_NAMES if name in names), None)
+                if not value_indices or time_name is None:
+                    continue
+                if len(value_indices) > 1:
+                    raise InputError(f"{self.path} has several columns that could be {self._name}: keep one.")
+                date_index = names.index("date") if time_name == "time" and "date" in names else None
+                return _Header(line_number, separator, len(names), names.index(time_name), date_index, value_indices[0])
+        raise InputError(f"{self.path} has no header with time and {self._name}: save it as UTF-8 CSV with both.")
 
-    def _fitted(self, row: list[str], width: int) -> list[str]:
+    def _padded(self, row: list[str], width: int) -> list[str]:
         if any(cell.strip() for cell in row[width:]) and not row[0].startswith("#"):
             raise self.error("has more cells than the header: quote any cell that holds the separator")
         return row + [""] * width
 
-    def _time(self, text: str) -> float:
-        for parser in self._parsers:
-            try:
-                time = parser(text)
-            except InputError:
-                raise
-            except ValueError:
-                continue
-            self._parsers.sort(key=lambda each: each != parser)
-            return time
-        raise self.error(f"has the time {text[:40]!r}: write times as in 2026-01-31T23:59:59.5Z")
 
-    def _iso(self, text: str) -> float:
-        if ":" not in text and "T" not in text:
-            raise ValueError(text)  # a bare date, or a number that only looks like one
-        moment = datetime.fromisoformat(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
-
-    def _unix(self, text: str) -> float:
-        number = float(text.replace(",", "."))
-        if not 1e8 < number < 1e13:
-            raise ValueError(text)  # a spreadsheet's day number, perhaps
-        return number / 1000 if number > 1e11 else number
-
-    def _spelled(self, text: str) -> float:
-        if not (match := STAMP.fullmatch(text.lower())):
-            raise ValueError(text)
-        first, second, third, hour, rest, noon, zone = match.groups()
-        if len(first) == 4 and first.isdigit():
-            year, month, day = first, second, third
-        else:
-            year, month, day = (
-                (third, second, first) if self._day_first(first, second, text) else (third, first, second)
-            )
-        month = month if month.isdigit() else MONTHS.index(month[:3]) + 1
-        hour = int(hour) % 12 + 12 * (noon == "pm") if noon else int(hour)
-        offset = "Z" if zone and zone.isalpha() else zone or ""
-        return self._iso(f"{int(year) + 2000 * (len(year) == 2)}-{int(month):02}-{int(day):02}T{hour:02}{rest}{offset}")
-
-    def _day_first(self, first: str, second: str, text: str) -> bool:
-        if not (first + second).isdigit():
-            return first.isdigit()
-        if self._date_order is None and int(first) != int(second):
-            if text[len(first)] == "." or int(first) > 12:
-                self._date_order = "dmy"
-            elif int(second) > 12:
-                self._date_order = "mdy"
-            else:
-                raise self.error(f"has the date {text[:40]!r}, which reads two ways: give --date-order dmy or mdy")
-        return self._date_order == "dmy"
-
-
-def _bare(cell: str) -> str:
-    return re.sub(r"[^a-z]|utc|gmt", "", cell.lower())
+def _holds_data(row: list[str], time_text: str, cell: str) -> bool:
+    """A comment, a missing value, a spreadsheet's #ERROR and a row of units or totals do not."""
+    cell = cell.strip()
+    is_remark = row[0].startswith("#") or cell.startswith("#")
+    return not is_remark and cell.lower() not in NO_VALUE and re.search(r"\d", time_text) is not None

@@ -1,5 +1,6 @@
 import csv
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 from echo_support import Scene
 from marigraph_core.errors import InputError
-from marigraph_gauge.replay_file import ReadingsFile
+from marigraph_gauge.replay import ReadingsFile
 from support import run
 
 START = datetime(2026, 3, 14, 13, 0, tzinfo=UTC)
@@ -32,17 +33,35 @@ def dated(scene):
     return [(START.timestamp() + time, mm) for time, mm in scene.readings()]
 
 
-def test_a_bird_raises_no_alert_and_a_bore_does(tmp_path):
+@pytest.fixture(scope="module")
+def bird_then_bore(tmp_path_factory):
     scene = Scene(9000, rate=2, mean=4000)
     scene.water -= np.interp(scene.time, [8400, 8404, 8600, 8900], [0, 1000, 2000, 1500])
-    records = replayed(tmp_path, dated(scene.read().block(7500, 7600, 2000, scatter=15)))
-    assert [record["time"] for record in records[:2]] == ["2026-03-14T13:00:00Z", "2026-03-14T13:00:05Z"]
-    assert len(records) == 1800
-    assert float(records[1400]["level"]) == pytest.approx(1.0, abs=0.03)
-    assert [records[1510][name] for name in ("level", "flag", "reason")] == ["", "4", "obstructed"]
-    assert max(int(record["alert"]) for record in records[:1680]) <= 2
-    assert int(records[1680 + 24]["alert"]) > 2
-    assert float(records[-1]["level"]) == pytest.approx(2.5, abs=0.03)
+    return replayed(tmp_path_factory.mktemp("replay"), dated(scene.read().block(7500, 7600, 2000, scatter=15)))
+
+
+def test_there_is_a_record_for_each_five_seconds(bird_then_bore):
+    assert [record["time"] for record in bird_then_bore[:2]] == ["2026-03-14T13:00:00Z", "2026-03-14T13:00:05Z"]
+    assert len(bird_then_bore) == 1800
+
+
+@pytest.mark.parametrize(("row", "level"), [(1400, 1.0), (-1, 2.5)], ids=["before", "after the bore"])
+def test_the_level_is_the_height_less_the_range(bird_then_bore, row, level):
+    assert float(bird_then_bore[row]["level"]) == pytest.approx(level, abs=0.03)
+
+
+def test_an_uncorrected_range_has_the_uncertainty_of_a_sensor_that_may_be_in_the_sun(bird_then_bore):
+    assert float(bird_then_bore[1400]["uncertainty"]) == pytest.approx(0.04, abs=0.01)
+
+
+def test_a_bird_is_rejected(bird_then_bore):
+    cells = [bird_then_bore[1510][name] for name in ("level", "flag", "reason", "uncertainty")]
+    assert cells == ["", "4", "obstructed", ""]
+
+
+def test_only_the_bore_raises_the_alert(bird_then_bore):
+    assert max(int(record["alert"]) for record in bird_then_bore[:1680]) <= 2
+    assert int(bird_then_bore[1680 + 24]["alert"]) > 2
 
 
 def test_the_bed_of_a_dry_harbour_is_not_a_level(tmp_path):
@@ -76,12 +95,28 @@ def test_unix_time_may_be_in_seconds_or_milliseconds(tmp_path, scale):
     assert list(ReadingsFile(tmp_path / "in.csv")) == READINGS
 
 
-def test_a_date_that_reads_two_ways_needs_its_order_and_may_be_local(tmp_path):
+def test_a_date_order_that_is_given_is_used(tmp_path):
     path = tmp_path / "in.csv"
     path.write_text("time,range_mm\n01/02/2026 01:00:00,4000\n")
-    with pytest.raises(InputError, match=r"Line 2 .* --date-order"):
-        list(ReadingsFile(path))
     assert list(ReadingsFile(path, "Europe/Rome", "dmy")) == [(datetime(2026, 2, 1, tzinfo=UTC).timestamp(), 4000)]
+
+
+def test_a_later_date_settles_the_order_of_an_earlier_one(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("date,time,range_mm\n12/03/2026,23:59:59,4000\n13/03/2026,00:00:00,4001\n")
+    midnight = datetime(2026, 3, 13, tzinfo=UTC).timestamp()
+    assert list(ReadingsFile(path)) == [(midnight - 1, 4000), (midnight, 4001)]
+
+
+@pytest.mark.parametrize("per_second", [1, 3])
+def test_local_times_run_on_through_the_hour_that_autumn_repeats(tmp_path, per_second):
+    first = datetime(2026, 10, 24, 23, 50, tzinfo=UTC).timestamp()
+    readings = [(first + second, 4000) for second in range(0, 8400, 7) for _ in range(per_second)]
+    rows = [
+        f"{datetime.fromtimestamp(time, ZoneInfo('Europe/Rome')):%Y-%m-%d %H:%M:%S},{mm}\n" for time, mm in readings
+    ]
+    (tmp_path / "in.csv").write_text("time,range_mm\n" + "".join(rows))
+    assert list(ReadingsFile(tmp_path / "in.csv", "Europe/Rome")) == readings
 
 
 @example(28, 2, 3)
@@ -103,10 +138,11 @@ def test_wild_times_are_left_out(tmp_path_factory, place, days, count):
         (b"time,range_mm\n", "holds no readings"),
         (b"time,range_mm\n2026-03-14T13:00:00Z,4.12\n", "Line 2 .* millimetres"),
         (b"time,range_mm\n2026-03-14T13:00:00Z,4,120\n", "Line 2 .* more cells"),
-        (b"time,range_mm\n46095.54,4120\n", "Line 2 .* write times as"),
+        (b"time,range_mm\n46095.54,4120\n", "line 2 .* not a time"),
+        (b"time,range_mm\n01/02/2026 01:00:00,4000\n", "line 2 .* `date_order`"),
         (b"time,range_mm\n" + b"".join(b"%d,4120\n" % time for time, _ in READINGS[::-1]), "goes back in time"),
     ],
-    ids=["empty", "binary", "header only", "metres", "bare comma", "day number", "newest first"],
+    ids=["empty", "binary", "header only", "metres", "bare comma", "day number", "ambiguous date", "newest first"],
 )
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
     (tmp_path / "in.csv").write_bytes(content)
@@ -114,11 +150,11 @@ def test_a_file_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
         list(ReadingsFile(tmp_path / "in.csv"))
 
 
-def test_a_failure_leaves_the_old_output_and_never_touches_the_readings(tmp_path):
-    source, output = save(tmp_path / "in.csv", [*READINGS, (READINGS[-1][0], "deep")]), tmp_path / "out.csv"
-    output.write_text("old")
-    before = source.read_text()
-    for target in (output, source):
-        done = run("marigraph-gauge", "replay", "--sensor-height", 5, source, "-o", target)
-        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert (output.read_text(), source.read_text(), len(list(tmp_path.iterdir()))) == ("old", before, 2)
+@pytest.mark.parametrize("output_name", ["out.csv", "in.csv"])
+def test_a_failure_changes_no_file(tmp_path, output_name):
+    source = save(tmp_path / "in.csv", [*READINGS, (READINGS[-1][0], "deep")])
+    (tmp_path / "out.csv").write_text("old")
+    before = {path: path.read_text() for path in tmp_path.iterdir()}
+    done = run("marigraph-gauge", "replay", "--sensor-height", 5, source, "-o", tmp_path / output_name)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == before

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
-from marigraph_core.errors import InputError
 
 
 @click.command(epilog="Example: marigraph-gauge replay --sensor-height 5.0 readings.csv -o records.csv")
@@ -11,7 +10,7 @@ from marigraph_core.errors import InputError
 @click.option("--sensor-height", type=float, required=True, metavar="METRES", help="The sensor's height above datum.")
 @click.option("--bed-level", type=float, metavar="METRES", help="The level at which the harbour dries.")
 @click.option("--timezone", default="UTC", metavar="ZONE", help="Of times that state none, as in Europe/Rome.")
-@click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 01/02/2026.")
+@click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="How to read a date such as 01/02/2026.")
 @click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="The CSV file of records to write.")
 def command(
     file: Path, sensor_height: float, bed_level: float | None, timezone: str, date_order: str | None, output: Path
@@ -20,19 +19,13 @@ def command(
 
     FILE is a CSV with the columns time and range_mm, in time order.
     """
-    from marigraph_core.protocol.entries import Setup
-    from marigraph_gauge.replay import replay
-    from marigraph_gauge.replay_file import ReadingsFile
+    from marigraph_gauge.replay import ReadingsFile, replay
 
-    if not abs(sensor_height) < 10_000:
-        raise InputError("--sensor-height is out of range: give it in metres above the datum.")
-    if bed_level is not None and not -10_000 < bed_level < sensor_height:
-        raise InputError("--bed-level must be below --sensor-height: give both in metres above the same datum.")
     readings = ReadingsFile(file, timezone, date_order)
-    summary = replay(readings, Setup(sensor_height=sensor_height, bed_level=bed_level), output)
+    counts = replay(readings, output, sensor_height, bed_level)
     click.echo(
-        f"Wrote {summary.records:,} records to {output}: {summary.levels:,} with a level,"
-        f" {summary.alerts:,} with the alert raised.",
+        f"Wrote {counts.records:,} records to {output}: {counts.with_level:,} with a level,"
+        f" {counts.with_alert:,} with the alert raised.",
         err=True,
     )
     if readings.out_of_order:
