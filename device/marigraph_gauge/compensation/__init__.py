@@ -4,7 +4,7 @@
 `sun_heating`, which learns by `multiscale_regression`. `uncertainty` holds the error budget.
 """
 
-from marigraph_gauge.compensation.compensator import Compensation, Compensator, Conditions
+from marigraph_gauge.compensation.compensator import Compensator, Conditions
 from marigraph_gauge.compensation.latest_weather import QUANTITIES
 
-__all__ = ["QUANTITIES", "Compensation", "Compensator", "Conditions"]
+__all__ = ["QUANTITIES", "Compensator", "Conditions"]

@@ -4,7 +4,7 @@ import logging
 import math
 from typing import Any, NamedTuple
 
-from marigraph_core.acoustics import STANDARD_PRESSURE, Air, sound_factor
+from marigraph_core.acoustics import STANDARD_PRESSURE, Air, speed_ratio
 from marigraph_core.protocol.entries import INTERVAL_S, Setup
 from marigraph_core.quality import Reason
 from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
@@ -157,7 +157,7 @@ class Compensator:
                 interval, math.hypot(temperature_share, humidity_share, self._offset)
             ),
             uncorrected=self._is_uncorrected(setup, air_age_s),
-            sensor_error=FALSE_WAVE_SIGMAS * swing_sigma_c * per_degree * range_m,
+            sensor_error=round(FALSE_WAVE_SIGMAS * swing_sigma_c * per_degree * range_m, 4),
         )
 
     def _without_air(
@@ -213,26 +213,3 @@ class Compensator:
         if setup.compensation == "fixed":
             return air_age_s > LONGEST_LIFETIME_S or abs(self._offset) > LARGEST_GOOD_OFFSET
         return setup.compensation == "stock" and self._sun.is_measured and self._sun.sigma_c > LARGEST_GOOD_SUN_SIGMA_C
-
-
-def speed_ratio(air: Air, assumed_c: float) -> float:
-    """Return true range over reported range, for a sonar that assumed dry air at `assumed_c`."""
-    return sound_factor("housing", air, assumed_c)
-
-
-class Compensation(Compensator):  # TEMPORARY ALIAS
-    def __init__(self, has_weather_station: bool) -> None:
-        super().__init__(has_weather_station, 0.0, 0.0)
-        self._uncorrected = False
-
-    def start_from(self, factor: float) -> None:
-        self.factor = factor
-
-    def lacks_the_air(self, setup: Setup, now: float) -> bool:
-        return self._uncorrected
-
-    def next_interval(self, setup: Setup, now: float) -> Conditions:  # type: ignore[override]
-        nothing = Interval(now, math.nan, 0, 0, math.nan, Reason.NO_DATA)
-        conditions = super().next_interval(setup, nothing, now, None)
-        self._uncorrected = conditions.uncorrected and setup.compensation == "fixed"
-        return conditions

@@ -5,13 +5,13 @@ It leaves out what only levelling can find: the sensor's height, and any fixed e
 
 import math
 
+from marigraph_core.acoustics import ZERO_CELSIUS_K
 from marigraph_core.protocol.entries import CompensationMode
 from marigraph_core.quality import Reason
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.echoes import Interval
 
 SENSOR_M = 0.002  # the sonar's own resolution and noise
-ZERO_CELSIUS_K = 273.15
 USUAL_AIR_C = 15.0
 
 # How far the temperature that the correction rests on may be from that of the air which the sound crossed, in °C.

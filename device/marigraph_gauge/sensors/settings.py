@@ -9,7 +9,6 @@ from pydantic import Field, field_validator, model_validator
 from marigraph_core.config import ConfigPath, Section
 from marigraph_core.protocol.entries import CompensationMode
 from marigraph_core.protocol.mqtt import Broker
-from marigraph_gauge.pins import PinSettings as PinSettings  # TEMPORARY ALIAS
 
 WeatherSource = Literal["vantage", "weatherlink-ip", "weatherlink-live", "weewx"]
 Transmitter = Annotated[int, Field(ge=1, le=8)]

@@ -9,8 +9,7 @@ from marigraph_gauge.sensors.maxbotix import FRAME_BYTES, FRAMES_PER_SECOND, SIM
 from marigraph_gauge.simulator.console import WeatherConsole
 from marigraph_gauge.simulator.devices import WEATHER_PERIOD_S, Devices
 from marigraph_gauge.simulator.encoding import w1_slave
-from marigraph_gauge.simulator.ports import Pty as Pty  # TEMPORARY ALIAS
-from marigraph_gauge.simulator.ports import SimulatedPorts
+from marigraph_gauge.simulator.ports import Pty, SimulatedPorts
 
 BATCH_S = 30  # This much is sent at each request, so a gauge that is killed misses two batches at most.
 SUSPENDED_AFTER_S = 1.0
