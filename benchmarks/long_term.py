@@ -1,4 +1,4 @@
-"""Trends and land motion: speed beside statsmodels, coverage in red noise (--full), and the papers' six stations."""
+"""Trends, floods and land motion: speed beside peers, real stations, and with --full the intervals' coverage."""
 
 import os
 import sys
@@ -6,17 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.signal import fftconvolve, lfilter
-from statsmodels.regression.linear_model import GLSAR
+from pyextremes import EVA
+from scipy.stats import genpareto
 from statsmodels.tsa.arima.model import ARIMA
 
 from marigraph.formats import read
-from marigraph.trends import fit_trend, land_motion, red_noise, return_levels
+from marigraph.trends import fit_extremes, fit_trend, land_motion
+from marigraph.trends.arrays import decimal_years
 from marigraph.trends.midas import midas
-from marigraph.trends.trend import decimal_years
+from marigraph.trends.model import RATE_COLUMN, MeanLevelModel
+from marigraph.trends.tails import fit_tail
 from timing import row, time_call
+from trends_support import ar1_noise, monthly_levels, power_law_noise, sea_levels
 
-# PSMSL number, the paper's years, and its rate of land motion
+# Each station's PSMSL number, the paper's first and last year, and the paper's rate of land motion in mm a year.
 PAPERS = {
     "Port Kembla": (831, "1995", "2021", -1.22),
     "Milner Bay": (1160, "1995", "2021", 0.195),
@@ -25,74 +28,110 @@ PAPERS = {
     "Honiara": (1861, "1994", "2022", None),
     "Pohnpei": (1925, "2001", "2022", None),
 }
-chance = np.random.default_rng(0)
+NOAA_STATIONS = {"Constantza": 379, "Honolulu": 155, "Astoria": 265}
+HOURLY_STATIONS = ("funafuti", "honiara", "port_kembla")
+RUNS = 1000
+NOISE_M = 0.03
+
+random = np.random.default_rng(0)
+NOISES = {
+    "White": lambda count: random.normal(size=count),
+    "AR(1), 0.6": lambda count: ar1_noise(random, count, 0.6),
+    "AR(1), 0.9": lambda count: ar1_noise(random, count, 0.9),
+    "Power law, 0.5": lambda count: power_law_noise(random, count, 0.5),
+    "Flicker": lambda count: power_law_noise(random, count, 1),
+    "Flicker and white": lambda count: power_law_noise(random, count, 1) + random.normal(size=count),
+}
 
 
-def red(count, link):
-    return lfilter([1], [1, -link], chance.normal(size=count + 200))[200:]
+def pyextremes_model(levels, extremes):
+    """Fit pyextremes, with its defaults, to our peaks."""
+    model = EVA(levels.dropna().tz_localize(None))
+    peaks = extremes.peaks["level_now"].tz_localize(None).rename(levels.name)
+    if extremes.threshold is None:
+        model.set_extremes(peaks, "BM", block_size="365.2425D")
+    else:
+        model.set_extremes(peaks, "POT", threshold=extremes.threshold)
+    model.fit_model()
+    return model
 
 
-def design(count):
-    months = np.arange(count)
-    return np.column_stack([np.ones(count), (months - count / 2) / 12, months[:, None] % 12 == np.arange(11)])
+def pyextremes_from_levels(levels, threshold):
+    """Do with pyextremes the job of `fit_extremes`, with its default number of resamples for the interval."""
+    model = EVA(levels.tz_localize(None))
+    model.get_extremes("POT", threshold=threshold, r="72h")
+    model.fit_model()
+    model.get_summary([1, 2, 10, 50], alpha=0.95)
 
 
 def speed():
     for years in (30, 300):
-        times = pd.date_range("1720-01-15", periods=12 * years, freq=pd.DateOffset(months=1), tz="UTC")
-        levels, columns = pd.Series(0.03 * red(len(times), 0.6), times), design(len(times))
-        values, months = levels.to_numpy(), np.arange(len(times))
-        ours = time_call(lambda: red_noise.fit(months, columns, values).ci95(np.eye(13)[1]))
-        row(f"Rate and interval, {years} years", ours, "GLSAR", time_call(GLSAR(values, columns).iterative_fit))
-        whole = time_call(lambda: fit_trend(levels))
-        row(f"`fit_trend`, {years} years", whole, "ARIMA", time_call(ARIMA(values, columns[:, 1:], (1, 0, 1)).fit))
+        levels = monthly_levels(years, noise_m=NOISE_M)
+        design = MeanLevelModel(levels, is_annual=False).design
+        peer = ARIMA(levels.to_numpy(), design[:, 1:], (1, 0, 1))
+        row(f"`fit_trend`, {years} years", time_call(lambda: fit_trend(levels)), "ARIMA", time_call(peer.fit))
     for years in (10, 100):
         days = 1920 + np.arange(365 * years) / 365.25
-        row(f"MIDAS, {years} years", time_call(lambda: midas(days, chance.normal(size=(len(days), 3)))))
-        hours = pd.date_range("1920", periods=8766 * years, freq="h", tz="UTC")
-        table = pd.DataFrame({"level": 0.02 * red(len(hours), 0.98)}, hours)
-        row(
-            f"Trend and return levels, {years} hourly years",
-            time_call(lambda: return_levels(table, fit_trend(table), 2040)),
-        )
-
-
-def power_law(count, index):
-    """Noise whose spectrum falls as frequency to the power of `index`, by fractional summing."""
-    lags = np.arange(1, 4 * count)
-    return fftconvolve(chance.normal(size=4 * count), np.cumprod([1, *(1 + (index / 2 - 1) / lags)]))[3 * count :][
-        :count
-    ]
+        positions = random.normal(size=(len(days), 3))
+        row(f"MIDAS, {years} years", time_call(lambda: midas(days, positions)))
+        levels = sea_levels(years)
+        trend = fit_trend(levels)
+        row(f"`fit_trend`, {years} hourly years", time_call(lambda: fit_trend(levels)))
+        ours = time_call(lambda: fit_extremes(levels, trend).return_levels(2040))
+        threshold = fit_extremes(levels, trend).peaks["level"].min()
+        theirs = time_call(lambda: pyextremes_from_levels(levels, threshold))
+        row(f"Return levels, {years} hourly years", ours, "pyextremes", theirs)
 
 
 def coverage():
-    def held(label, count, noise):
-        fits = (red_noise.fit(np.arange(count), design(count), noise()) for _ in range(2000))
-        share = np.mean([abs(fit.solution[1]) < fit.ci95(np.eye(13)[1]) for fit in fits])
-        print(f"{count} months, {label}: {share:.1%} held", flush=True)
-
-    for count, link in [(60, 0.6), (120, 0.8), (240, 0.5), (360, 0.9), (600, 0.6)]:
-        held(f"AR(1) {link}", count, lambda: red(count, link))
-    for count, link, white in [(60, 0.8, 1), (120, 0.8, 1), (240, 0.9, 2), (360, 0.8, 1), (600, 0.8, 2)]:
-        held(f"AR(1) {link}, white noise {white}", count, lambda: red(count, link) + chance.normal(0, white, count))
-    for index in (0.4, 1):
-        held(f"power law {index}", 360, lambda: power_law(360, index))
+    """Print how often the default interval, and NOAA's, hold the true rate; then the same for return levels."""
+    for name, noise in NOISES.items():
+        cells = []
+        for years in (10, 30, 100):
+            line = monthly_levels(years, rate=0)
+            holds = []
+            for _ in range(RUNS):
+                model = MeanLevelModel(line + NOISE_M * noise(len(line)), is_annual=False)
+                fits = (model.fit(), model.fit_as_noaa_does())
+                holds.append([abs(fit.solution[RATE_COLUMN]) < fit.ci95(RATE_COLUMN) for fit in fits])
+            cells.append("{:.0%} ({:.0%})".format(*np.mean(holds, axis=0)))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for shape in (-0.3, 0.0, 0.2):
+        distribution = genpareto(shape, scale=0.15)
+        truth = distribution.isf(1 / (3 * 50))
+        intervals = [fit_tail(distribution.rvs(random.poisson(60), random), 20).height(1 / 50) for _ in range(RUNS)]
+        share = np.mean([lower < truth < upper for _, lower, upper in intervals])
+        print(f"The 50-year level from 20 years, shape {shape}: {share:.0%} held")
 
 
 def stations(data):
-    for name, (number, first, last, land) in PAPERS.items():
-        levels = read(data / f"monthly/{number}.rlrdata")
-        trend = fit_trend(levels[first:last])
-        plain = 1000 * np.polyfit(decimal_years(trend.means.index), trend.means["deseasoned"], 1)[0]
-        absolute = f"{trend.relative.rate + land:.1f}" if land else ""
-        rate = "{:.1f} ± {:.1f}".format
-        print(f"| {name} | {rate(*trend.relative)} | {plain:.1f} | {absolute} | {rate(*fit_trend(levels).relative)} |")
+    text = "{:.2f} ± {:.2f}".format
+    for name, number in NOAA_STATIONS.items():
+        trend = fit_trend(read(data / f"monthly/{number}.rlrdata"))
+        print(f"| {name} | {text(*trend.relative)} | {text(*trend.relative_ar1)} |")
+    for name, (number, first, last, land_rate) in PAPERS.items():
+        trend = fit_trend(read(data / f"monthly/{number}.rlrdata")[first:last])
+        least_squares = 1000 * np.polyfit(decimal_years(trend.means.index), trend.means["deseasoned"], 1)[0]
+        absolute = f"{trend.relative.rate + land_rate:.1f}" if land_rate else ""
+        print(f"| {name} | {text(*trend.relative)} | {least_squares:.1f} | {absolute} |")
     print(land_motion(data / "gnss/BARC.IGS08.tenv.txt"))
+
+
+def floods(data):
+    for name in HOURLY_STATIONS:
+        levels = read(sorted((data / "hourly" / name).iterdir()))["level"]
+        trend = fit_trend(levels)
+        for annual_maxima in (False, True):
+            extremes = fit_extremes(levels, trend, annual_maxima=annual_maxima)
+            ours = extremes.return_levels(trend.last_year)["level"]
+            theirs = pd.Series(pyextremes_model(levels, extremes).get_return_value(ours.index)[0], ours.index)
+            print(f"{name}, {extremes.distribution}: {1000 * (ours - theirs).abs().max():.1f} mm from pyextremes")
 
 
 if __name__ == "__main__":
     speed()
-    if "--full" in sys.argv:
-        coverage()
     if "MARIGRAPH_DATA" in os.environ:
         stations(Path(os.environ["MARIGRAPH_DATA"]))
+        floods(Path(os.environ["MARIGRAPH_DATA"]))
+    if "--full" in sys.argv:
+        coverage()

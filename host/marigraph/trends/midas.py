@@ -1,6 +1,6 @@
-"""MIDAS (Blewitt and others, 2016): the median of slopes between days a year apart.
+"""MIDAS (Blewitt and others, 2016): a site's velocity as the median of the slopes between days a year apart.
 
-Pairing a year apart cancels the seasons, and the median stands outliers and unknown steps.
+Pairing days a year apart cancels the seasons, and the median resists outliers and unknown steps.
 """
 
 import math
@@ -8,64 +8,76 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from marigraph.trends.red_noise import Floats
+from marigraph.trends.arrays import Floats, Integers, robust_sigma
 from marigraph_core.errors import InputError
+from marigraph_core.units import MILLIMETRES_PER_METRE
 
-TOLERANCE = 0.001  # years
-FEWEST_YEARS = 3  # an unknown step spoils up to a year of pairs
+TOLERANCE_YEARS = 0.001
+FEWEST_YEARS = 3  # An unknown step spoils up to a year of pairs.
 FEWEST_PAIRS = 20
-MAD_TO_SIGMA = 1.4826
+TRIM_SIGMAS = 2
+PAIRS_PER_DAY = 4  # Each day serves in about this many pairs, so they are not independent.
+CORRELATED_NOISE_FACTOR = 3  # The paper's own allowance for noise that is correlated in time.
+MEDIAN_ERROR_FACTOR = math.sqrt(math.pi / 2)  # The standard error of a median over that of a mean.
 
 
 class Velocity(NamedTuple):
-    """In mm a year, with its standard error."""
+    """A rate in mm a year, with its standard error."""
 
     rate: float
     sigma: float
 
 
 def midas(years: Floats, positions: Floats, steps: Sequence[float] = ()) -> list[Velocity]:
-    """A velocity for each column of `positions`, in metres at rising decimal `years`. No pair crosses a step."""
+    """Return a velocity for each column of `positions`.
+
+    Args:
+        years: The decimal year of each day, in rising order.
+        positions: One row for each day, in metres.
+        steps: The decimal years of known steps. No pair of days crosses one.
+
+    Raises:
+        InputError: The series is too short, or gives too few pairs.
+    """
     if years[-1] - years[0] < FEWEST_YEARS:
         raise InputError(f"The series spans {years[-1] - years[0]:.1f} years, and land motion needs {FEWEST_YEARS}.")
-    breaks = np.sort(np.array(steps, float))
-    backward = len(years) - 1 - _pairs(-years[::-1], -breaks[::-1])
-    first, second = np.concatenate([_pairs(years, breaks), backward], axis=1)
+    step_years = np.sort(np.array(steps, float))
+    forward_pairs = _pair_days(years, step_years)
+    backward_pairs = len(years) - 1 - _pair_days(-years[::-1], -step_years[::-1])
+    first, second = np.concatenate([forward_pairs, backward_pairs], axis=1)
     if len(first) < FEWEST_PAIRS:
         raise InputError(
             "Too few days lie a year apart with no step between them: give a longer series, or fewer steps."
         )
-    slopes = 1000 * (positions[second] - positions[first]) / (years[second] - years[first])[:, None]
-    return [_velocity(column) for column in slopes.T]
+    movements_mm = MILLIMETRES_PER_METRE * (positions[second] - positions[first])
+    slopes = movements_mm / (years[second] - years[first])[:, None]
+    return [_trimmed_median(column) for column in slopes.T]
 
 
-def _pairs(years: Floats, steps: Floats) -> NDArray[np.int64]:
-    """Each day, with the day a year on. After a gap, the days that follow it take turns."""
-    partners = np.searchsorted(years, years + 1 - TOLERANCE)
-    next_steps = np.append(steps, np.inf)[np.searchsorted(steps + TOLERANCE, years, "right")]
-    ends = np.searchsorted(years, next_steps - TOLERANCE, "right")
-    pairs, turn = [], 0
-    for day in np.flatnonzero(partners < ends).tolist():
-        partner = int(partners[day])
-        turn = max(turn, partner)
-        if years[partner] - years[day] >= 1 + TOLERANCE:
-            partner = turn if turn < ends[day] else partner
-            turn = partner + 1
+def _pair_days(years: Floats, steps: Floats) -> Integers:
+    """Pair each day with the day a year later. If that falls in a gap, the days after the gap are used in turn."""
+    year_later = np.searchsorted(years, years + 1 - TOLERANCE_YEARS)
+    next_steps = np.append(steps, np.inf)[np.searchsorted(steps + TOLERANCE_YEARS, years, "right")]
+    segment_ends = np.searchsorted(years, next_steps - TOLERANCE_YEARS, "right")
+    pairs = []
+    next_unused = 0
+    for day in np.flatnonzero(year_later < segment_ends).tolist():
+        partner = int(year_later[day])
+        next_unused = max(next_unused, partner)
+        if years[partner] - years[day] >= 1 + TOLERANCE_YEARS:
+            if next_unused < segment_ends[day]:
+                partner = next_unused
+            next_unused = partner + 1
         pairs.append((day, partner))
     return np.array(pairs, np.int64).reshape(-1, 2).T
 
 
-def _velocity(slopes: Floats) -> Velocity:
-    rate, scatter = _median_and_scatter(slopes)
-    if scatter:  # a series without noise would otherwise lose every slope
-        slopes = slopes[np.abs(slopes - rate) < 2 * scatter]
-        rate, scatter = _median_and_scatter(slopes)
-    # Each day serves in about four pairs, and the 3 allows for noise that is correlated in time.
-    return Velocity(rate, 3 * math.sqrt(math.pi / 2) * scatter / math.sqrt(len(slopes) / 4))
-
-
-def _median_and_scatter(slopes: Floats) -> tuple[float, float]:
-    median = float(np.median(slopes))
-    return median, MAD_TO_SIGMA * float(np.median(np.abs(slopes - median)))
+def _trimmed_median(slopes: Floats) -> Velocity:
+    residuals = slopes - np.median(slopes)
+    scatter = robust_sigma(residuals)
+    if scatter > 0:  # A series without noise would otherwise lose every slope.
+        slopes = slopes[np.abs(residuals) < TRIM_SIGMAS * scatter]
+    rate = float(np.median(slopes))
+    standard_error = MEDIAN_ERROR_FACTOR * robust_sigma(slopes - rate) / math.sqrt(len(slopes) / PAIRS_PER_DAY)
+    return Velocity(rate, CORRELATED_NOISE_FACTOR * standard_error)

@@ -1,27 +1,154 @@
-"""From a record as it comes, raw and perhaps of several samplings, to the hours and means that a trend can rest on."""
+"""Takes gross faults out of a raw record, which may mix several sampling intervals."""
+
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from marigraph.means import Levels, frozen, hourly_means, monthly_means
-from marigraph.trends.red_noise import Floats
+from marigraph.trends.arrays import Floats, Mask, robust_sigma
 from marigraph_core.errors import InputError
 from marigraph_core.quality import WITHOUT_LEVEL
-
-Mask = NDArray[np.bool_]
-
-CLOSE, DAILY, MONTHLY, ANNUAL = range(4)
-SPACINGS = (0.9, 27, 300)  # days, between those kinds of row
-FEWEST_OF_A_KIND = 10  # fewer rows are strays of another sampling, alone between gaps
-FARTHEST = 20  # metres from the median; no tide or surge goes there
-LEAST_SPIKE, LEAST_WILD = 0.25, 0.5  # metres
-SPREADS = 8  # robust standard deviations
-NEIGHBOURS = 25  # means that a wild one is judged among
+from marigraph_core.units import SECONDS_PER_HOUR
 
 
-def by_sampling(levels: Levels) -> dict[int, pd.DataFrame]:
-    """The usable rows of each kind. An archive may hold monthly means for its early years and hours for the rest."""
+class Sampling(IntEnum):
+    """How far apart the rows of a part of a record are."""
+
+    SUBDAILY = 0
+    DAILY = 1
+    MONTHLY = 2
+    ANNUAL = 3
+
+
+SAMPLING_BOUNDS_DAYS = (0.9, 27, 300)
+FEWEST_ROWS_OF_A_SAMPLING = 10  # Fewer rows belong to another sampling, and only stand alone between gaps.
+FARTHEST_FROM_MEDIAN_M = 20  # No tide or surge goes farther.
+LEAST_SPIKE_M = 0.25
+LEAST_OUTLIER_M = 0.5
+OUTLIER_SIGMAS = 8
+MEDIAN_WINDOW_ROWS = 25
+TIDAL_DAY_S = 24.84 * SECONDS_PER_HOUR
+
+CUBIC_RESIDUAL_WEIGHTS = (1 / 6, -2 / 3, 1, -2 / 3, 1 / 6)
+NEIGHBOUR_SHARE_OF_SPIKE = 0.1
+NEIGHBOUR_SIGMAS = 4
+
+
+class ScreenedMeans(NamedTuple):
+    """The means that a trend can rest on."""
+
+    levels: "pd.Series[float]"
+    outliers: pd.DatetimeIndex  # The times of the means that were far from their neighbours.
+    notes: list[str]  # One for each kind of value that was left out.
+
+
+def split_by_sampling(levels: Levels) -> dict[Sampling, pd.DataFrame]:
+    """Return the usable rows of each sampling. An archive may hold monthly means at first, and hours later.
+
+    Raises:
+        InputError: These are not levels by time, or annual means are mixed with closer ones.
+    """
+    table = _usable_rows(levels)
+    intervals_days = np.diff(table.index.to_numpy("M8[s]")) / np.timedelta64(1, "D")
+    to_nearest_row_days = np.minimum(np.r_[np.inf, intervals_days], np.r_[intervals_days, np.inf])[: len(table)]
+    samplings = np.digitize(to_nearest_row_days, SAMPLING_BOUNDS_DAYS)
+    is_annual = samplings == Sampling.ANNUAL
+    if len(table) > 1 and is_annual.mean() > 0.5:
+        return {Sampling.ANNUAL: table[is_annual]}
+    if is_annual.sum() >= FEWEST_ROWS_OF_A_SAMPLING:
+        raise InputError("These levels mix annual means with closer ones: give one kind, or the other.")
+    samplings[is_annual] = Sampling.MONTHLY  # A month may stand alone between long gaps.
+    counts = np.bincount(samplings, minlength=1)
+    present = [Sampling(int(each)) for each in np.flatnonzero(counts >= min(FEWEST_ROWS_OF_A_SAMPLING, counts.max()))]
+    if len(present) == 1:
+        return {present[0]: table}
+    return {sampling: table[samplings == sampling] for sampling in present}
+
+
+def screen_hours(table: pd.DataFrame) -> tuple[pd.DataFrame, Mask]:
+    """Return hourly levels with the impossible, frozen and spiking ones emptied, and a mask of those."""
+    hours = hourly_means(table)
+    level = hours["level"]
+    is_faulty = find_impossible(level.to_numpy()) | frozen(hours.index.to_numpy("M8[s]"), level.to_numpy().round(6))
+    is_faulty |= find_spikes(level.mask(is_faulty).to_numpy(), SECONDS_PER_HOUR)
+    return hours.assign(level=level.mask(is_faulty)), is_faulty
+
+
+def screen_means(parts: dict[Sampling, pd.DataFrame]) -> ScreenedMeans:
+    """Return the monthly means of a record, or its annual means as they are, without those that are faulty."""
+    left_out = {}
+    if Sampling.SUBDAILY in parts:
+        hours, is_faulty = screen_hours(parts[Sampling.SUBDAILY])
+        left_out["hours that are impossible, frozen or lone spikes"] = int(is_faulty.sum())
+        parts = parts | {Sampling.SUBDAILY: hours}
+    if Sampling.ANNUAL in parts:
+        means = parts[Sampling.ANNUAL]
+    else:
+        means = pd.concat([monthly_means(table) for table in parts.values()])
+
+    # Where the harbour dried, the low waters are missing and the mean is too high.
+    is_dry = means["reason"].isin(["dry"]) if "reason" in means else np.zeros(len(means), bool)
+    left_out["months in which the harbour dried"] = int(is_dry.sum())
+    level = means.loc[np.isfinite(means["level"].to_numpy(float)) & ~is_dry, "level"].astype(float)
+    level = level[~level.index.duplicated()].sort_index()
+
+    # A running median follows a step in the datum, so the means beside a step are not outliers.
+    residuals = level - level.rolling(MEDIAN_WINDOW_ROWS, center=True, min_periods=1).median()
+    is_outlier = residuals.abs() > max(LEAST_OUTLIER_M, OUTLIER_SIGMAS * robust_sigma(residuals.to_numpy()))
+    if is_outlier.any():
+        first = level.index[is_outlier][0]
+        left_out[f"means far from their neighbours, the first in {first:%Y-%m}"] = int(is_outlier.sum())
+    notes = [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
+    return ScreenedMeans(level[~is_outlier], pd.DatetimeIndex(level.index[is_outlier]), notes)
+
+
+def find_impossible(levels: Floats) -> Mask:
+    """Mark the levels that are farther from the median than any sea goes."""
+    known = levels[np.isfinite(levels)]
+    median = np.median(known) if len(known) else 0.0
+    return np.asarray(np.abs(levels - median) > FARTHEST_FROM_MEDIAN_M)
+
+
+def cubic_residuals(levels: Floats) -> Floats:
+    """Return each sample's departure from the cubic through its four neighbours, or NaN where one is missing."""
+    padded = np.pad(levels, 2, constant_values=np.nan)
+    return np.asarray(np.convolve(padded, CUBIC_RESIDUAL_WEIGHTS, "valid"), np.float64)
+
+
+def find_spikes(levels: Floats, interval_s: float) -> Mask:
+    """Mark single samples that lie far off the curve through their neighbours. `levels` are `interval_s` apart.
+
+    The crest of a surge is no spike, because it lifts its neighbours too.
+    """
+    all_residuals = cubic_residuals(np.pad(levels, 1, constant_values=np.nan))
+    residuals = all_residuals[1:-1]
+    before = all_residuals[:-2]
+    after = all_residuals[2:]
+    sigma = robust_sigma(residuals)
+    size = np.abs(residuals)
+
+    # This is what would remain of the neighbours' residuals if the sample were put on the curve.
+    effect_on_neighbours = CUBIC_RESIDUAL_WEIGHTS[1] * residuals
+    remainder = np.fmax(np.abs(before - effect_on_neighbours), np.abs(after - effect_on_neighbours))
+    is_alone = remainder < NEIGHBOUR_SHARE_OF_SPIKE * size + NEIGHBOUR_SIGMAS * sigma
+    is_largest = size >= np.fmax(np.abs(before), np.abs(after))
+    # A steep tide in shallow water also leaves the cubic, but does so again a tidal day earlier and later.
+    lag = round(TIDAL_DAY_S / interval_s)
+    padded_size = np.pad(size, lag, constant_values=np.nan)
+    tidal_size = np.nan_to_num(np.fmin(padded_size[: -2 * lag], padded_size[2 * lag :]))
+    is_spike = (size - tidal_size > max(LEAST_SPIKE_M, OUTLIER_SIGMAS * sigma)) & is_alone & is_largest
+
+    # Beside a gap only one side has neighbours. Their parabola is a weaker test, so the limit is higher.
+    third_differences = np.abs(np.diff(np.pad(levels, 3, constant_values=np.nan), 3))
+    one_sided = np.fmin(third_differences[:-3], third_differences[3:])
+    one_sided_limit = max(LEAST_OUTLIER_M, OUTLIER_SIGMAS * robust_sigma(third_differences))
+    return np.asarray(is_spike | (np.isnan(residuals) & (one_sided > one_sided_limit)))
+
+
+def _usable_rows(levels: Levels) -> pd.DataFrame:
+    """Return the dated rows in order, each time once, with rejected levels emptied."""
     table = levels.to_frame("level") if isinstance(levels, pd.Series) else levels
     if not isinstance(table, pd.DataFrame) or not isinstance(table.index, pd.DatetimeIndex) or "level" not in table:
         raise InputError("A trend needs a `level` column, indexed by time.")
@@ -30,66 +157,10 @@ def by_sampling(levels: Levels) -> dict[int, pd.DataFrame]:
     table = table.filter(["level", "flag", "reason", "missing_days"])
     if table.index.hasnans or not table.index.is_monotonic_increasing:
         table = table[table.index.notna()].sort_index(kind="stable")
-    if (repeated := table.index[1:] == table.index[:-1]).any():
-        table = table[~np.r_[False, repeated]]
+    is_repeat = table.index[1:] == table.index[:-1]
+    if is_repeat.any():
+        table = table[~np.r_[False, is_repeat]]
     if "flag" in table:
         table = table.assign(level=table["level"].mask(table["flag"].isin(WITHOUT_LEVEL)))
-    steps = np.diff(table.index.to_numpy("M8[s]")) / np.timedelta64(1, "D")
-    kinds = np.digitize(np.minimum(np.r_[np.inf, steps], np.r_[steps, np.inf])[: len(table)], SPACINGS)
-    if len(table) > 1 and (kinds == ANNUAL).mean() > 0.5:
-        return {ANNUAL: table[kinds == ANNUAL]}
-    if (kinds == ANNUAL).sum() >= FEWEST_OF_A_KIND:
-        raise InputError("These levels mix annual means with closer ones: give one kind, or the other.")
-    kinds = kinds.clip(max=MONTHLY)  # a month may stand alone between long gaps
-    counts = np.bincount(kinds, minlength=1)
-    present = np.flatnonzero(counts >= min(FEWEST_OF_A_KIND, counts.max())).tolist()
-    return {kind: table[kinds == kind] if len(present) > 1 else table for kind in present}
-
-
-def screened_hours(table: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Hourly values with impossible, frozen and lone wild ones emptied, and how many those were."""
-    hours = hourly_means(table, keep_tide=True)
-    level = hours["level"]
-    is_far = (level - level.median()).abs() > FARTHEST
-    faulty = is_far.to_numpy() | frozen(hours.index.to_numpy("M8[s]"), level.to_numpy().round(6))
-    faulty |= _spikes(level.mask(faulty).to_numpy())
-    return hours.assign(level=level.mask(faulty)), int(faulty.sum())
-
-
-def screened_means(kinds: dict[int, pd.DataFrame]) -> tuple[pd.DataFrame, list[str]]:
-    """Monthly means, or annual ones as they are, and a note on each sort of thing that was left out."""
-    left_out = {}
-    if CLOSE in kinds:
-        hours, left_out["hours that are impossible, frozen or lone spikes"] = screened_hours(kinds[CLOSE])
-        kinds = kinds | {CLOSE: hours}
-    means = pd.concat([table if kind == ANNUAL else monthly_means(table) for kind, table in kinds.items()])
-    # Where the harbour dried, the low waters are missing and the mean is too high.
-    dry = means["reason"].isin(["dry"]) if "reason" in means else np.zeros(len(means), bool)
-    left_out["months in which the harbour dried"] = int(dry.sum())
-    level = means.loc[np.isfinite(means["level"].to_numpy(float)) & ~dry, "level"].astype(float)
-    level = level[~level.index.duplicated()].sort_index()
-
-    # A running median follows a step in the datum, so the means beside one are not wild.
-    misfit = (level - level.rolling(NEIGHBOURS, center=True, min_periods=1).median()).abs()
-    wild = misfit > max(LEAST_WILD, SPREADS * 1.4826 * misfit.median())
-    if wild.any():
-        left_out[f"means far from their neighbours, the first in {level.index[wild][0]:%Y-%m}"] = int(wild.sum())
-    notes = [f"Left out {what}: {count:,}." for what, count in left_out.items() if count]
-    return level[~wild].to_frame(), notes
-
-
-def _spikes(hourly: Floats) -> Mask:
-    """An hour off the curve through its neighbours, which lie on a curve without it. A surge's crest lifts them too."""
-    padded = np.pad(hourly, 3, constant_values=np.nan)
-    misfits = np.convolve(padded, [1 / 6, -2 / 3, 1, -2 / 3, 1 / 6], "valid")
-    own, before, after = misfits[1:-1], misfits[:-2], misfits[2:]
-    known = np.isfinite(own)
-    spread = 1.4826 * np.median(np.abs(own[known])) if known.any() else 0.0
-    remaining = np.fmax(np.abs(before + 2 / 3 * own), np.abs(after + 2 / 3 * own))
-    is_lone = remaining < 0.1 * np.abs(own) + 4 * spread
-    is_largest = np.abs(own) >= np.fmax(np.abs(before), np.abs(after))
-    spikes = (np.abs(own) > max(LEAST_SPIKE, SPREADS * spread)) & is_lone & is_largest
-    # Beside a gap there are neighbours on one side only, whose curve says less.
-    bends = np.abs(np.diff(padded, 3))
-    usual = 1.4826 * np.nanmedian(bends) if known.any() else np.inf
-    return np.asarray(spikes | ~known & (np.fmin(bends[:-3], bends[3:]) > max(LEAST_WILD, SPREADS * usual)))
+    times = pd.DatetimeIndex(table.index)
+    return table.set_axis(times.tz_convert("UTC") if times.tz else times.tz_localize("UTC"))

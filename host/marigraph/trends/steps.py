@@ -1,92 +1,145 @@
-"""Sudden, lasting changes of level, as when a gauge is moved or an earthquake drops the quay."""
+"""Finds steps: sudden, lasting changes of level, as when a gauge is moved or an earthquake drops the quay."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from marigraph.means import daily_means
-from marigraph.trends import red_noise
-from marigraph.trends.red_noise import Floats
-from marigraph.trends.screening import CLOSE, by_sampling, screened_hours
+from marigraph.trends.arrays import Floats, Integers, Mask
+from marigraph.trends.noise import AR1_NOISE, SEA_LEVEL_NOISE, NoiseFamily
+from marigraph.trends.regression import regress
+from marigraph.trends.screening import Sampling, screen_hours, split_by_sampling
+from marigraph_core.units import DAYS_PER_YEAR
 
-SURE = 4  # 95% half-widths in plain AR(1) noise. The step is looked for everywhere, and El Niño alone can reach 3.6
+# A step must be this many half-widths of its 95% interval, under each kind of noise. The limits are high because every
+# row is tried. In AR(1) noise El Niño alone reaches 3.6, and a sea that wanders over decades reaches more.
+LEAST_HALF_WIDTHS_IN_AR1_NOISE = 4.0
+LEAST_HALF_WIDTHS_IN_SEA_LEVEL_NOISE = 2.75
 MOST_STEPS = 5
-LEAST_IN_MONTHS, LEAST_IN_DAYS = 0.1, 0.2  # metres; the sea itself makes smaller ones
-FEWEST_ROWS = 6  # on each side
-SMEAR = 2  # means that a step may fall within, which belong to neither side
+FEWEST_ROWS_BESIDE_A_STEP = 6
+LEAST_STEP_IN_DAILY_MEANS_M = 0.2  # The sea itself makes smaller ones.
+DAYS_FOR_SEASONS = 300
+DAYS_BESIDE_A_STEP = 2  # A daily mean is a filter of 39 hours, so a step spoils the days around it.
+LEAST_COLUMN_NORM = 1e-3
 
 
-class Steps(NamedTuple):
-    rows: list[int]  # the first after each step
-    columns: Floats  # −1 before each step, so that the rest of a fit describes the latest datum
-    kept: NDArray[np.bool_]
+def step_columns(rows: list[int], row_count: int) -> Floats:
+    """Return a design column for each step, given the first row after it.
+
+    A column is −1 before its step and 0 after, so the rest of a fit describes the latest datum.
+    """
+    return np.where(np.arange(row_count)[:, None] < np.array(rows, int), -1.0, 0.0)
 
 
-def find_steps(counts: NDArray[np.int64], design: Floats, levels: Floats, least: float) -> Steps:
-    """Steps of `least` metres or more in means, which `design` otherwise describes. `counts` numbers their spans."""
-    # One step hides another in the scatter that it makes, so all are proposed before any is judged.
-    rows: list[int] = []
-    while len(rows) < MOST_STEPS:
-        _, columns, kept = _at(rows, len(levels))
-        if kept.sum() < design.shape[1] + 4 * FEWEST_ROWS:
-            break
-        row, size = _likeliest(np.column_stack([design, columns])[kept], levels[kept])
-        row = int(np.flatnonzero(kept)[row])
-        if abs(size) < least or any(abs(row - other) < FEWEST_ROWS for other in rows):
-            break
-        rows.append(row)
+def clear_of_steps(rows: list[int], row_count: int) -> Mask:
+    """Mark the rows that belong wholly to one side. A step may fall within the mean on either side of it."""
+    return ~np.isin(np.arange(row_count), [*rows, *(row - 1 for row in rows)])
+
+
+def find_steps(row_numbers: Integers, design: Floats, levels: Floats, least_size_m: float) -> list[int]:
+    """Return the first row after each significant step in a series of means.
+
+    Args:
+        row_numbers: The place of each mean in time, such as a count of months.
+        design: The columns that describe the series apart from its steps.
+        levels: The means, in metres.
+        least_size_m: Smaller steps are not reported.
+    """
+    # One step hides another in the scatter that it makes, so all are proposed before any is tested.
+    rows = _propose_steps(design, levels, least_size_m)
     while rows:
-        _, columns, kept = _at(rows, len(levels))
-        whole = np.column_stack([design, columns])[kept]
-        sureness = np.zeros(len(rows))
-        if np.linalg.matrix_rank(whole) == whole.shape[1]:
-            fit = red_noise.fit(counts[kept], whole, levels[kept], red_noise.RED)
-            sizes = np.abs(fit.solution[-len(rows) :])
-            sureness = sizes * (sizes >= least) / [fit.ci95(each) for each in np.eye(whole.shape[1])[-len(rows) :]]
-        if sureness.min() >= SURE:
-            break
-        del rows[len(rows) - 1 - int(sureness[::-1].argmin())]
-    return _at(rows, len(levels))
+        sizes, half_widths = _fit_steps(row_numbers, design, levels, rows, AR1_NOISE)
+        significance = np.where(sizes >= least_size_m, sizes / half_widths, 0.0)
+        if significance.min() >= LEAST_HALF_WIDTHS_IN_AR1_NOISE:
+            sizes, half_widths = _fit_steps(row_numbers, design, levels, rows, SEA_LEVEL_NOISE)
+            return sorted(compress(rows, sizes / half_widths >= LEAST_HALF_WIDTHS_IN_SEA_LEVEL_NOISE))
+        # Of equally weak steps, the one that was proposed last is dropped.
+        del rows[np.flatnonzero(significance == significance.min())[-1]]
+    return []
 
 
 def without_steps(levels: pd.DataFrame) -> pd.DataFrame:
-    """Hourly or closer levels on their latest datum, less the days around each step. `.attrs["steps"]` lists those.
+    """Move hourly or closer levels to their latest datum, and empty the days around each step.
 
     The size of a step is as uncertain as the weather around it: a decimetre or more, if a storm came with it.
+
+    Args:
+        levels: A table with `level` in metres, indexed by time. Levels more than an hour apart are not changed.
+
+    Returns:
+        A copy, whose `.attrs["steps"]` gives the size of each step in metres, by its time.
     """
-    times, close = levels.index, by_sampling(levels).get(CLOSE, levels[:0])
-    is_hourly = len(close) > 1 and close.index.to_series().diff().median() <= pd.Timedelta(hours=1)
-    means = daily_means(screened_hours(close)[0] if is_hourly else close[:0])["level"].dropna()
+    means = _screened_daily_means(levels)
     days = means.index.to_numpy("M8[D]").astype(np.int64)
-    years = (days - days[:1]) / 365.2425
-    seasons = [part(2 * np.pi * years) for part in (np.cos, np.sin)] if len(days) > 300 else []
-    design = np.column_stack([np.ones(len(days)), years, *seasons])
-    found = find_steps(days, design, means.to_numpy(), LEAST_IN_DAYS)
+    years = (days - days[:1]) / DAYS_PER_YEAR
+    design = np.column_stack([np.ones(len(days)), years])
+    if len(days) > DAYS_FOR_SEASONS:
+        design = np.column_stack([design, np.cos(2 * np.pi * years), np.sin(2 * np.pi * years)])
+
+    rows = find_steps(days, design, means.to_numpy(np.float64), LEAST_STEP_IN_DAILY_MEANS_M)
     steps = {}
-    if found.rows:
-        whole = np.column_stack([design, found.columns])[found.kept]
-        fit = red_noise.fit(days[found.kept], whole, means.to_numpy()[found.kept], red_noise.RED)
-        for row, size in zip(found.rows, fit.solution[design.shape[1] :], strict=True):
-            before, after = times < means.index[row - SMEAR], times > means.index[row + SMEAR - 1]
-            levels = levels.assign(level=(levels["level"] + size * before).where(before | after))
+    if rows:
+        kept = clear_of_steps(rows, len(days))
+        with_steps = np.column_stack([design, step_columns(rows, len(days))])
+        fit = regress(days[kept], with_steps[kept], means.to_numpy(np.float64)[kept], AR1_NOISE)
+        times = pd.DatetimeIndex(pd.to_datetime(levels.index, utc=True))
+        for row, size in zip(rows, fit.solution[design.shape[1] :], strict=True):
+            is_before = times < means.index[row - DAYS_BESIDE_A_STEP]
+            is_after = times > means.index[row + DAYS_BESIDE_A_STEP - 1]
+            levels = levels.assign(level=(levels["level"] + size * is_before).where(is_before | is_after))
             steps[means.index[row]] = float(size)
     levels = levels.copy(deep=False)
-    levels.attrs["steps"] = dict(sorted(steps.items()))
+    levels.attrs["steps"] = steps
     return levels
 
 
-def _at(rows: list[int], count: int) -> Steps:
-    after = np.arange(count)[:, None] - np.array(rows, int)
-    return Steps(rows, -1.0 * (after < 0), ((after < -SMEAR // 2) | (after >= SMEAR // 2)).all(axis=1))
+def _screened_daily_means(levels: pd.DataFrame) -> "pd.Series[float]":
+    subdaily = split_by_sampling(levels).get(Sampling.SUBDAILY, levels[:0])
+    if len(subdaily) < 2 or subdaily.index.to_series().diff().median() > pd.Timedelta(hours=1):
+        return pd.Series(index=pd.DatetimeIndex([], tz="UTC"), dtype=float)
+    hours, _ = screen_hours(subdaily)
+    return daily_means(hours)["level"].dropna()
 
 
-def _likeliest(design: Floats, levels: Floats) -> tuple[int, float]:
-    """The row at which a step takes most from the sum of squares, and its size."""
+def _propose_steps(design: Floats, levels: Floats, least_size_m: float) -> list[int]:
+    rows: list[int] = []
+    while len(rows) < MOST_STEPS:
+        kept = clear_of_steps(rows, len(levels))
+        if kept.sum() < design.shape[1] + 4 * FEWEST_ROWS_BESIDE_A_STEP:
+            break
+        with_steps = np.column_stack([design, step_columns(rows, len(levels))])
+        place, size = _best_step(with_steps[kept], levels[kept])
+        row = int(np.flatnonzero(kept)[place])
+        if abs(size) < least_size_m or any(abs(row - other) < FEWEST_ROWS_BESIDE_A_STEP for other in rows):
+            break
+        rows.append(row)
+    return rows
+
+
+def _best_step(design: Floats, levels: Floats) -> tuple[int, float]:
+    """Return the row at which a step most reduces the sum of squares, and the step's size.
+
+    A step's column is constant up to its row, so cumulative sums give its fit at every row at once.
+    """
     basis = np.linalg.qr(design)[0]
-    sums = np.cumsum(levels - basis @ (basis.T @ levels))
-    unexplained = np.arange(1, len(levels) + 1) - (np.cumsum(basis, axis=0) ** 2).sum(axis=1)
-    sizes = -sums / np.where(unexplained > 1e-3, unexplained, np.inf)
-    row = FEWEST_ROWS + int(np.argmax(np.abs(sizes * sums)[FEWEST_ROWS - 1 : -FEWEST_ROWS]))
+    residual_sums = np.cumsum(levels - basis @ (basis.T @ levels))
+    column_norms = np.arange(1, len(levels) + 1) - (np.cumsum(basis, axis=0) ** 2).sum(axis=1)
+    sizes = -residual_sums / np.where(column_norms > LEAST_COLUMN_NORM, column_norms, np.inf)
+    reductions = np.abs(sizes * residual_sums)[FEWEST_ROWS_BESIDE_A_STEP - 1 : -FEWEST_ROWS_BESIDE_A_STEP]
+    row = FEWEST_ROWS_BESIDE_A_STEP + int(np.argmax(reductions))
     return row, float(sizes[row - 1])
+
+
+def _fit_steps(
+    row_numbers: Integers, design: Floats, levels: Floats, rows: list[int], noise: Sequence[NoiseFamily]
+) -> tuple[Floats, Floats]:
+    """Return the absolute size of each step, and its 95% half-width. Steps that cannot be fitted have no size."""
+    kept = clear_of_steps(rows, len(levels))
+    with_steps = np.column_stack([design, step_columns(rows, len(levels))])[kept]
+    if np.linalg.matrix_rank(with_steps) < with_steps.shape[1]:
+        return np.zeros(len(rows)), np.ones(len(rows))
+    fit = regress(row_numbers[kept], with_steps, levels[kept], noise)
+    half_widths = [fit.ci95(column) for column in range(design.shape[1], with_steps.shape[1])]
+    return np.abs(fit.solution[design.shape[1] :]), np.array(half_widths)

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from marigraph.trends import red_noise
+from marigraph.trends.noise import SHORT_MEMORY_NOISE
+from marigraph.trends.regression import regress
 from marigraph.wetlands.bands import Pixels
 
 LEAST_SEEN = 0.1  # share of the pixels that a date must show
@@ -87,5 +88,5 @@ def ndvi_trend(series: pd.DataFrame) -> NdviTrend | None:
         for column in columns.T:
             if np.linalg.matrix_rank(wider := np.column_stack([design, column]), tol=1e-6) == wider.shape[1]:
                 design, allowed = wider, [*allowed, name]
-    fit = red_noise.fit(steps, design, means.to_numpy())
-    return NdviTrend(float(fit.solution[1]), fit.ci95(np.eye(design.shape[1])[1]), list(dict.fromkeys(allowed)))
+    fit = regress(steps, design, means.to_numpy(), SHORT_MEMORY_NOISE)
+    return NdviTrend(float(fit.solution[1]), fit.ci95(1), list(dict.fromkeys(allowed)))

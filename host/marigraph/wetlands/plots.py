@@ -14,7 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
 from marigraph.plotting import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
-from marigraph.trends.trend import Trend, decimal_years
+from marigraph.trends import Trend
+from marigraph.trends.arrays import decimal_years
 from marigraph.wetlands.geotiff import CHANGE_LEGEND, Entry
 from marigraph.wetlands.results import Wetlands
 
