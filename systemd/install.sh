@@ -1,5 +1,6 @@
 #!/bin/bash
-# Installs or upgrades a Marigraph service. It may be run again at any time, and never touches data or configuration.
+# Installs or upgrades a Marigraph service. It may be run again at any time, and keeps data and configuration.
+# It takes the wheels from the bundle that it is in. In Marigraph's source, it first fetches them with bundle.py.
 set -euo pipefail
 umask 022
 
@@ -7,14 +8,19 @@ usage() {
     cat <<'END'
 Usage: sudo systemd/install.sh [gauge] [OPTIONS]   a gauge; OPTIONS go to marigraph-gauge init, the first time
        sudo systemd/install.sh host                a host
+       sudo systemd/install.sh rollback [host]     go back to the version before the last upgrade
        sudo systemd/install.sh restore-idsl        give an IDSL back to its old firmware
+
+An upgrade is kept only once records flow again. --trial-seconds N sets how long it may take (default 300).
+With 0, an upgrade only has to start.
 
 Example: sudo systemd/install.sh --idsl /home/pi/programs/pyTAD/config.txt
 END
 }
 
-HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-ROOT=${MARIGRAPH_ROOT:-} # a folder that stands for /, in tests
+HERE=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+ROOT=${MARIGRAPH_ROOT:-} # In tests, a folder stands for the root.
+WHEELS=${HERE%/*}/wheels
 OPT=$ROOT/opt/marigraph
 ETC=$ROOT/etc/marigraph
 START_UP=("$ROOT"/var/spool/cron/crontabs/* "$ROOT/etc/crontab" "$ROOT/etc/rc.local")
@@ -27,6 +33,10 @@ say() { echo "$*" >&2; }
 stop() { say "$*" && exit 1; }
 model() { { tr -d '\0' <"$ROOT/proc/device-tree/model"; } 2>/dev/null || true; }
 is_pi() { [[ $(model) == *"Raspberry Pi"* ]]; }
+is_bundle() { [[ -d ${HERE%/*}/wheels ]]; }
+is_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed ]]; }
+require_root() { [[ $(id -u) == 0 ]] || stop "Run this with sudo."; }
+versions() { python3 "$HERE/versions.py" "$@"; }
 is_32_bit() { [[ $(dpkg --print-architecture) == armhf ]]; }
 
 # Replace a file with standard input, whole or not at all.
@@ -38,7 +48,7 @@ write() {
 }
 
 refuse_what_cannot_be_served() {
-    [[ $(id -u) == 0 ]] || stop "Run this with sudo."
+    require_root
     [[ -d $ROOT/run/systemd/system ]] || stop "This needs a system that runs systemd, such as Raspberry Pi OS."
     command -v apt-get >/dev/null || stop "This needs Raspberry Pi OS, Debian or Ubuntu."
     [[ $(uname -m) != armv6l ]] || stop "A Pi 1 or a first Pi Zero is too old: use a Pi 2, a Zero 2 or later."
@@ -56,30 +66,73 @@ refuse_what_cannot_be_served() {
     fi
 }
 
+check_wheels() {
+    architecture=$(dpkg --print-architecture)
+    python=$(python3 -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+    checksums=$role-$architecture-python$python.sha256
+    if is_bundle; then
+        [[ -e $WHEELS/$checksums ]] || stop "This bundle is for another machine. Make one with:" \
+            "make bundle OPTIONS='--role $role --architecture $architecture --python $python'"
+        (cd "$WHEELS" && sha256sum --check --status "$checksums") ||
+            stop "This bundle is damaged: copy it to this machine again."
+    elif [[ ! -e ${HERE%/*}/pyproject.toml ]]; then
+        stop "To install or upgrade, run systemd/install.sh in a bundle or in Marigraph's source."
+    fi
+}
+
 install_packages() {
-    local wanted=(python3-venv) missing=() package
-    if [[ $role == gauge ]] && is_pi; then wanted+=(python3-lgpio); fi
-    if is_32_bit; then wanted+=(python3-numpy); fi # PyPI has no numpy for it
-    for package in "${wanted[@]}"; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    local needed=() missing=() package
+    if ! is_bundle; then needed+=(python3-venv); fi
+    if is_32_bit; then needed+=(python3-numpy); fi # NumPy publishes no wheel for 32-bit ARM.
+    for package in "${needed[@]}"; do
+        is_installed "$package" || missing+=("$package")
     done
     if ((${#missing[@]})); then
-        apt-get update
-        DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
+        apt-get update || true
+        apt_install "${missing[@]}" || stop "apt could not install ${missing[*]}: check the network, and run this again."
     fi
+    # Plain Debian has no such package, and a gauge that uses no pins does not need it.
+    if [[ $role == gauge ]] && is_pi && ! is_installed python3-lgpio; then
+        apt_install python3-lgpio >/dev/null 2>&1 ||
+            say "python3-lgpio could not be installed. Only the [pins] of gauge.toml need it."
+    fi
+}
+
+apt_install() { DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"; }
+
+remove_scratch() {
+    [[ $OPT/$role -ef $environment ]] || rm -rf "$environment"
+    rm -rf "$OPT/$role.download"
+}
+
+fetch_wheels() {
+    local scratch=$OPT/$role.download
+    rm -rf "$scratch"
+    python3 -m venv "$scratch"
+    WHEELS=$scratch/wheels
+    PIP_NO_CACHE_DIR=1 "$scratch/bin/python" "$HERE/bundle.py" --wheels-only --output "$WHEELS" \
+        --role "$role" --architecture "$architecture" --python "$python"
 }
 
 # Each version gets an environment of its own, so an upgrade that fails leaves the old one running.
 build_environment() {
     mkdir -p "$OPT"
     environment=$(mktemp -d "$OPT/$role-XXXXXX")
-    trap '[[ $OPT/$role -ef $environment ]] || rm -rf "$environment"' EXIT
+    trap remove_scratch EXIT
     chmod 755 "$environment"
-    local package=${HERE%/*} options=()
-    if [[ $role == host ]]; then package+='[host]'; else options=(--system-site-packages); fi
-    python3 -m venv "${options[@]}" "$environment"
-    "$environment/bin/pip" install --quiet --no-cache-dir --only-binary :all: "$package" ||
-        stop "pip could not install Marigraph: check the network and the date, and run this again."
+    is_bundle || fetch_wheels
+
+    local wheels=() options=() name unpacker
+    while read -r _ name; do
+        if [[ $name == installer-* ]]; then unpacker=$WHEELS/$name; else wheels+=("$WHEELS/$name"); fi
+    done <"$WHEELS/$checksums"
+    # A gauge takes lgpio from the system. Every wheel is installed whatever the system holds, and takes precedence.
+    if [[ $role == gauge ]]; then options=(--system-site-packages); fi
+    python3 -m venv --without-pip "${options[@]}" "$environment"
+    PYTHONPATH=$unpacker "$environment/bin/python" -m installer --no-compile-bytecode "${wheels[@]}"
+    # The service may not write here, so it would otherwise compile every module at every start.
+    "$environment/bin/python" -m compileall -qq -j 0 -x '/(tests|distutils|f2py)/' "$environment/lib" || true
+    cp "$HERE/marigraph-$role.service" "$environment"
 }
 
 add_user() {
@@ -102,6 +155,16 @@ configure_gauge() {
     fi
 }
 
+# Remote commands edit gauge.toml, so it moves to a folder that the service may write. The secrets stay in root's folder.
+let_the_gauge_edit_its_configuration() {
+    [[ ! -L $ETC/gauge.toml ]] || return 0
+    mkdir -p "$ETC/gauge"
+    cp --remove-destination "$ETC/gauge.toml" "$ETC/gauge/gauge.toml"
+    chown --no-dereference "$user:$user" "$ETC/gauge" "$ETC/gauge/gauge.toml"
+    sync "$ETC/gauge/gauge.toml"
+    ln -sfn gauge/gauge.toml "$ETC/gauge.toml"
+}
+
 configure_host() {
     [[ -e $ETC/host.toml ]] || write "$ETC/host.toml" <<'END'
 data_dir = "/var/lib/marigraph"
@@ -117,19 +180,14 @@ port = 8080
 END
 }
 
-# The new version must load, and accept the configuration, before it replaces the old. Takes a module and its model.
-try_configuration() {
-    local problem
-    problem=$("$environment/bin/python" -c "
-import pathlib, sys, numpy, marigraph_core.config, $1
-try:
-    marigraph_core.config.load(pathlib.Path(sys.argv[1]), $1.$2)
-except ValueError as error:
-    sys.exit(str(error))" "$ETC/$role.toml" 2>&1) || stop "$problem Then run this again."
-    if [[ -e $ETC/$role.password ]]; then
-        chown "root:$user" "$ETC/$role.password"
-        chmod 640 "$ETC/$role.password"
-    fi
+protect_secrets() {
+    local secret
+    for secret in "$ETC/$role.password" "$ETC/$role.key"; do
+        if [[ -e $secret ]]; then
+            chown "root:$user" "$secret"
+            chmod 640 "$secret"
+        fi
+    done
 }
 
 # Replace a boot file, keeping the original beside it.
@@ -150,6 +208,10 @@ wants_one_wire() {
 free_the_uart() {
     local boot=$ROOT/boot/firmware lines=(enable_uart=1 dtparam=i2c_arm=on)
     [[ -e $boot/config.txt ]] || boot=$ROOT/boot
+    if [[ ! -e $boot/config.txt || ! -e $boot/cmdline.txt ]]; then
+        say "This Pi has no config.txt and cmdline.txt in /boot, so turn the UART on and its console off yourself."
+        return
+    fi
     # Either way, the header's pins 8 and 10 become ttyAMA0.
     if [[ $(model) =~ (Pi|Module)\ 5 ]]; then lines+=(dtoverlay=uart0-pi5); else lines+=(dtoverlay=disable-bt); fi
     if wants_one_wire && ! grep -q '^dtoverlay=w1-gpio,' "$boot/config.txt"; then lines+=(dtoverlay=w1-gpio); fi
@@ -160,8 +222,13 @@ free_the_uart() {
     write_boot_file "$boot/cmdline.txt" "$(sed -E 's/console=(serial0|ttyAMA0|ttyS0)(,[^ ]*)?( |$)//g' "$boot/cmdline.txt")"
     systemctl mask --quiet serial-getty@ttyAMA0.service hciuart.service
     write "$ROOT/etc/modules-load.d/marigraph.conf" <<<i2c-dev
+}
+
+survive_hangs() {
     write "$ROOT/etc/systemd/system.conf.d/marigraph.conf" <"$HERE/watchdog.conf"
     write "$ROOT/etc/systemd/journald.conf.d/marigraph.conf" <"$HERE/journal.conf"
+    systemctl restart systemd-journald.service
+    journalctl --flush
 }
 
 name_the_ports() {
@@ -188,64 +255,83 @@ retire_idsl_firmware() {
 }
 
 restore_idsl_firmware() {
-    [[ $(id -u) == 0 ]] || stop "Run this with sudo."
+    require_root
     grep -qs "^$MARK" "${START_UP[@]}" || stop "No IDSL firmware was stopped on this machine."
     systemctl disable --now marigraph-gauge.service
     edit_start_up "s/^$MARK//"
     say "The old firmware is back, and Marigraph's data is kept. Now run: sudo reboot"
 }
 
-switch_over() {
-    local previous old
-    previous=$(readlink "$OPT/$role" || true)
-    ln -sfn "${environment##*/}" "$OPT/$role"
-    mkdir -p "$ROOT/usr/local/bin"
+# The installer stays on the machine, for the trial and for a rollback.
+install_commands() {
+    write "$OPT/installer/versions.py" <"$HERE/versions.py"
+    write "$OPT/installer/install.sh" <"$HERE/install.sh"
+    chmod 755 "$OPT/installer/install.sh"
+    write "$ROOT/etc/systemd/system/marigraph-trial@.service" <"$HERE/marigraph-trial@.service"
+    mkdir -p "$ROOT/usr/local/bin" "$ROOT/usr/local/sbin"
+    ln -sfn /opt/marigraph/installer/install.sh "$ROOT/usr/local/sbin/marigraph-install"
     ln -sfn "/opt/marigraph/$role/bin/$user" "$ROOT/usr/local/bin/$user"
-    write "$ROOT/etc/systemd/system/marigraph-$role.service" <"$HERE/marigraph-$role.service"
-    for old in "$OPT/$role"-??????; do
-        [[ $old == "$environment" || $old == "$OPT/$previous" ]] || rm -rf "$old"
-    done
-    sync # the power may be pulled the moment that this ends
-    systemctl daemon-reload
-    systemctl enable --quiet "marigraph-$role.service"
-    if [[ $role == gauge && -e $ROOT/run/marigraph-reboot ]]; then
-        say "Installed. The gauge starts at the next boot: sudo reboot"
-    elif systemctl restart "marigraph-$role.service"; then
-        say "The $role is running. Its log: journalctl -u marigraph-$role -f"
-    elif [[ -n $previous ]]; then
-        ln -sfn "$previous" "$OPT/$role"
-        systemctl restart "marigraph-$role.service" || true
-        stop "The new version did not start, so the old one is back: see journalctl -u marigraph-$role"
-    else
-        stop "The $role did not start: see journalctl -u marigraph-$role"
-    fi
+}
+
+refuse_usage() {
+    usage >&2
+    exit 2
 }
 
 role=gauge
 case ${1:-} in
     -h | --help) usage && exit ;;
-    restore-idsl) restore_idsl_firmware; exit ;;
+    restore-idsl)
+        restore_idsl_firmware
+        exit
+        ;;
+    rollback)
+        [[ $# -le 2 && ${2:-gauge} =~ ^(gauge|host)$ ]] || refuse_usage
+        require_root
+        versions rollback "${2:-gauge}"
+        exit
+        ;;
     gauge | host) role=$1 && shift ;;
     "" | -*) ;;
-    *) usage >&2 && exit 2 ;;
+    *) refuse_usage ;;
 esac
-if [[ $role == host ]] && (($#)); then usage >&2 && exit 2; fi
 
-refuse_what_cannot_be_served "$@"
+trial_options=()
+init_options=()
+while (($#)); do
+    if [[ $1 == --trial-seconds ]]; then
+        [[ ${2:-} =~ ^[0-9]{1,6}$ ]] || stop "--trial-seconds takes a whole number, such as 600."
+        trial_options=("$1" "$2")
+        shift
+    else
+        init_options+=("$1")
+    fi
+    shift
+done
+if [[ $role == host ]] && ((${#init_options[@]})); then refuse_usage; fi
+
+refuse_what_cannot_be_served "${init_options[@]}"
+check_wheels
 install_packages
 build_environment
 if [[ $role == gauge ]]; then
     user=marigraph-gauge
     add_user dialout gpio i2c
     name_the_ports
-    configure_gauge "$@"
-    try_configuration marigraph_gauge.config GaugeConfig
-    if is_pi; then free_the_uart; fi
+    configure_gauge "${init_options[@]}"
+    versions check gauge "$environment"
+    let_the_gauge_edit_its_configuration
+    if is_pi; then
+        free_the_uart
+        survive_hangs
+    fi
     retire_idsl_firmware
 else
     user=marigraph
     add_user
     configure_host
-    try_configuration marigraph.service.settings Settings
+    versions check host "$environment"
 fi
-switch_over
+protect_secrets
+install_commands
+versions switch "$role" "$environment" "${trial_options[@]}"

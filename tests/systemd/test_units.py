@@ -18,7 +18,7 @@ def analyze(*arguments):
 
 @needs_systemd
 @pytest.mark.parametrize("unit", UNITS)
-def test_a_unit_verifies_and_is_hardened(tmp_path, unit):
+def test_a_unit_is_valid_with_a_low_exposure(tmp_path, unit):
     (tmp_path / unit).write_text(re.sub(r"/opt/marigraph/\w+/bin", str(BIN), (SYSTEMD / unit).read_text()))
     verified = analyze("verify", tmp_path / unit)
     assert (verified.returncode, unit in verified.stderr) == (0, False), verified.stderr
@@ -51,3 +51,7 @@ def test_a_service_may_ask_whether_the_clock_is_set_but_not_set_it(unit):
 def test_the_hardware_watchdog_is_asked_for_no_more_than_a_pi_can_count():
     (seconds,) = re.findall(r"(?m)^\w+WatchdogSec=(.*)", "".join(path.read_text() for path in SYSTEMD.glob("*.conf")))
     assert 0 < int(seconds) < 15
+
+
+def test_the_host_can_be_reloaded():
+    assert "\nExecReload=/bin/kill -HUP $MAINPID\n" in (SYSTEMD / "marigraph-host.service").read_text()
