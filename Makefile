@@ -1,7 +1,7 @@
-# Each target makes the virtual environment that it needs. None needs root.
+# Each target makes the virtual environment that it needs. Only test-pi needs root.
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-pi lint bench bundle
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/marigraph demo
@@ -9,22 +9,34 @@ demo: .venv-demo/installed
 test: .venv/installed
 	.venv/bin/pytest -n auto --dist worksteal $(TESTS)
 
+# The gauge on an emulated Pi. docs/install.md lists the packages that it needs.
+test-pi: .venv/installed
+	.venv/bin/pytest --exitfirst --verbose --capture=no --durations=0 tests/pi/real_stack.py $(TESTS)
+
+bundle: .venv-bundle/installed
+	@.venv-bundle/bin/python systemd/bundle.py $(OPTIONS)
+
 lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/mypy systemd
 	.venv/bin/lint-imports
 
 bench: .venv/installed
 	.venv/bin/pip install --quiet -c constraints.txt -e '.[bench]'
 	.venv/bin/python benchmarks/everything.py $(OPTIONS)
 
+.venv-bundle/installed:
+	$(PYTHON) -m venv .venv-bundle
+	@touch $@
+
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet -e '.[host]'
 	@touch $@
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt systemd/gauge-requirements.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -c constraints.txt -e '.[deep,test,lint]'
 	.venv/bin/python -c 'from marigraph.cleaning.live import precompile; precompile()'
