@@ -26,8 +26,10 @@ from support import Mosquitto, make_certificate, wait_for
 from whole_station import Station
 
 FULL = "--full" in sys.argv
-HEADERS = 2 * 52  # IP and TCP, on a segment and on its acknowledgement
-PINGS = 1440 * 2 * (24 + HEADERS)  # a day's: one each minute and its answer, two bytes each inside TLS
+HEADER_BYTES = 2 * 52  # IP and TCP, on a segment and on its acknowledgement
+PING_BYTES_PER_DAY = (
+    1440 * 2 * (24 + HEADER_BYTES)
+)  # a day's: one each minute and its answer, two bytes each inside TLS
 
 
 def proc(pid, name, key):
@@ -61,7 +63,9 @@ class Meter:
     """A relay in front of the broker that counts the bytes both ways."""
 
     def __init__(self, port):
-        self.bytes, self._port, self._listener = 0, port, socket.create_server(("127.0.0.1", 0))
+        self.bytes = 0
+        self._port = port
+        self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"mqtts://127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -82,14 +86,15 @@ class Counted:
     """Fast time packs messages into one segment, so headers are counted as if each went alone."""
 
     def __init__(self):
-        self.link, self.headers = None, 0
+        self.link = None
+        self.headers = 0
 
     @property
     def connected(self):
         return bool(self.link and self.link.connected)
 
     def publish(self, topic, payload, *, qos=0, retain=False):
-        self.headers += self.connected * HEADERS * (1 + qos + len(payload) // 1300)
+        self.headers += self.connected * HEADER_BYTES * (1 + qos + len(payload) // 1300)
         return self.connected and self.link.publish(topic, payload, qos=qos, retain=retain)
 
 
@@ -97,7 +102,9 @@ def sent_in_a_day(folder, metered):
     """Bytes for a day online with one reconnection, and for a day's backlog."""
     certificate, key = make_certificate(folder)
     with Mosquitto(folder, f"allow_anonymous true\ncertfile {certificate}\nkeyfile {key}") as broker:
-        meter, counted, devices = Meter(broker.port), Counted(), Devices(Scenario(waves=0.2, false_echoes=0.02))
+        meter = Meter(broker.port)
+        counted = Counted()
+        devices = Devices(Scenario(waves=0.2, false_echoes=0.02))
         mqtt = f'url = "{meter.url}"\nca_file = "{certificate}"\nmetered = {str(metered).lower()}'
         quay = Quay(folder, counted, mqtt=mqtt, tables='[weather]\nsource = "vantage"\nport = "/dev/zero"')
         quay.millimetres = lambda time: devices.ranges(int(time))[int(time % 1 * 6)]
@@ -105,10 +112,12 @@ def sent_in_a_day(folder, metered):
         quay.start()
 
         def online(work):
-            before, done = meter.bytes + counted.headers, []
+            before = meter.bytes + counted.headers
+            done = []
             with Connection(quay.config.mqtt, subscriptions=["end"], on_message=lambda *_: done.append(1)) as link:
                 wait_for(lambda: link.connected)
-                counted.link, counted.headers = link, counted.headers + 6 * HEADERS  # the handshakes
+                counted.link = link
+                counted.headers += 6 * HEADER_BYTES  # the handshakes
                 quay.gauge.uplink.reconnected()
                 work()
                 link.publish("end", b"")
@@ -120,11 +129,11 @@ def sent_in_a_day(folder, metered):
                 request = ResendRequest(
                     station="quay", host="host", span=Span(run=quay.log.run, first=first, last=quay.log.last)
                 )
-                counted.headers += len(request.encode()) + 2 * HEADERS
+                counted.headers += len(request.encode()) + 2 * HEADER_BYTES
                 quay.gauge.receive(topics.topic("quay", topics.REQUEST), request.encode())
 
         written = proc(os.getpid(), "io", "write_bytes")
-        live = online(lambda: quay.run(86400)) + PINGS
+        live = online(lambda: quay.run(86400)) + PING_BYTES_PER_DAY
         written = proc(os.getpid(), "io", "write_bytes") - written
         backlog = online(resend)
         quay.log.close()

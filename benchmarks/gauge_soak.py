@@ -22,6 +22,7 @@ from pathlib import Path
 
 import timing  # noqa: F401
 from marigraph_core.protocol.mqtt import Connection
+from marigraph_core.units import SECONDS_PER_DAY
 from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
@@ -34,17 +35,18 @@ from quay import EPOCH, write_config
 from support import BIN, Mosquitto, Process, free_port, wait_for
 
 DAYS = 30 if "--full" in sys.argv else 3
-START, LENGTH = int(EPOCH), DAYS * 86400
+START = int(EPOCH)
+LENGTH = DAYS * SECONDS_PER_DAY
 KILLS = 8 * DAYS
-MOST_GROWTH = 3.0  # MB after the first day
-AHEAD = 3600  # seconds that the gauges may run past a fault's time, so that it finds them at work
+MAX_GROWTH_MB = 3.0  # after the first day
+RUN_AHEAD_S = 3600  # The gauges may run this far past a fault's time, so that it finds them at work.
 SPAWN = multiprocessing.get_context("spawn")
 
 
 def scenario():
-    chance = random.Random(1)
+    rng = random.Random(1)
     unplugged = [
-        Outage(chance.choice(["sonar", "weather"]), START + chance.uniform(0, LENGTH), chance.uniform(10, 3600))
+        Outage(rng.choice(["sonar", "weather"]), START + rng.uniform(0, LENGTH), rng.uniform(10, 3600))
         for _ in range(2 * DAYS)
     ]
     return Scenario(seed=1, waves=0.2, false_echoes=0.02, outages=tuple(unplugged))
@@ -52,8 +54,11 @@ def scenario():
 
 def live(config_path, now, limit, booted):
     """One life of the gauge. It runs `now` on as far as `limit`; both are shared with the parent."""
-    config, devices = load_config(config_path), Devices(scenario())
-    inbox, connections, idle = deque(maxlen=16), [], count()
+    config = load_config(config_path)
+    devices = Devices(scenario())
+    inbox = deque(maxlen=16)
+    connections = []
+    idle = count()
     link = Connection(
         config.mqtt,
         subscriptions=uplink.subscriptions(config.station),
@@ -64,14 +69,19 @@ def live(config_path, now, limit, booted):
     def moment():
         # Each boot is three days behind until NTP steps it, and each day someone sets the date wrong by hand.
         second = now.value
-        error = -3 * 86400 if second - booted < 120 else -30 if second % 86400 < 600 else 0
+        error = 0
+        if second - booted < 120:
+            error = -3 * SECONDS_PER_DAY
+        elif second % SECONDS_PER_DAY < 600:
+            error = -30
         bad_server = second - booted > 7200 and 40_000 < second % 86400 < 41_000  # and NTP is an hour behind
         return Moment(str(booted), second - booted + 0.0, second + error - 3600.0 * bad_server, not error)
 
     with link:
         gauge = Gauge(config, Log(config.data_dir, config.station, config.retention_days), link, moment())
         while True:
-            readings, second = [], now.value
+            readings = []
+            second = now.value
             if second < limit.value:
                 for tick in range(second, second + 5):
                     readings += [(tick - booted + (i + 0.5) / 6, mm) for i, mm in enumerate(devices.ranges(tick))]
@@ -85,7 +95,7 @@ def live(config_path, now, limit, booted):
                     gauge.uplink.reconnected()
             if connections and connections.pop():
                 gauge.uplink.reconnected()
-            gauge.read(Ranging(moment(), readings))
+            gauge.read(Ranging(moment(), readings, simulated=True))
             while inbox:
                 gauge.receive(*inbox.popleft())
 
@@ -99,16 +109,20 @@ def resident_mb(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-class Station:
+class SoakedGauge:
     def __init__(self, folder, name, broker, limit):
-        self.name, self.limit, self.card = name, limit, folder / name / "data"
+        self.name = name
+        self.limit = limit
+        self.card = folder / name / "data"
         self.card.parent.mkdir()
         weather = '[weather]\nsource = "vantage"\nport = "/dev/zero"'
         self.config = write_config(self.card.parent, mqtt=f'url = "{broker.url}"', tables=weather)
         self.config.write_text(self.config.read_text().replace('"quay"', f'"{name}"'))
         self.mount("-t", "tmpfs", "-o", "size=200m", "card")
-        self.now, self.booted = SPAWN.RawValue("q", START), START - 30
-        self.committed, self.kills = set(), 0
+        self.now = SPAWN.RawValue("q", START)
+        self.booted = START - 30
+        self.committed = set()
+        self.kills = 0
         self.start()
 
     def mount(self, *how):
@@ -161,9 +175,11 @@ class Station:
 
 class Soak:
     def __init__(self, folder, broker):
-        self.folder, self.broker, self.memory = folder, broker, []
+        self.folder = folder
+        self.broker = broker
+        self.memory = []
         self.limit = SPAWN.RawValue("q", START)
-        self.stations = [Station(folder, name, broker, self.limit) for name in ("killed", "steady")]
+        self.stations = [SoakedGauge(folder, name, broker, self.limit) for name in ("killed", "steady")]
 
     def stored(self, station, columns="run, seq"):
         store = next(self.folder.glob("host/*.sqlite"))
@@ -177,8 +193,9 @@ class Soak:
 
     def plan(self):
         """Each fault, after the share of the run at which it comes."""
-        chance, (killed, steady) = random.Random(2), self.stations
-        plan = [(chance.uniform(0.002, 0.99), lambda: killed.kill(chance.random() < 0.3)) for _ in range(KILLS)]
+        rng = random.Random(2)
+        killed, steady = self.stations
+        plan = [(rng.uniform(0.002, 0.99), lambda: killed.kill(rng.random() < 0.3)) for _ in range(KILLS)]
         for down, length in [(0.02, 0.002), (0.15, 7 / 30), (0.55, 0.02), (0.7, 0.05), (0.9, 0.01)]:
             plan += [(down, self.broker.kill), (down + length, self.broker.start)]
         plan += [
@@ -199,7 +216,7 @@ class Soak:
     def run(self):
         for share, fault in self.plan():
             due = START + share * LENGTH
-            self.limit.value = min(int(due) + AHEAD, START + LENGTH)
+            self.limit.value = min(int(due) + RUN_AHEAD_S, START + LENGTH)
             for each in self.stations:
                 wait_for(lambda each=each, due=due: each.now.value >= due or not each.gauge.is_alive(), 1800, "a gauge")
                 assert each.gauge.is_alive(), f"the {each.name} gauge died by itself"
@@ -223,7 +240,7 @@ class Soak:
             print(f"  error at their stored times: {1000 * np.nanmean(errors**2) ** 0.5:.1f} mm RMS")
             print(f"  records with a raised alert: {(alerts > 2).sum()}")
         print("steady's memory at the end of each day, MB:", *(f"{size:.1f}" for size in self.memory))
-        return not faults and max(self.memory) - self.memory[0] <= MOST_GROWTH
+        return not faults and max(self.memory) - self.memory[0] <= MAX_GROWTH_MB
 
 
 def main():

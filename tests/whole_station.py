@@ -13,7 +13,9 @@ class Station(ExitStack):
 
     def __init__(self, folder, broker, *simulation):
         super().__init__()
-        self.folder, self.gauge_toml, self.host_toml = folder, folder / "sim/gauge.toml", folder / "host.toml"
+        self.folder = folder
+        self.gauge_toml = folder / "sim/gauge.toml"
+        self.host_toml = folder / "host.toml"
         port = broker.port if broker else free_port()
         self.url = f"mqtt://127.0.0.1:{port}"
         link = f'[mqtt]\nurl = "{self.url}"' if broker else f"[broker]\nport = {port}"
