@@ -74,12 +74,12 @@ class Scenario:
         now = self.host.now
         dice = self.random.random()
         if dice < 0.02:
-            self.down_until = now + self.random.uniform(600, 12_000)
+            self.down_until = now + self.random.choice([600, 3000, 10_000, 30_000])
         elif dice < 0.035:
-            self.lose_card(now)
-        elif dice < 0.05:
             self.restart_host()
-        elif dice < 0.06:
+        elif dice > (0.95 if self.wave_at(now) and now >= self.down_until else 0.997):
+            self.lose_card(now)
+        elif dice < 0.04:
             for alarm in self.host.waves():
                 if alarm.is_open:
                     self.host.desk.dismiss(alarm.id, "ana", "I doubt it")
