@@ -20,16 +20,18 @@ from timing import row, tell, time_call
 from marigraph.store import history, means
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Health, Level, Status
+from marigraph_core.units import SECONDS_PER_DAY
 from service_support import EPOCH, at, record
 from web_support import NO_FORECASTS, Site, iso
 
-DAY, PEAK = 86_400, 6.5
+PEAK = 6.5
 ZOOM = {"points": 1200}  # the most that the page asks for, and here with every column
 
 
 def sea(times):
     noise = np.random.default_rng(len(times)).normal(size=(3, len(times)))
-    level, day = 0.5 * np.sin(2 * np.pi * (times - EPOCH) / 44714.16) + 0.01 * noise[0], np.sin(2 * np.pi * times / DAY)
+    level = 0.5 * np.sin(2 * np.pi * (times - EPOCH) / 44714.16) + 0.01 * noise[0]
+    day = np.sin(2 * np.pi * times / SECONDS_PER_DAY)
     columns = {
         "level": level,
         "level_raw": level,
@@ -50,11 +52,11 @@ def sea(times):
 
 def fill(site, hourly_days, days):
     """Returns the time of a peak that lasts for one record."""
-    start = EPOCH - days * DAY
-    peak = start + days * DAY // 15 * 5
-    history.load(site.db, "quay", sea(np.arange(start - hourly_days * DAY, start, 3600)))
-    for since in np.arange(start, EPOCH, 30 * DAY):
-        times = np.arange(since, min(since + 30 * DAY, EPOCH), 5)
+    start = EPOCH - days * SECONDS_PER_DAY
+    peak = start + days * SECONDS_PER_DAY // 15 * 5
+    history.load(site.db, "quay", sea(np.arange(start - hourly_days * SECONDS_PER_DAY, start, 3600)))
+    for since in np.arange(start, EPOCH, 30 * SECONDS_PER_DAY):
+        times = np.arange(since, min(since + 30 * SECONDS_PER_DAY, EPOCH), 5)
         table = sea(times)
         table.loc[times == peak, ["level", "level_raw"]] = PEAK
         history.load(site.db, "quay", table)
@@ -82,14 +84,19 @@ def routes(site, label):
         return site.client.get(path).raise_for_status()
 
     def afresh(path):
-        site.now += 5.01
+        site.now += 61  # No cache lasts this long.
         return get(path)
 
     row(f"{label}: `/api/summary`, making the list", time_call(lambda: afresh("/api/summary")))
     row(f"{label}: `/trend`, the first time", time_call(lambda: get("/api/stations/quay/trend"), 1))
-    month = f"/api/stations/quay/export?since={iso(EPOCH - 30 * DAY)}"
-    for path in ["/", "/api/stations?limit=50", *site.get("openapi.json")["paths"], month, f"{month}&format=nc"]:
-        row(f"{label}: `{path}`", time_call(lambda: get(path.replace("{name}", "quay"))))
+    month = f"/api/stations/quay/export?since={iso(EPOCH - 30 * SECONDS_PER_DAY)}"
+    [event] = site.get("events")
+    for path in ("/api/stations/quay/wave", f"/api/events/{event['id']}"):
+        row(f"{label}: `{path}`, measuring the wave", time_call(lambda: afresh(path)))
+    schema = site.get("openapi.json")["paths"]
+    readable = [path for path, methods in schema.items() if "get" in methods and "photographs" not in path]
+    for path in ["/", "/api/stations?limit=50", *readable, month, f"{month}&format=nc"]:
+        row(f"{label}: `{path}`", time_call(lambda: get(path.format(name="quay", number=1))))
 
 
 def zooms(site, label, peak):
@@ -104,13 +111,14 @@ def zooms(site, label, peak):
         return site.sql(query, since, since + span, span / ZOOM["points"])
 
     costs = {}
-    # The dearest spans are those just short of where the store turns to its next coarser means.
+    # The slowest spans are those just short of where the store turns to its next coarser means.
     edges = [step * ZOOM["points"] * share for step in (5, 60, 600, 3600) for share in (0.99, 7.99)]
-    for span in np.round([*np.geomspace(5, 3650 * DAY, 60), *edges]):
+    for span in np.round([*np.geomspace(5, 3650 * SECONDS_PER_DAY, 60), *edges]):
         since = min(peak, max(peak - span // 2, EPOCH - span) if span > EPOCH - peak else peak - span // 3)
         assert max(filter(None, zoom(since, span)["columns"]["high"])) == PEAK, "a peak was lost"
         costs[since, span] = time_call(lambda: zoom(since, span))
-    slowest, longest = max(costs, key=lambda each: costs[each].cpu), max(costs, key=lambda each: each[1])
+    slowest = max(costs, key=lambda each: costs[each].cpu)
+    longest = max(costs, key=lambda each: each[1])
     row(f"{label}: the median of {len(costs)} zooms from 5 s to ten years", sorted(costs.values())[len(costs) // 2])
     for job, asked in ((f"the slowest ({slowest[1] / 3600:,.0f} h)", slowest), ("ten years", longest)):
         row(f"{label}: zoom, {job}", costs[asked], "GROUP BY, with no HTTP", time_call(lambda: plain_sql(*asked)))

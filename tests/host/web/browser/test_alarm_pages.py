@@ -45,8 +45,9 @@ def test_acknowledging_on_one_screen_silences_another(site, visit):
     assert sounds_during_two_polls(desk) == set()
 
 
-def test_a_double_click_on_turn_sound_on_does_not_acknowledge(site, visit):
-    page = visit(site.gauge().alert().settle())
+@pytest.mark.parametrize("device", [{}, PHONE], ids=["desk", "phone"])
+def test_a_double_click_on_turn_sound_on_does_not_acknowledge(site, visit, device):
+    page = visit(site.gauge().alert().settle(), **device)
     expect(acknowledge_button(page)).to_be_visible()
     place = acknowledge_button(page).bounding_box()
     page.get_by_role("button", name="Turn sound on").dblclick(delay=150)

@@ -119,7 +119,7 @@ function alarmBanner(banner, mayHaveButton) {
     "p",
     element("a.heading", { href: linkOf(banner), "data-key": `link ${banner.key}` }, titleOf(banner)),
     element("strong", newsOf(banner)),
-    element("span.detail", `${banner.text} Since ${formatNearTime(parseTime(banner.onset))}.`),
+    element("span.detail", `${banner.text} Raised at ${formatNearTime(parseTime(banner.onset))}.`),
     failure && element("strong", `Not acknowledged, and silenced only on this page. ${failure}`),
   );
   const attributes = { "data-key": `acknowledge ${banner.key}`, "aria-keyshortcuts": SHORTCUT_KEY };

@@ -27,10 +27,8 @@ export function play(name) {
 /** Show "Sound is off" until the browser allows sound, which it does at the first click or key press. */
 export function setUpSound() {
   const notice = document.getElementById("sound-off");
-  const testButton = document.getElementById("test-sound");
   const showState = () => {
     notice.hidden = audio.state === "running";
-    testButton.hidden = !notice.hidden;
   };
   const playTest = () => audio.resume().then(() => play("chime"));
   audio.onstatechange = showState;
@@ -38,6 +36,6 @@ export function setUpSound() {
   for (const gesture of ["click", "keydown"]) {
     addEventListener(gesture, () => audio.resume(), { capture: true });
   }
-  testButton.onclick = playTest;
+  document.getElementById("test-sound").onclick = playTest;
   notice.querySelector("button").onclick = playTest;
 }

@@ -36,7 +36,7 @@ export function createPlot(container, options) {
     {
       ...measure(),
       pxAlign: false,
-      padding: [8, 16, 0, 0],
+      padding: [8, 24, 0, 0],
       legend: { show: false },
       cursor: {
         y: false,

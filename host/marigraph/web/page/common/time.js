@@ -1,11 +1,12 @@
 // Reads and writes times in the zone that the user has chosen. A `time` is always in Unix seconds.
 
-import { SECONDS_PER_DAY, SECONDS_PER_MINUTE } from "./format.js";
+import { SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE } from "./format.js";
 import { usesUtc } from "./preferences.js";
 
 export const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 export const WEEKDAYS = "Sun Mon Tue Wed Thu Fri Sat".split(" ");
 const WEEKDAY_IS_CLEAR_FOR_S = 5 * SECONDS_PER_DAY;
+const CLOCK_IS_CLEAR_FOR_S = 6 * SECONDS_PER_HOUR;
 const TIME_WITHOUT_ZONE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?$/;
 const TIME_IN_HOST_TEXT = /(\d{4}-\d\d-\d\d) (\d\d:\d\d(?::\d\d)?) UTC/g;
 const ZONE_FORMAT = new Intl.DateTimeFormat("en-GB", { timeZoneName: "short" });
@@ -69,7 +70,7 @@ export function formatNearTime(time, now = Date.now() / 1000) {
     return formatDateTime(time);
   }
   const clock = `${formatClock(time)} ${zoneName(time)}`;
-  if (formatDate(time) === formatDate(now)) {
+  if (Math.abs(time - now) < CLOCK_IS_CLEAR_FOR_S || formatDate(time) === formatDate(now)) {
     return clock;
   }
   return `${WEEKDAYS[toWallClock(time).getUTCDay()]} ${clock}`;

@@ -64,7 +64,12 @@ function mainFigures(event) {
   const showTime = (time) => formatNearTime(time, event.is_open ? now : undefined);
   const { earthquake } = event;
   return [
-    figure("div.lead", ["Highest wave ", exerciseBadge(event)], formatWaveHeight(highest), `at ${highest.station}`),
+    figure(
+      "div.lead",
+      ["Highest wave ", exerciseBadge(event)],
+      formatWaveHeight(highest),
+      `at ${highest.station}, trough to crest`,
+    ),
     figure("div", "Seen by", formatCount(counted.length, "gauge"), describeAgreement(event, undismissed)),
     figure("div", "First arrival", showTime(firstArrival), `at ${counted[0].station}${sinceArrival}`),
     earthquake &&

@@ -10,7 +10,8 @@ import { Viewport } from "./viewport.js";
 
 const POLL_S = 5;
 const DOT_RADIUS_PX = 4;
-const WAVE_RADIUS_PX = { least: 5.5, atOneMetre: 6.5, most: 20 };
+const WAVE_RADIUS_PX = { least: 5, atOneMetre: 7, most: 20 };
+const FULL_SIZE_MAP_PX = 400; // Circles shrink on a map that is less high than this.
 const MAX_LABELS = 40;
 const LABEL_HEIGHT_PX = 14;
 const LABEL_CHARACTER_PX = 7;
@@ -154,7 +155,8 @@ function describeMarker(station, arrival, viewport) {
     return { ...position, name, radius, label, description, tone: stationTone(station) };
   }
   // The circle's area is in proportion to the height.
-  const radius = WAVE_RADIUS_PX.atOneMetre * Math.sqrt(arrival.height ?? 0);
+  const mapScale = Math.min(viewport.height / FULL_SIZE_MAP_PX, 1);
+  const radius = mapScale * WAVE_RADIUS_PX.atOneMetre * Math.sqrt(arrival.height ?? 0);
   return {
     ...position,
     name,
@@ -175,7 +177,10 @@ function earthquakeMarker(earthquake, viewport) {
 function labelNodes(markers, viewport) {
   const placed = [];
   const overlap = (a, b) => Math.abs(a.y - b.y) < LABEL_HEIGHT_PX && a.left < b.right && b.left < a.right;
-  const isFree = (box) => box.left >= 0 && box.right <= viewport.width && !placed.some((other) => overlap(box, other));
+  const coversMarker = (box) =>
+    markers.some(({ x, y }) => x > box.left && x < box.right && Math.abs(y - box.y) < LABEL_HEIGHT_PX / 2);
+  const isFree = (box) =>
+    box.left >= 0 && box.right <= viewport.width && !placed.some((other) => overlap(box, other)) && !coversMarker(box);
   for (const marker of markers.slice(0, MAX_LABELS)) {
     const width = LABEL_CHARACTER_PX * marker.label.length;
     const offset = marker.radius + LABEL_GAP_PX;

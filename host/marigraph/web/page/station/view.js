@@ -12,6 +12,7 @@ import { showWholeRecord } from "./period_controls.js";
 import { stationHeading, stationTiles } from "./tiles.js";
 import { createTrendCard } from "./trend_card.js";
 import { createWaveCard } from "./wave_card.js";
+import { PRESETS } from "./zoom.js";
 
 const POLL_S = { station: 2, alerts: 30, forecast: 20, scores: 300, notifications: 30, history: 60 };
 
@@ -41,8 +42,8 @@ export function createStationView({ root, name, parameters, redraw }) {
     redraw();
     const isFirstResponse = previousState == null;
     const state = `${station.condition} ${station.alert} ${station.wave?.id}`;
-    if (isFirstResponse && station.condition === "archive" && station.last && !String(parameters)) {
-      showWholeRecord(charts.zoom, station);
+    if (isFirstResponse && !String(parameters)) {
+      chooseOpeningPeriod(station);
     }
     // What the slower pollers hold changes with the condition, so they do not wait for their turn.
     if (state !== previousState) {
@@ -50,6 +51,14 @@ export function createStationView({ root, name, parameters, redraw }) {
       affected.forEach((poller) => poller.refresh());
     }
     previousState = state;
+  }
+
+  function chooseOpeningPeriod(station) {
+    if (station.condition === "archive" && station.last) {
+      showWholeRecord(charts.zoom, station);
+    } else if (station.condition === "alert") {
+      charts.zoom.follow(PRESETS["6 h"]);
+    }
   }
 
   function showPastWave({ onset, ended }) {
