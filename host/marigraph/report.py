@@ -61,6 +61,11 @@ class Report:
         figure.savefig(picture, format="png", dpi=110)
         self._parts.append({"kind": "figure", "caption": caption, "png": base64.b64encode(picture.getvalue()).decode()})
 
+    def extend(self, other: "Report") -> None:
+        """Add all the parts of another report."""
+        for part in other._parts:
+            self._parts.append(part | {"anchor": f"part-{len(self._parts)}"})
+
     def html(self) -> str:
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))

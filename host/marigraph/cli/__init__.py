@@ -7,6 +7,7 @@ from marigraph_core.commands import Commands
 # The extra that installs each optional library.
 EXTRAS = {
     "torch": "deep",
+    "eccodes": "bufr",
     "rasterio": "wetlands",
     "pyogrio": "wetlands",
     "shapely": "wetlands",

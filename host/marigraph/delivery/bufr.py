@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import eccodes
 import numpy as np
-from pybufrkit.encoder import Encoder
 
 from marigraph.delivery import samples
 from marigraph.delivery.details import CODE_LENGTH, DeliveryDetails
@@ -21,7 +20,6 @@ from marigraph_core.quality import Flag, Reason
 from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_DAY, SECONDS_PER_MINUTE
 
 DESCRIPTORS = [306011, 306013]
-EDITION = 4
 MASTER_TABLE_VERSION = 29
 SURFACE_DATA_AT_SEA = 1  # Table A.
 TIDE_GAUGE = 30  # Common code table C-13.
@@ -109,31 +107,48 @@ def _checks(minutes: Table) -> Column:
     return checks
 
 
-@cache
-def _encoder() -> Encoder:
-    return Encoder(compiled_template_cache_max=1)
-
-
 def _message(sender: Sender, start: float, levels: Column, check: int) -> bytes:
-    moment = list(datetime.fromtimestamp(start, UTC).timetuple()[:6])
-    # None is BUFR's missing value.
-    station = [sender.latitude, sender.longitude, sender.code.ljust(CODE_LENGTH), None, *moment]
-    sensor = [None, SINGLE_SENSOR, ROUTINE_OPERATION, SECONDS_PER_MINUTE, SECONDS_PER_MINUTE, None]
-    # The short increment is added before every value, the first too, so the time is first moved back by one.
-    series: list[float | None] = [*moment, check, NO_MANUAL_CHECK, -1, 1, len(levels)]
-    for level in (samples.millimetres(levels) / MILLIMETRES_PER_METRE).tolist():
-        residual = None
-        series += [level if LOWEST_LEVEL_M <= level <= HIGHEST_LEVEL_M else None, residual]
-
-    # The encoder fills in each section's length, which is given as 0.
-    origin = [0, 0, sender.centre, 0, 0, False, "0000000"]
-    category = [SURFACE_DATA_AT_SEA, TIDE_GAUGE, 0, MASTER_TABLE_VERSION, 0]
-    sections = [
-        ["BUFR", 0, EDITION],
-        [*origin, *category, *moment, ""],
-        [0, "00000000", 1, True, False, "000000", DESCRIPTORS],
-        [0, "00000000", [station + sensor + series]],
-        ["7777"],
-    ]
-    message: bytes = _encoder().process(sections, wire_template_data=False).serialized_bytes
-    return message
+    """Whatever is not set here stays missing, such as the residual and the type of sensor."""
+    moment = datetime.fromtimestamp(start, UTC)
+    date = {unit: getattr(moment, unit) for unit in ("year", "month", "day", "hour", "minute", "second")}
+    header = {
+        "bufrHeaderCentre": sender.centre,
+        "bufrHeaderSubCentre": 0,
+        "dataCategory": SURFACE_DATA_AT_SEA,
+        "internationalDataSubCategory": TIDE_GAUGE,
+        "dataSubCategory": 0,
+        "masterTablesVersionNumber": MASTER_TABLE_VERSION,
+        "localTablesVersionNumber": 0,
+        **{f"typical{unit.title()}": value for unit, value in date.items()},
+    }
+    data = {
+        "latitude": float(sender.latitude),
+        "longitude": float(sender.longitude),
+        "tideStationIdentification": sender.code.ljust(CODE_LENGTH),
+        "significantQualifierForSensor": SINGLE_SENSOR,
+        "statusOfOperation": ROUTINE_OPERATION,
+        "samplingIntervalTime": SECONDS_PER_MINUTE,
+        "sampleAveragingPeriod": SECONDS_PER_MINUTE,
+        **{f"#{sequence}#{unit}": value for sequence in (1, 2) for unit, value in date.items()},
+        "tideStationAutomatedWaterLevelCheck": check,
+        "tideStationManualWaterLevelCheck": NO_MANUAL_CHECK,
+        # The short increment is added before every value, the first too, so the time is first moved back by one.
+        "#1#timeIncrement": -1,
+        "#2#timeIncrement": 1,
+    }
+    rounded = samples.millimetres(levels) / MILLIMETRES_PER_METRE
+    in_range = (levels >= LOWEST_LEVEL_M) & (levels <= HIGHEST_LEVEL_M)
+    handle = eccodes.codes_bufr_new_from_samples("BUFR4")
+    try:
+        eccodes.codes_set_array(handle, "inputDelayedDescriptorReplicationFactor", [len(levels)])
+        for key, value in header.items():
+            eccodes.codes_set(handle, key, value)
+        eccodes.codes_set_array(handle, "unexpandedDescriptors", DESCRIPTORS)
+        for key, value in data.items():
+            eccodes.codes_set(handle, key, value)
+        values = np.where(in_range, rounded, eccodes.CODES_MISSING_DOUBLE)
+        eccodes.codes_set_array(handle, "tidalElevationWithRespectToLocalChartDatum", values)
+        eccodes.codes_set(handle, "pack", 1)
+        return bytes(eccodes.codes_get_message(handle))
+    finally:
+        eccodes.codes_release(handle)

@@ -94,6 +94,7 @@ def apply_list(db: Database, station: int, lines: Sequence[Correction]) -> ListO
         InputError: A line seems to be an edit of one that is in force, so that both together would count twice.
     """
     added = 0
+    already_in_force = 0
     with durable_transaction(db):
         end = math.floor(records.newest_recorded_time(db, station) or -FOREVER) + 1
         unmatched = corrections.in_force(db, station, only_from_lists=True)
@@ -107,8 +108,9 @@ def apply_list(db: Database, station: int, lines: Sequence[Correction]) -> ListO
             since = max(line.since, -FOREVER)
             until = end if math.isinf(line.until) else line.until
             if since >= until:
-                raise InputError(f"The line {','.join(line.cells()[:4])} starts after the last record: check its date.")
+                continue  # It has no end, and starts after the newest record.
             if earlier and earlier.until == until:
+                already_in_force += 1
                 continue
             if earlier:
                 corrections.undo(db, station, earlier.id)
@@ -119,7 +121,7 @@ def apply_list(db: Database, station: int, lines: Sequence[Correction]) -> ListO
             added += 1
     means.catch_up_after_change(db, station)
     has_open_line = any(math.isinf(line.until) for line in lines)
-    return ListOutcome(added, len(lines) - added, end if has_open_line else None)
+    return ListOutcome(added, already_in_force, end if has_open_line else None)
 
 
 def _is_same_line(stored: StoredCorrection, line: Correction) -> bool:

@@ -232,15 +232,3 @@ def _cure_for_access(folder: Path) -> str:
     if os.access(folder, os.R_OK | os.W_OK | os.X_OK):
         return "check its folder's space and permissions"
     return "this user may not write to its folder, so run the command with sudo"
-
-
-value = fetch_value  # TEMPORARY ALIAS
-lasting_transaction = durable_transaction  # TEMPORARY ALIAS
-
-
-def __getattr__(name: str) -> Any:  # TEMPORARY ALIAS
-    if name not in ("add_station", "find_station", "UnknownStationError", "last_message", "keep_message"):
-        raise AttributeError(name)
-    import importlib
-
-    return getattr(importlib.import_module("marigraph.store.stations"), name.replace("keep_", "save_"))

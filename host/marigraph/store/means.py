@@ -223,8 +223,3 @@ def _refresh_hours(db: Database, station: int, fresh: _FreshMeans, first: float,
     db.execute("DELETE FROM hours WHERE station = ? AND time BETWEEN ? AND ?", (station, first, last))
     HOURS.insert(db, "hours", hours, station=station)
     db.execute("UPDATE stations SET revision = revision + ? WHERE id = ?", (len(hours["time"]), station))
-
-
-HOUR = SECONDS_PER_HOUR  # TEMPORARY ALIAS
-DAY = SECONDS_PER_DAY  # TEMPORARY ALIAS
-settle = catch_up  # TEMPORARY ALIAS

@@ -101,6 +101,3 @@ def group_into_ranges(numbers: Iterable[Any], gap_tolerance: float = 1) -> Itera
         last = number
     if last is not None:
         yield first, last
-
-
-stretches = group_into_ranges  # TEMPORARY ALIAS

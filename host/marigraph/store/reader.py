@@ -4,45 +4,27 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from marigraph.store import corrections, exports, forecasts, latest, means, photos, records, station_history
+from marigraph.store import corrections, exports, forecasts, means, photos, records, station_history
 from marigraph.store.columns import Column
-from marigraph.store.database import FOREVER, Database, opened, snapshot, value
-from marigraph.store.stations import find_station, get_station, last_message
+from marigraph.store.database import FOREVER, Database, get_state, opened, snapshot
+from marigraph.store.stations import find_station, get_station, last_message, list_stations
+from marigraph.store.summaries import StationSummary as StationSummary
+from marigraph.store.summaries import summarise
 from marigraph.store.zoom import Series as Series
 from marigraph.store.zoom import read_series
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.messages import Alert, Status
-
-ALL_IDS = (1, 2**31)
-
-
-@dataclass
-class StationSummary:
-    """The present state of a station."""
-
-    name: str
-    latitude: float | None
-    longitude: float | None
-    heard: float | None  # by the host's clock; None if no gauge has spoken live
-    now: float  # by the gauge's clock, which in a simulation is far from the host's
-    latest: dict[str, Any] | None  # the newest record, corrected; its `time` is None if it is undated
-    datum: str | None  # of the levels on this host
-    datum_shift: float  # the metres that this host adds to the levels on the gauge's own topic
-    trend: float | None  # metres an hour
-    next_high_water: tuple[float, float] | None
-    status: Status | None
-    alert: Alert | None
-    thresholds: dict[str, dict[str, Any]]
 
 
 class Store:
-    """Times are Unix seconds, and `until` is left out. An unknown name raises UnknownStationError."""
+    """The store in a host's `data_dir`.
+
+    Times are Unix seconds, and `until` is left out. A method that is given an unknown name raises UnknownStationError.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -53,20 +35,15 @@ class Store:
         One that holds nothing is left out too, unless `expects_gauge` is true of its name.
         """
         with snapshot(self.folder) as db:
-            query = "SELECT name FROM stations WHERE id IN (SELECT value FROM json_each(?))"
-            numbers = value(db, "SELECT value FROM state WHERE name = 'unlisted'")
-            unlisted = {name for (name,) in db.execute(query, (numbers,))}
-            found = (each for each in _stations(db, ALL_IDS) if each.name not in unlisted)
-            return [
-                each
-                for each in found
-                if each.latest or each.heard or each.status or each.alert or expects_gauge(each.name)
-            ]
+            unlisted = set(json.loads(get_state(db, "unlisted") or "[]"))
+            rows = sorted((row for row in list_stations(db) if row.id not in unlisted), key=lambda row: row.name)
+            summaries = summarise(db, rows, time.time())
+        return [each for each in summaries if each.has_data or expects_gauge(each.name)]
 
     def station(self, name: str) -> StationSummary:
         """Return the present state of one station."""
         with self.reading(name) as (db, station):
-            return _stations(db, (station, station))[0]
+            return summarise(db, [get_station(db, station)], time.time())[0]
 
     def about(self, name: str) -> dict[str, Any]:
         """Return the position, datum and bench mark where known, and the times of the `first` and `last` records."""
@@ -122,17 +99,18 @@ class Store:
             return photos.read_image(db, station, photo_id)
 
     def forecast(self, name: str) -> dict[str, Any] | None:
-        """The last one, as it was published."""
+        """Return the last forecast as it was published, or None."""
         with self.reading(name) as (db, station):
             text = last_message(db, station, topics.FORECAST)
         return json.loads(text) if text else None
 
     def scores(self, name: str, days: float = 30) -> list[forecasts.LeadScore]:
+        """Return how the forecasts of the last `days` compare with what came, for each lead."""
         with self.reading(name) as (db, station):
             return forecasts.scores(db, station, days)
 
     def tide(self, name: str, times: Column) -> Column | None:
-        """None until the station has been fitted."""
+        """Return the predicted tide at these times, in metres, or None until the station has been fitted."""
         with self.reading(name):
             return forecasts.tide(self.folder, name, times)
 
@@ -146,41 +124,3 @@ class Store:
         """Yield a snapshot of the store and the station's id, for the query functions of any subject."""
         with snapshot(self.folder) as db:
             yield db, find_station(db, name)
-
-
-def _stations(db: Database, between: latest.IdRange) -> list[StationSummary]:
-    """A few queries for all of them, since there may be thousands."""
-    query = "SELECT station, topic, json FROM messages WHERE station BETWEEN ? AND ? AND topic != ?"
-    said = {(station, topic): text for station, topic, text in db.execute(query, (*between, topics.FORECAST))}
-    newest = latest.latest_records(db, between, time.time())
-    trends = latest.trends(db, between)
-    host_datums = latest.host_datums(db, between)
-    found = []
-    query = "SELECT id, name, latitude, longitude, heard, ahead FROM stations WHERE id BETWEEN ? AND ? ORDER BY name"
-    for station, name, latitude, longitude, heard, ahead in db.execute(query, between):
-        now = time.time() + (ahead or 0)
-        status_text = said.get((station, topics.STATUS))
-        status = Status.model_validate_json(status_text) if status_text else None
-        alert = said.get((station, topics.ALERT))
-        undated = said.get((station, topics.LEVEL))
-        gauge_datum = status.setup.datum if status and status.setup else None
-        datum, datum_shift = host_datums.get(station, (gauge_datum, 0.0))
-        waters = json.loads(said.get((station, forecasts.HIGH_WATERS), "[]"))
-        found.append(
-            StationSummary(
-                name,
-                latitude,
-                longitude,
-                heard,
-                now,
-                latest.undated_record(undated, datum_shift) if undated else newest.get(station),
-                datum,
-                datum_shift,
-                trends.get(station),
-                next(((when, level) for when, level in waters if when > now), None),
-                status,
-                Alert.model_validate_json(alert) if alert else None,
-                json.loads(said.get((station, topics.THRESHOLD), "{}")).get("thresholds", {}),
-            )
-        )
-    return found

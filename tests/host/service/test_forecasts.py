@@ -88,7 +88,7 @@ def test_a_correction_reaches_the_fit_and_a_damaged_model_is_fitted_again(tmp_pa
         import_days(host, 20)
         assert mean_tide(forecast(host, 0)) == 0
         corrections.add(host.db, 1, "shift", 0, 2e9, 1.0)
-        means.settle(host.db, 1)
+        means.catch_up(host.db, 1)
         forecast(host, 0, lambda found: mean_tide(found) == 1)
         (tmp_path / "store/models/quay.npz").write_bytes(b"torn")
         assert mean_tide(forecast(host, 1)) == 1

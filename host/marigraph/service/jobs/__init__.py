@@ -11,19 +11,22 @@ def start_jobs(context: Context, thresholds: ThresholdWatch) -> list[PeriodicJob
     from marigraph.service.jobs.forecasts import Forecasts
     from marigraph.service.jobs.influx import InfluxForwarder
     from marigraph.service.jobs.means import MeansRefresher
+    from marigraph.service.jobs.review import DailyReview
 
     settings = context.settings
     jobs: list[PeriodicJob] = [MeansRefresher(context, thresholds.observe)]
     if settings.forecast.enabled:
         jobs.append(Forecasts(context, thresholds))
+    if settings.daily_review:
+        jobs.append(DailyReview(context))
     if settings.influx:
         jobs.append(InfluxForwarder(context, settings.influx))
     if settings.miniseed:
-        from marigraph.service.jobs.feeds import MiniseedArchiver
+        from marigraph.service.jobs.miniseed import MiniseedArchiver
 
         jobs.append(MiniseedArchiver(context, settings.miniseed))
     if settings.bufr:
-        from marigraph.service.jobs.feeds import BufrWriter
+        from marigraph.service.jobs.bufr import BufrWriter
 
         jobs.append(BufrWriter(context, settings.bufr))
     return jobs

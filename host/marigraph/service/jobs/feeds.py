@@ -1,23 +1,20 @@
-"""The jobs that write files for warning centres: a miniSEED archive and BUFR bulletins."""
+"""The common part of the jobs that write files for warning centres."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from marigraph.delivery import bufr, miniseed, samples
+from marigraph.delivery import samples
 from marigraph.delivery.details import DeliveryDetails
-from marigraph.delivery.stationxml import describe_station
 from marigraph.service.context import Context, GaugeState
 from marigraph.service.job import Problem
 from marigraph.service.jobs.sending import SendingJob
-from marigraph.service.settings.delivery import BufrSettings, FeedSettings, MiniseedSettings
+from marigraph.service.settings.delivery import FeedSettings
 from marigraph.store.database import opened
-from marigraph.store.queues import BUFR, MINISEED, DeliveryQueue, Period
+from marigraph.store.queues import DeliveryQueue, Period
 from marigraph.store.stations import StationRow, get_station
 from marigraph_core.errors import InputError, MarigraphError
-from marigraph_core.files import whole_file
-from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_MINUTE
 
 RECORDS_PER_CLAIM = 50_000
 STATIONS_PER_BATCH = 50
@@ -124,42 +121,3 @@ class FeedJob(SendingJob[None]):
         with opened(self.context.settings.data_dir) as db:
             for claim in claims:
                 self.write(samples.LevelSource(db, claim.station.id, self._include_simulated), claim)
-
-
-class MiniseedArchiver(FeedJob):
-    """Keeps an SDS archive equal to the store, with each station's StationXML beside it."""
-
-    failure_title = "cannot write its miniSEED archive"
-
-    def __init__(self, context: Context, settings: MiniseedSettings) -> None:
-        self._described: dict[int, object] = {}
-        codes = sorted(f"{name}={each.code}" for name, each in context.settings.stations.items() if each.code)
-        destination = " ".join([str(settings.folder), settings.network, str(settings.include_simulated), *codes])
-        super().__init__(context, "miniseed", MINISEED, settings, destination, settings.every_seconds)
-
-    def write(self, source: samples.LevelSource, claim: Claim) -> None:
-        station, details, period, complete_until = claim
-        code = details.station_code(station.name)
-        miniseed.update_archive(source, self.folder, details.network, code, period, complete_until)
-        # The description is written again each day and after each backlog, which may change its start or its datum.
-        state = (details.position(station), period.since // SECONDS_PER_DAY)
-        if self._described.get(station.id) != state:
-            path = self.folder / "stationxml" / f"{details.network}.{code}.xml"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with whole_file(path) as scratch:
-                scratch.write_bytes(describe_station(source.db, station.id, details))
-            self._described[station.id] = state
-
-
-class BufrWriter(FeedJob):
-    """Writes a bulletin of each station's new minutes."""
-
-    failure_title = "cannot write its BUFR bulletins"
-
-    def __init__(self, context: Context, settings: BufrSettings) -> None:
-        interval_s = settings.every_minutes * SECONDS_PER_MINUTE
-        super().__init__(context, "bufr", BUFR, settings, str(settings.folder), interval_s)
-
-    def write(self, source: samples.LevelSource, claim: Claim) -> None:
-        sender = bufr.Sender.of(claim.station, claim.details)
-        bufr.write_bulletins(source, self.folder, sender, claim.period, claim.complete_until)

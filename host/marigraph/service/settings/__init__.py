@@ -34,6 +34,7 @@ class Settings(Section):
     take_over_after_seconds: Annotated[float, Field(ge=10)] = 60
     only: Annotated[list[Name], Field(min_length=1)] | None = None
     trust_clock: bool = False
+    daily_review: bool = True
     mqtt: Broker | None = None
     broker: EmbeddedBrokerSettings = EmbeddedBrokerSettings()
     web: WebSettings = WebSettings()

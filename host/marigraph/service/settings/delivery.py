@@ -1,8 +1,9 @@
 """The [miniseed] and [bufr] tables of host.toml."""
 
-from typing import Annotated
+from importlib.util import find_spec
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from marigraph.delivery.details import UNKNOWN_CENTRE, UNREGISTERED_NETWORK
 from marigraph_core.config import ConfigPath, Section
@@ -27,3 +28,9 @@ class BufrSettings(FeedSettings):
 
     centre: Annotated[int, Field(ge=0, le=UNKNOWN_CENTRE)] = UNKNOWN_CENTRE
     every_minutes: Annotated[float, Field(ge=1, le=1440)] = 5
+
+    @model_validator(mode="after")
+    def _has_its_library(self) -> Self:
+        if find_spec("eccodes") is None:
+            raise ValueError("BUFR needs ecCodes: pip install 'marigraph[bufr]'")
+        return self

@@ -111,5 +111,3 @@ FROM means JOIN stations ON stations.id = means.station;
 CREATE VIEW level_hours AS
 SELECT stations.name AS station, time, {hour_values}
 FROM hours JOIN stations ON stations.id = hours.station;
-
-CREATE VIEW shown AS SELECT * FROM visible_records;  -- TEMPORARY ALIAS
