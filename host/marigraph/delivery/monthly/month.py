@@ -117,7 +117,7 @@ class StationMonth:
             levelling=station_history.last_levelling(db, station, month.until),
             events=station_history.list_events(db, station),
             minutes=minutes,
-            hourly_levels=levels.reindex(hours_of_month).to_numpy(),
+            hourly_levels=levels.reindex(hours_of_month).to_numpy(np.float64),
             monthly=_monthly_means(levels, month),
         )
 
@@ -156,7 +156,7 @@ class StationMonth:
         rows = slice(*self.minutes["time"].searchsorted([since, until]))
         if rows.start == rows.stop:
             return "no records"
-        reason = Reason(np.bincount(self.minutes["reason"][rows].astype(int)).argmax())
+        reason = Reason(int(np.bincount(self.minutes["reason"][rows].astype(int)).argmax()))
         if reason == Reason.DRY:
             return "dry"
         if (self.minutes["flag"][rows] == Flag.REJECTED).any():

@@ -102,14 +102,14 @@ def _describe_datum(data: StationMonth) -> str:
 
 
 def _add_figure(page: Report, data: StationMonth) -> None:
-    month = as_times(np.array([data.month.since, data.month.until], float))
+    start, end = np.array([data.month.since, data.month.until], "M8[s]")
     with styled_figure((10, 2.8)) as figure:
         axes = figure.subplots()
         axes.plot(*line_points(as_times(data.minutes["time"]).to_numpy("M8[ns]"), data.minutes["level"]), color=BLUE)
         gaps = np.array([(gap.since, gap.until) for gap in data.gaps()]).reshape(-1, 2).astype("M8[s]")
-        spans = [(start, end - start) for start, end in gaps]
+        spans = [(since, until - since) for since, until in gaps]
         axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color=GREY, alpha=0.3)
-        axes.set_xlim(month[0], month[1])
+        axes.set_xlim(start, end)
         axes.set_ylabel("Level (m)")
         page.figure(figure, f"The level at {data.station.name} in {data.month}. Gaps are shaded.")
 
