@@ -129,7 +129,7 @@ build_environment() {
     # A gauge takes lgpio from the system. Every wheel is installed whatever the system holds, and takes precedence.
     if [[ $role == gauge ]]; then options=(--system-site-packages); fi
     python3 -m venv --without-pip "${options[@]}" "$environment"
-    PYTHONPATH=$unpacker "$environment/bin/python" -m installer --no-compile-bytecode "${wheels[@]}"
+    PYTHONPATH=$unpacker "$environment/bin/python" -m installer --no-compile-bytecode --overwrite-existing "${wheels[@]}"
     # The service may not write here, so it would otherwise compile every module at every start.
     "$environment/bin/python" -m compileall -qq -j 0 -x '/(tests|distutils|f2py)/' "$environment/lib" || true
     cp "$HERE/marigraph-$role.service" "$environment"

@@ -35,7 +35,7 @@ def plot_trend(path: Path, summary: TrendSummary, station: str = "") -> None:
         _draw_means(axes["trend"], summary.trend)
         _draw_lines(axes["trend"], summary)
         axes["trend"].set(title=f"Mean sea level at {station}" if station else "Mean sea level", ylabel="m above datum")
-        _add_legend_below(axes["trend"], columns=4)
+        _add_legend_below(axes["trend"])
         if "seasons" in axes:
             _draw_seasons(axes["seasons"], summary.trend)
         if summary.extremes:
@@ -117,12 +117,14 @@ def _draw_peaks(axes: Axes, extremes: Extremes, year: int) -> None:
     levels = extremes.peaks["level_now"]
     axes.plot(decimal_years(levels.index), levels, "o", color=BLUE, ms=3.5)
     highest = levels.nlargest(1)
-    axes.plot(decimal_years(highest.index), highest, "o", color=ORANGE, label=f"{highest.index[0]:%Y-%m-%d}")
-    if extremes.threshold is not None:
-        axes.axhline(extremes.threshold, color=GREY, ls="--", label=f"Threshold, {extremes.threshold:.2f} m")
+    place = (decimal_years(highest.index)[0], highest.iloc[0])
+    axes.annotate(f"{highest.index[0]:%Y-%m-%d}", place, (0, 6), textcoords="offset points", ha="center", size="small")
+    axes.margins(0.12)
     axes.locator_params(axis="x", nbins=5, integer=True)
     axes.set(title=f"Peaks, at the mean level of {year}", ylabel="m above datum")
-    _add_legend_below(axes, columns=2)
+    if extremes.threshold is not None:
+        axes.axhline(extremes.threshold, color=GREY, ls="--", label=f"Threshold, {extremes.threshold:.2f} m")
+        axes.legend(loc="lower center", fontsize="small", borderaxespad=0)
 
 
 def _draw_return_levels(axes: Axes, extremes: Extremes, years: tuple[int, int]) -> None:
@@ -140,10 +142,10 @@ def _draw_return_levels(axes: Axes, extremes: Extremes, years: tuple[int, int]) 
     axes.legend(loc="upper left", fontsize="small")
 
 
-def _add_legend_below(axes: Axes, columns: int) -> None:
+def _add_legend_below(axes: Axes) -> None:
     low, high = axes.get_ylim()
     axes.set_ylim(low - LEGEND_SHARE * (high - low), high)
-    axes.legend(ncols=columns, loc="lower center", fontsize="small")
+    axes.legend(ncols=4, loc="lower center", fontsize="small")
 
 
 def _rate_text(rate: Rate) -> str:
