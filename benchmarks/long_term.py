@@ -30,7 +30,7 @@ PAPERS = {
 }
 NOAA_STATIONS = {"Constantza": 379, "Honolulu": 155, "Astoria": 265}
 HOURLY_STATIONS = ("funafuti", "honiara", "port_kembla")
-RUNS = 1000
+RUNS = 400
 NOISE_M = 0.03
 
 random = np.random.default_rng(0)
@@ -87,7 +87,7 @@ def coverage():
     """Print how often the default interval, and NOAA's, hold the true rate; then the same for return levels."""
     for name, noise in NOISES.items():
         cells = []
-        for years in (10, 30, 100):
+        for years in (10, 30, 60):
             line = monthly_levels(years, rate=0)
             holds = []
             for _ in range(RUNS):

@@ -17,6 +17,7 @@ SOURCE = INSTALLER.parent
 PINS = INSTALLER / "gauge-requirements.txt"
 PROCESSORS = {"arm64": "aarch64", "armhf": "armv7l", "amd64": "x86_64"}
 DEFAULT_PYTHONS = ["3.11", "3.13"]  # These are Bookworm's and Trixie's.
+HOST_SOURCE_PACKAGES = ["pybufrkit"]  # These are pure Python, but publish no wheel.
 GLIBC_MINOR_VERSIONS = range(17, 37)  # Bookworm has glibc 2.36.
 
 
@@ -32,7 +33,8 @@ def collect_wheels(folder: Path, role: str, architecture: str, pythons: list[str
     Returns:
         Marigraph's version.
     """
-    _pip("wheel", "--no-deps", f"--wheel-dir={folder}", str(SOURCE))
+    source_packages = HOST_SOURCE_PACKAGES if role == "host" else []
+    _pip("wheel", "--no-deps", f"--wheel-dir={folder}", str(SOURCE), *source_packages)
     (marigraph,) = folder.glob("marigraph-*.whl")
     for python in pythons:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -60,7 +62,7 @@ def make_bundle(folder: Path, role: str, architecture: str, pythons: list[str]) 
 
 def _requirements(role: str, architecture: str, marigraph: Path) -> list[str]:
     if role == "host":
-        return [f"--constraint={PINS}", "installer", f"{marigraph}[host]"]
+        return [f"--constraint={PINS}", f"--find-links={marigraph.parent}", "installer", f"{marigraph}[host]"]
     pins = [line for line in PINS.read_text().splitlines() if line and not line.startswith("#")]
     if architecture == "armhf":
         # NumPy publishes no wheel for 32-bit ARM, so the installer takes Debian's package.

@@ -1,4 +1,4 @@
-"""A gauge's bundle, unpacked as the installer does it, in an empty environment outside the checkout."""
+"""Bundles. A gauge's is unpacked as the installer does it, in an empty environment."""
 
 import os
 import platform
@@ -51,3 +51,9 @@ def test_a_hosts_command_says_what_to_install(scripts, tmp_path, command):
     done = subprocess.run([scripts / "marigraph", *command.split()], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "pip install '.[host]'" in done.stderr
+
+
+def test_all_that_a_host_needs_has_a_wheel_for_a_pi(tmp_path):
+    options = ["--role", "host", "--python", "3.13", "--wheels-only", "--output", tmp_path]
+    subprocess.run([sys.executable, BUNDLE, *options], check=True)
+    assert "  scipy-" in (tmp_path / "host-arm64-python3.13.sha256").read_text()
