@@ -122,7 +122,7 @@ def speed():
         subprocess.run(command.split(), cwd=folder, check=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(
-        f"20 years, two neighbours, with the report: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1000:.0f} MB"
+        f"20 years, two neighbours and the report: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1000:.0f} MB"
     )
 
 

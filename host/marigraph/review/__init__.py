@@ -6,7 +6,8 @@ clock        periods in which the tide comes early or late
 faults       periods in which the levels are not the sea's
 comparison   daily residuals, less what the weather, neighbours and a second sensor explain
 changes      steps and ramps in such a daily series
-datum        those changes as findings, with their exact time
+datum        those changes as findings
+    timing       the exact time of a step
 attribution  whether a change is this gauge's or another's
 report       the HTML page
 """

@@ -4,7 +4,6 @@ The test statistic is the difference between the means of a window before and a 
 many lengths. Its noise is measured in the series itself, for each pair of lengths, as an Allan deviation is.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -22,9 +21,9 @@ LEAST_INDEPENDENT_WINDOWS = 10  # for measuring the noise; longer windows are ta
 SHORT_WINDOW_PENALTIES = {4: 3.0, 8: 2.0, 16: 1.4}
 CORRELATION_WINDOW_DAYS = 16
 SIZING_DAYS = 365  # on each side of a change
-SHORTEST_RAMP_DAYS = 45
+SHORTEST_RAMP_DAYS = 60
 RAMP_GRID_POINTS = 40
-RAMP_PREFERENCE_CHI2 = 12  # by which a ramp must fit better than a step
+RAMP_PREFERENCE_CHI2 = 16  # by which a ramp must fit better than a step
 SEASONAL_HARMONICS = (1, 2)  # cycles a year
 LEAST_DAYS_FOR_SEASONS = 600
 
@@ -88,11 +87,17 @@ class DailySeries:
         """Return the sum of the changes at each row."""
         return sum((change.size * self.shape(change) for change in changes), np.zeros(len(self.days)))
 
-    def strongest_step(self, first: int, end: int, excluded: NDArray[np.bool_]) -> tuple[Change, slice] | None:
-        """Return the step with the highest score whose windows lie within these rows, and the rows of its windows."""
+    def strongest_step(self, stretch: slice, excluded: NDArray[np.bool_], longest: int) -> tuple[Change, slice] | None:
+        """Return the step with the highest score whose windows lie in a stretch of rows, and the rows of its windows.
+
+        Args:
+            stretch: The rows to search.
+            excluded: The rows at which no step is wanted.
+            longest: The longest window to try, in days.
+        """
         best = None
-        for before, after in self._window_pairs(end - first):
-            rows = np.arange(first + before, end - after + 1)
+        for before, after in product([days for days in WINDOW_DAYS if days <= longest], repeat=2):
+            rows = np.arange(stretch.start + before, stretch.stop - after + 1)
             rows = rows[~excluded[rows]]
             if len(rows):
                 sizes = self._differences(self._summed_values, rows, before, after)
@@ -108,9 +113,8 @@ class DailySeries:
         """Return, for a step of this size at each of the rows, the log-likelihood beside the best of them."""
         values = self.values[rows]
         weights = self.weights[rows] / self._inflation()
-        middle = (
-            np.average(values - size * (self._best_split(rows) <= np.arange(len(values))), weights=weights) + size / 2
-        )
+        is_after = np.arange(len(values)) >= self._best_split(rows)
+        middle = np.average(values - size * is_after, weights=weights) + size / 2
         # One wild day must not move the step.
         evidence = np.clip((middle - values) * np.sign(size), -abs(size), abs(size)) * abs(size) * weights
         log_likelihoods = _running_sums(evidence)[:-1]
@@ -172,10 +176,6 @@ class DailySeries:
 
     def _longest_measured_window(self) -> int:
         return max(len(self.days) // LEAST_INDEPENDENT_WINDOWS, WINDOW_DAYS[0])
-
-    @staticmethod
-    def _window_pairs(row_count: int) -> Iterator[tuple[int, int]]:
-        return ((before, after) for before, after in product(WINDOW_DAYS, repeat=2) if before + after <= row_count)
 
     def _differences(self, sums: Floats, rows: Rows, before: int, after: int) -> Floats:
         weights = self._summed_weights

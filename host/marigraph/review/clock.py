@@ -31,6 +31,7 @@ LEAST_MISFIT_RATIO = 1.7  # of the mean squares without and with the correction
 CONFIDENT_MISFIT_RATIO = 3.0
 ROUND_ERROR_S = 30 * SECONDS_PER_MINUTE  # zones and summer time move a clock by multiples of this
 ROUNDING_TOLERANCE_S = 6 * SECONDS_PER_MINUTE
+DAILY_LAG_SPREAD_S = 12 * SECONDS_PER_MINUTE
 LEAST_BASELINE_SHARE = 0.25  # of the days, for the record's start to count as right
 MIDWINTER_MONTHS = (12, 1)
 MIDSUMMER_MONTHS = (5, 6, 7, 8)
@@ -201,9 +202,12 @@ def _error_s(costs: Floats, segment: _Segment, baseline_s: float) -> float:
     error_s = segment.lag_s - baseline_s
     if abs(error_s) < SMALLEST_ERROR_S or _misfit_ratio(costs, segment, segment.lag_s, baseline_s) < LEAST_MISFIT_RATIO:
         return 0.0
-    round_s = round(error_s / ROUND_ERROR_S) * ROUND_ERROR_S
-    if round_s and abs(error_s - round_s) <= ROUNDING_TOLERANCE_S:
-        return float(round_s)
+    # The weather moves the tide of a few days more than that of many, and whole hours are by far the commonest error.
+    hour_tolerance_s = ROUNDING_TOLERANCE_S + DAILY_LAG_SPREAD_S / np.sqrt(max(segment.days, 1))
+    for unit_s, tolerance_s in ((SECONDS_PER_HOUR, hour_tolerance_s), (ROUND_ERROR_S, ROUNDING_TOLERANCE_S)):
+        round_s = round(error_s / unit_s) * unit_s
+        if round_s and abs(error_s - round_s) <= tolerance_s:
+            return float(round_s)
     return float(round(error_s / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE)
 
 

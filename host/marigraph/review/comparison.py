@@ -1,9 +1,11 @@
 """Daily mean residuals, less all that the weather, the neighbours and a second sensor explain."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from marigraph.review.residuals import DayGrid, Floats, robust_sigma, row_means
 from marigraph_core.units import SECONDS_PER_HOUR
@@ -18,13 +20,21 @@ SMALLEST_SIGMA_M = 0.001
 LEAST_EXPLAINED_SHARE = 0.1  # of the variance, for a neighbour to be of any use
 
 
+class Basis(IntEnum):
+    """What a day's level is compared with, from the weakest to the strongest."""
+
+    ALONE = 0  # the tide, and perhaps the weather
+    NEIGHBOURS = 1
+    SECOND_SENSOR = 2
+
+
 @dataclass(frozen=True)
 class Reference:
     """Something that explains a part of the station's daily residuals."""
 
     name: str
     predictors: Floats  # one row a day. For another gauge, the first column is its own daily residual
-    kind: str  # "neighbour", "sensor" or "weather"
+    basis: Basis
 
 
 @dataclass(frozen=True)
@@ -33,18 +43,18 @@ class Comparison:
 
     anomalies: Floats  # metres
     sigmas: Floats  # their scatter from day to day, by the season and the references that the day has
-    compared_with: Floats  # 0 for no other gauge, 1 for a neighbour, 2 for the second sensor
+    bases: NDArray[np.int64]  # each a `Basis`
 
 
 def neighbour_reference(name: str, grid: DayGrid, residuals: "pd.Series[float]") -> Reference:
     """Return a neighbour's daily mean residuals, at a few delays."""
     columns = [row_means(grid.place(residuals, delay_h * SECONDS_PER_HOUR)) for delay_h in NEIGHBOUR_DELAYS_H]
-    return Reference(name, np.column_stack(columns), "neighbour")
+    return Reference(name, np.column_stack(columns), Basis.NEIGHBOURS)
 
 
 def sensor_reference(name: str, own_residuals: Floats, differences: Floats) -> Reference:
     """Return a second sensor's daily residuals, from the hourly `differences`, so that both are of the same hours."""
-    return Reference(name, (row_means(own_residuals) - row_means(differences))[:, None], "sensor")
+    return Reference(name, (row_means(own_residuals) - row_means(differences))[:, None], Basis.SECOND_SENSOR)
 
 
 def weather_reference(grid: DayGrid, table: pd.DataFrame) -> Reference | None:
@@ -52,7 +62,7 @@ def weather_reference(grid: DayGrid, table: pd.DataFrame) -> Reference | None:
     if "pressure" not in table or table["pressure"].isna().all():
         return None
     daily = table["pressure"].groupby(pd.DatetimeIndex(table.index).floor("D").to_numpy("M8[s]")).mean()
-    return Reference("pressure", daily.reindex(grid.midnights.astype("M8[s]")).to_numpy(float)[:, None], "weather")
+    return Reference("pressure", daily.reindex(grid.midnights.astype("M8[s]")).to_numpy(float)[:, None], Basis.ALONE)
 
 
 def explained_share(residuals: Floats, reference: Reference) -> float:
@@ -70,11 +80,11 @@ def compare(residuals: Floats, references: list[Reference]) -> Comparison:
     """Take from each day's residual what the references that it has explain. A second sensor overrules the others."""
     anomalies = residuals.copy()
     sigmas = np.full(len(residuals), _daily_sigma(residuals))
-    compared_with = np.zeros(len(residuals))
+    bases = np.full(len(residuals), Basis.ALONE.value)
     available = np.array([np.isfinite(each.predictors).all(axis=1) for each in references]).T
     for pattern in np.unique(available, axis=0) if references else ():
         present = [reference for reference, is_present in zip(references, pattern, strict=True) if is_present]
-        present = [reference for reference in present if reference.kind == "sensor"] or present
+        present = [reference for reference in present if reference.basis == Basis.SECOND_SENSOR] or present
         coefficients = _regression(residuals, present)
         if coefficients is None:
             continue
@@ -82,8 +92,8 @@ def compare(residuals: Floats, references: list[Reference]) -> Comparison:
         days = (available == pattern).all(axis=1)
         anomalies[days] = left[days]
         sigmas[days] = _daily_sigma(left)
-        compared_with[days] = max({"weather": 0, "neighbour": 1, "sensor": 2}[each.kind] for each in present)
-    return Comparison(anomalies, sigmas * _storminess(anomalies / sigmas), compared_with)
+        bases[days] = max(reference.basis for reference in present)
+    return Comparison(anomalies, sigmas * _storminess(anomalies / sigmas), bases)
 
 
 def _centred(predictors: Floats) -> Floats:
@@ -107,7 +117,7 @@ def _regression(residuals: Floats, references: list[Reference]) -> Floats | None
     shared = np.isfinite(residuals) & np.isfinite(predictors).all(axis=1)
     if shared.sum() < max(LEAST_SHARED_DAYS, LEAST_DAYS_PER_COEFFICIENT * predictors.shape[1]):
         return None
-    if references[0].kind == "sensor":
+    if references[0].basis == Basis.SECOND_SENSOR:
         return np.ones(1)  # it sees the same water
     fast = _high_passed(np.where(shared[:, None], np.column_stack([residuals, predictors]), np.nan))[shared]
     is_usual = np.ones(len(fast), bool)

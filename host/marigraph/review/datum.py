@@ -2,34 +2,34 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
 from marigraph.review.attribution import attribute
 from marigraph.review.changes import Change, DailySeries
-from marigraph.review.comparison import Comparison, Reference
+from marigraph.review.comparison import Basis, Comparison, Reference
 from marigraph.review.findings import Finding
-from marigraph.review.residuals import MAD_TO_SIGMA, DayGrid, Floats, Samples, predict, timestamp
+from marigraph.review.residuals import DayGrid, Floats, Samples, timestamp
+from marigraph.review.timing import StepTiming, time_step
+from marigraph.text import counted
 from marigraph.tides import Tide
-from marigraph_core.units import DAYS_PER_YEAR, SECONDS_PER_DAY
+from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_DAY, SECONDS_PER_YEAR
 
 LEAST_DAYS = 10
 MOST_CANDIDATES = 60
 LEAST_SCORE = 4.5  # standard deviations
-LEAST_SCORE_WITH_JUMP = 2.0
-# By `Comparison.compared_with`: alone, with neighbours, with a second sensor.
+LEAST_SCORE_WITH_JUMP = 1.5
+CONFIDENT_SCORE_WITH_JUMP = 3.0
+JUMP_WEIGHT = 0.25  # of a jump's score beside the daily means', since a record has so many more samples than days
+SUDDEN_WINDOW_DAYS = 32
+# These have one value for each `Basis`.
+BASIS_NAMES = ("its usual level", "the neighbours", "the second sensor")
 SLOW_VARIABILITY_M = np.array([0.04, 0.015, 0.003])  # what the sea, or its slope between gauges, does from year to year
 SMALLEST_DRIFT_M_PER_YEAR = np.array([0.02, 0.005, 0.001])
 
-JUMP_SEARCH_DAYS = 60
-JUMP_WINDOWS = (1, 4)  # samples on each side: the jump itself, and a check that it lasts
-JUMP_NOISE_SAMPLES = 97
-JUMP_TAIL_FREEDOM = 5  # of the Student's t that describes the residual's changes
-LEAST_JUMP_SCORE = 6
-LEAST_JUMP_PROBABILITY = 0.8
-SMALLEST_JUMP_SIGMA_M = 0.002
-
+DISMISSED_DAYS = 60  # on each side of a candidate that proved to be nothing
 RETURN_TOLERANCE = 0.3  # a step back by this share more or less ends a shift, and is not a new one
 
 
@@ -42,14 +42,10 @@ class DatumCheck:
     changes: Floats  # the steps and ramps that were found in them
 
 
-@dataclass(frozen=True)
-class _Timing:
-    """When a step happened."""
-
-    time: float
-    uncertainty_days: float  # half the span that holds it with a chance of 90%
-    jump_m: float | None  # the step between two samples, if it is plain to see
-    jump_sigma_m: float
+class _Candidate(NamedTuple):
+    step: Change
+    windows: slice  # the rows whose means showed it
+    stretch: slice  # the rows between the known changes on each side
 
 
 def check_datum(
@@ -70,18 +66,18 @@ def check_datum(
     model = anomalies.copy()
     if len(days) < LEAST_DAYS:
         return DatumCheck([], comparison.anomalies, model)
-    compared_with = comparison.compared_with[days].astype(int)
+    compared_with = comparison.bases[days]
     series = DailySeries(days, comparison.anomalies[days], comparison.sigmas[days], SLOW_VARIABILITY_M[compared_with])
     search = _Search(series, samples, tide, grid)
     changes = search.run()
     model[days] = series.model(changes)
     anomalies[days] = series.values - np.median(series.values - model[days])
 
-    gauges = [reference for reference in references if reference.kind != "weather"]
+    gauges = [reference for reference in references if reference.basis != Basis.ALONE]
     findings = []
     for change in changes:
         nearby = compared_with[max(change.start - LEAST_DAYS, 0) : change.end + LEAST_DAYS]
-        finding = search.finding(change, int(np.median(nearby)))
+        finding = search.finding(change, Basis(int(np.median(nearby))))
         if finding and gauges and not search.has_jump(change):  # a jump in these samples is this gauge's
             finding = attribute(
                 finding, int(days[change.start]), int(days[max(change.end - 1, change.start)]), residuals, gauges
@@ -99,85 +95,102 @@ class _Search:
         self._samples = samples
         self._tide = tide
         self._midnights = grid.midnights[series.days]
-        self._timings: dict[int, _Timing] = {}  # by the row of each step
+        self._end_of_record = samples.times[-1] + 1
+        self._timings: dict[int, StepTiming] = {}  # by the row of each step
 
     def run(self) -> list[Change]:
+        """Return the significant changes, in order."""
         changes: list[Change] = []
         dismissed = np.zeros(len(self._series.days) + 1, bool)
         for _ in range(MOST_CANDIDATES):
-            edges = [0, *(row for change in changes for row in (change.start, change.end)), len(self._series.days)]
-            stretches = [slice(first, end) for first, end in zip(edges[::2], edges[1::2], strict=True)]
-            found = [(self._series.strongest_step(each.start, each.stop, dismissed), each) for each in stretches]
-            candidates = [
-                (*best, stretch) for best, stretch in found if best and best[0].score >= LEAST_SCORE_WITH_JUMP
-            ]
-            if not candidates:
+            # Sudden changes come first, or a step and a drift beside it would be taken for one long drift.
+            candidate = self._strongest(changes, dismissed, SUDDEN_WINDOW_DAYS, LEAST_SCORE)
+            candidate = candidate or self._strongest(changes, dismissed, len(dismissed), LEAST_SCORE_WITH_JUMP)
+            if candidate is None:
                 break
-            step, windows, stretch = max(candidates, key=lambda candidate: candidate[0].score)
-            change = self._examined(step, windows, stretch)
+            change = self._examined(candidate)
             if self._is_significant(change):
                 changes = self._series.sized([*changes, change])
                 self._series.adjust(changes)
             else:
-                reach = min(step.start - windows.start, windows.stop - step.start, JUMP_SEARCH_DAYS)
-                dismissed[max(step.start - reach, 0) : step.start + reach + 1] = True
+                row = candidate.step.start
+                reach = min(row - candidate.windows.start, candidate.windows.stop - row, DISMISSED_DAYS)
+                dismissed[max(row - reach, 0) : row + reach + 1] = True
         return self._pruned(changes)
 
     def has_jump(self, change: Change) -> bool:
-        """Tell whether the samples show a change as a plain jump."""
-        return change.start == change.end and self._timings[change.start].jump_m is not None
+        """Tell whether the samples show a change as a plain jump of about its size."""
+        return change.start == change.end and self._timings[change.start].jump_score(change.size) > 0
 
-    def finding(self, change: Change, compared_with: int) -> Finding | None:
+    def _strongest(
+        self, changes: list[Change], dismissed: NDArray[np.bool_], longest_window: int, least_score: float
+    ) -> _Candidate | None:
+        """Return the strongest step in the stretches between the known changes, if it reaches `least_score`."""
+        edges = [0, *(row for change in changes for row in (change.start, change.end)), len(self._series.days)]
+        candidates = []
+        for stretch in map(slice, edges[::2], edges[1::2]):
+            found = self._series.strongest_step(stretch, dismissed, longest_window)
+            if found and found[0].score >= least_score:
+                candidates.append(_Candidate(*found, stretch))
+        return max(candidates, key=lambda candidate: candidate.step.score, default=None)
+
+    def finding(self, change: Change, compared_with: Basis) -> Finding | None:
         """Describe a change, or return None for a drift that is no faster than the sea's own."""
-        reference = ("its usual level", "the neighbours", "the second sensor")[compared_with]
-        moves = f"Against {reference}, the daily mean {'rises' if change.size > 0 else 'falls'} by"
-        moves += f" {abs(change.size):.3f} ± {change.sigma:.3f} m"
-        end_of_record = self._samples.times[-1] + 1
+        evidence = (
+            f"Against {BASIS_NAMES[compared_with]}, the daily mean {'rises' if change.size > 0 else 'falls'} by "
+            f"{abs(change.size):.3f} ± {change.sigma:.3f} m."
+        )
         if change.start < change.end:
-            since = self._midnights[change.start]
-            until = min(self._midnights[change.end - 1] + SECONDS_PER_DAY, end_of_record)
-            rate = change.size / (until - since) * SECONDS_PER_DAY * DAYS_PER_YEAR
-            if abs(rate) < SMALLEST_DRIFT_M_PER_YEAR[compared_with]:
-                return None
-            evidence = f"{moves}, gradually, at {1000 * rate:+.0f} mm a year."
-            if compared_with < 2:
-                evidence += " The sea or the land could do the same: check the levelling."
-            ongoing = change.end == len(self._midnights)
-            return Finding(
-                "drift",
-                timestamp(since),
-                timestamp(until),
-                round(change.size, 3),
-                evidence,
-                compared_with == 2,
-                ongoing,
-            )
-
+            return self._drift(change, compared_with, evidence)
         timing = self._timings[change.start]
         size = change.size
-        if timing.jump_m is None:
-            evidence = f"{moves}. The date is known to about {max(timing.uncertainty_days, 1):.0f} days."
-        else:
-            evidence = f"{moves}. At this time the residual jumps by {timing.jump_m:+.3f} m between two samples."
+        if self.has_jump(change):
+            evidence += f" At this time the residual jumps by {timing.jump_m:+.3f} m between two samples."
             size = float(np.average([size, timing.jump_m], weights=[change.sigma**-2, timing.jump_sigma_m**-2]))
-        confident = timing.jump_m is not None or compared_with > 0
-        return Finding(
-            "datum", timestamp(timing.time), timestamp(end_of_record), round(size, 3), evidence, confident, True
-        )
+            confident = change.score >= CONFIDENT_SCORE_WITH_JUMP
+        else:
+            evidence += f" The date is known to within {counted(round(max(timing.uncertainty_days, 1)), 'day')}."
+            confident = compared_with != Basis.ALONE
+        until = timestamp(self._end_of_record)
+        return Finding("datum", timestamp(timing.time), until, round(size, 3), evidence, confident, ongoing=True)
 
-    def _examined(self, step: Change, windows: slice, stretch: slice) -> Change:
+    def _drift(self, change: Change, compared_with: Basis, evidence: str) -> Finding | None:
+        since = self._midnights[change.start]
+        until = min(self._midnights[change.end - 1] + SECONDS_PER_DAY, self._end_of_record)
+        rate_m_per_year = change.size / (until - since) * SECONDS_PER_YEAR
+        if abs(rate_m_per_year) < SMALLEST_DRIFT_M_PER_YEAR[compared_with]:
+            return None
+        evidence += f" It does so gradually, at {MILLIMETRES_PER_METRE * rate_m_per_year:+.0f} mm a year."
+        confident = compared_with == Basis.SECOND_SENSOR
+        if not confident:
+            evidence += " The sea or the land could do the same: check the levelling."
+        ongoing = change.end == len(self._midnights)
+        return Finding("drift", timestamp(since), timestamp(until), round(change.size, 3), evidence, confident, ongoing)
+
+    def _examined(self, candidate: _Candidate) -> Change:
         """Return a candidate as a step at its most likely time, or as a ramp."""
-        timing = self._timing(step, windows)
+        step, windows, stretch = candidate
+        daily_log_likelihoods = self._series.step_log_likelihoods(windows, step.size)
+        timing = time_step(self._samples, self._tide, step, self._midnights[windows], daily_log_likelihoods)
         row = int(np.searchsorted(self._midnights + SECONDS_PER_DAY / 2, timing.time))
         row = min(max(row, stretch.start + 1), stretch.stop - 1)
         step = replace(step, start=row, end=row)
         self._timings[row] = timing
-        if timing.jump_m is not None or step.score < LEAST_SCORE:
+        if self.has_jump(step) or step.score < LEAST_SCORE:
+            return step
+        margin = 2 * (windows.stop - windows.start)
+        nearby = slice(max(windows.start - margin, stretch.start), min(windows.stop + margin, stretch.stop))
+        if self._series.best_shape(step, nearby) == step:
             return step
         return self._series.best_shape(step, stretch)
 
     def _is_significant(self, change: Change) -> bool:
-        return change.score >= (LEAST_SCORE_WITH_JUMP if self.has_jump(change) else LEAST_SCORE)
+        if change.score >= LEAST_SCORE:
+            return True
+        if change.score < LEAST_SCORE_WITH_JUMP or not self.has_jump(change):
+            return False
+        jump_score = self._timings[change.start].jump_score(change.size)
+        return change.score + JUMP_WEIGHT * jump_score >= LEAST_SCORE
 
     def _pruned(self, changes: list[Change]) -> list[Change]:
         """Drop, from the weakest up, the changes that are not significant beside the others."""
@@ -187,54 +200,6 @@ class _Search:
             changes = self._series.sized(changes)
             self._series.adjust(changes)
         return changes
-
-    def _timing(self, step: Change, windows: slice) -> _Timing:
-        """Combine what the daily means say of a step's date with how well each pair of samples fits a jump."""
-        daily = self._series.step_log_likelihoods(windows, step.size)
-        midnights = self._midnights[windows]
-        best = max(int(daily.argmax()), 1)
-        reach_s = JUMP_SEARCH_DAYS * SECONDS_PER_DAY
-        since = max(midnights[best - 1] - reach_s, midnights[0])
-        near = self._samples.between(since, min(midnights[best] + reach_s, midnights[-1] + SECONDS_PER_DAY))
-        residuals = pd.Series(near.levels - predict(self._tide, near.times))
-        intervals = np.diff(near.times, prepend=near.times[0])
-        is_after_gap = intervals > 2 * np.median(intervals)
-
-        # Within a day, the daily means allow the step as much as at the better of its two ends.
-        row = (np.searchsorted(midnights, near.times, "right") - 1).clip(0)
-        log_chances = np.maximum(daily, np.append(daily[1:], -np.inf))[row] + np.log(np.maximum(intervals, 1))
-        jumps, sigmas = zip(*(_jumps(residuals, window) for window in JUMP_WINDOWS), strict=True)
-        for jump, sigma in zip(jumps, sigmas, strict=True):
-            support = _log_t((jump - step.size) / np.hypot(sigma, step.sigma / 2)) - _log_t(jump / sigma)
-            support -= np.log(np.hypot(sigma, step.sigma / 2) / sigma)
-            log_chances += np.where(is_after_gap, 0, np.nan_to_num(support))
-        chances = np.exp(log_chances - log_chances.max())
-        chances /= chances.sum()
-
-        place = int(chances.argmax())
-        low, middle, high = np.searchsorted(np.cumsum(chances), [0.05, 0.5, 0.95])
-        is_plain = (
-            chances[place] >= LEAST_JUMP_PROBABILITY
-            and not is_after_gap[place]
-            and jumps[0][place] * np.sign(step.size) >= LEAST_JUMP_SCORE * sigmas[0][place]
-            and all(abs(jump[place] - step.size) <= abs(step.size) / 2 for jump in jumps)
-        )
-        if is_plain:
-            return _Timing(near.times[place], 0, float(jumps[0][place]), float(sigmas[0][place]))
-        span_days = (near.times[high] - near.times[max(low - 1, 0)]) / SECONDS_PER_DAY
-        return _Timing(near.times[middle], span_days / 2, None, np.inf)
-
-
-def _jumps(residuals: "pd.Series[float]", window: int) -> tuple[Floats, Floats]:
-    """Return the change across each sample's start, between the means of two windows, and its local scatter."""
-    means = residuals.rolling(window).mean()
-    jumps = means.shift(1 - window) - means.shift(1)
-    scatter = jumps.abs().rolling(JUMP_NOISE_SAMPLES, min_periods=1, center=True).median() * MAD_TO_SIGMA
-    return jumps.to_numpy(), np.fmax(scatter.to_numpy(), SMALLEST_JUMP_SIGMA_M)
-
-
-def _log_t(standardised: Floats) -> Floats:
-    return -(JUMP_TAIL_FREEDOM + 1) / 2 * np.log1p(standardised**2 / JUMP_TAIL_FREEDOM)
 
 
 def _with_returns_joined(findings: list[Finding]) -> list[Finding]:

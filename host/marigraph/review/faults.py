@@ -15,12 +15,13 @@ Mask = NDArray[np.bool_]
 WINDOW_H = 25  # two semidiurnal tides
 LEAST_HOURS_IN_WINDOW = 13
 SHORTEST_FAULT_H = 12
-LONGEST_PAUSE_H = 24  # faults that are closer than this are one
+LONGEST_PAUSE_H = 72  # faults that are closer than this are one
 SIGMAS = 8  # storms are so much rougher than ordinary days that a usual limit would be far too low
 STILL_M = 0.001  # an hour's change that counts as none
 LEAST_TIDE_IN_STILL_RUN_M = 0.1
 LEAST_GAIN_ERROR = 0.25
 NO_TIDE_GAIN = 0.3  # no flood or storm damps a tide to this share of its range
+LEAST_MISSING_TIDE_M_PER_H = 0.04  # the sea itself can change a small tide by a large share
 LEAST_NOISE_M = 0.1
 LEAST_EXCURSION_M = 0.3
 
@@ -44,43 +45,39 @@ def check_tide_shape(grid: DayGrid, levels: Floats, tide: Floats) -> FaultCheck:
     levels = levels.ravel()
     tide = np.where(np.isnan(levels), np.nan, tide.ravel())
     residuals = levels - tide
-    is_stuck = _is_stuck(levels, tide)
-    # The gain compares hour-to-hour changes, in which a surge or a datum shift counts for little.
+    residuals -= np.nanmedian(residuals)
+    # Hour-to-hour rises are compared, because a surge or a datum shift counts for little in them.
     level_rises = np.diff(levels, prepend=np.nan)
     tide_rises = np.diff(tide, prepend=np.nan)
-    tide_strength = np.sqrt(np.maximum(_window(tide_rises**2).mean().to_numpy(), STILL_M**2))
-    gain_errors = _window(level_rises * tide_rises).mean().to_numpy() / tide_strength**2 - 1
-    # The gain is known less well when the tide is weak, so its significance is judged in metres.
-    missing_tide_m = gain_errors * tide_strength
-    has_wrong_gain = (np.abs(gain_errors) > LEAST_GAIN_ERROR) & (
-        np.abs(missing_tide_m) > SIGMAS * robust_sigma(missing_tide_m)
-    )
-    roughness = _window(np.abs(level_rises - tide_rises)).median().to_numpy()
-    is_rough = roughness > max(LEAST_NOISE_M, SIGMAS * float(pd.Series(roughness).median()))
+    misfits = np.abs(level_rises - tide_rises)
+    usual_misfit = np.nanmedian(misfits)
+    is_stuck = _is_stuck(levels, tide)
+    is_rough = _window(misfits).median().to_numpy() > max(LEAST_NOISE_M, SIGMAS * usual_misfit)
 
     findings = []
     is_faulty = np.zeros(len(levels), bool)
-    for first, end in _periods(is_stuck | has_wrong_gain | is_rough, np.isfinite(levels)):
-        if not is_stuck[first:end].any():
-            first, end = _sharpened(first, end, np.abs(level_rises - tide_rises))
-        part = slice(first, end)
-        gain = np.nansum(level_rises[part] * tide_rises[part]) / max(np.nansum(tide_rises[part] ** 2), 1e-12)
-        if is_stuck[part].sum() > np.isfinite(levels[part]).sum() / 2:
-            # The hour on each side may be partly stuck too.
-            first, end = (first + np.flatnonzero(is_stuck[part])[[0, -1]] + [-1, 2]).clip(0, len(levels))
+    for first, end in _periods(is_stuck | is_rough | _has_wrong_gain(level_rises, tide_rises), np.isfinite(levels)):
+        stuck_hours = first + np.flatnonzero(is_stuck[first:end])
+        is_mostly_stuck = len(stuck_hours) > np.isfinite(levels[first:end]).sum() / 2
+        if is_mostly_stuck:  # the hour on each side may be partly stuck too
+            hours = slice(max(stuck_hours[0] - 1, 0), min(stuck_hours[-1] + 2, len(levels)))
+        else:
+            hours = slice(*_sharpened(first, end, misfits))
+        gain = np.nansum(level_rises[hours] * tide_rises[hours]) / max(np.nansum(tide_rises[hours] ** 2), 1e-12)
+        if is_mostly_stuck:
             evidence = "The level stands still while the tide rises and falls: the sensor is stuck."
         elif abs(gain - 1) > LEAST_GAIN_ERROR:
-            evidence = f"The levels show {max(gain, 0):.0%} of the tide's range, as from a blocked or dry well, or a wrong scale."
-        elif not is_rough[part].any():
-            continue
-        else:
+            evidence = f"The levels show {max(gain, 0):.0%} of the tide's range, as from a blocked well or wrong scale."
+        elif is_rough[hours].any():
             evidence = (
-                f"The residual changes by {np.nanmedian(roughness[part]):.2f} m in a typical hour, where "
-                f"{np.nanmedian(roughness):.3f} m is usual. A tsunami or a strong seiche would look the same."
+                f"The residual changes by {np.nanmedian(misfits[hours]):.2f} m in a typical hour, where "
+                f"{usual_misfit:.3f} m is usual. A tsunami or a strong seiche would look the same."
             )
-        errors = residuals[first:end] - np.nanmedian(residuals)
-        findings.append(_fault(grid, first, end, errors, evidence, confident=bool(abs(gain) < NO_TIDE_GAIN)))
-        is_faulty[first:end] = True
+        else:
+            continue
+        confident = bool(is_mostly_stuck or abs(gain) < NO_TIDE_GAIN)
+        findings.append(_fault(grid, hours.start, hours.stop, residuals[hours], evidence, confident))
+        is_faulty[hours] = True
     return FaultCheck(findings, is_faulty.reshape(grid.hours.shape))
 
 
@@ -108,6 +105,17 @@ def check_excursions(grid: DayGrid, anomalies: Floats, sigmas: Floats) -> list[F
 
 def _window(values: Floats) -> "pd.api.typing.Rolling[pd.Series[float]]":
     return pd.Series(values).rolling(WINDOW_H, min_periods=LEAST_HOURS_IN_WINDOW, center=True)
+
+
+def _has_wrong_gain(level_rises: Floats, tide_rises: Floats) -> Mask:
+    """The gain is the share of the tide's range that the levels show, in a window around each hour."""
+    tide_strength = np.sqrt(np.maximum(_window(tide_rises**2).mean().to_numpy(), STILL_M**2))
+    gains = _window(level_rises * tide_rises).mean().to_numpy() / tide_strength**2
+    # The gain is known less well when the tide is weak, so its significance is judged in metres an hour.
+    missing_tide = (1 - gains) * tide_strength
+    is_significant = np.abs(missing_tide) > SIGMAS * robust_sigma(missing_tide)
+    is_large = (np.abs(missing_tide) > LEAST_MISSING_TIDE_M_PER_H) | (gains < NO_TIDE_GAIN)
+    return np.asarray((np.abs(gains - 1) > LEAST_GAIN_ERROR) & is_significant & is_large)
 
 
 def _is_stuck(levels: Floats, tide: Floats) -> Mask:

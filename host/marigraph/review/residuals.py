@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
 
+from marigraph.averaging import ON_THE_HOUR_S
 from marigraph.means import bridged, hourly_means
 from marigraph.tides import Tide, fit_tide
 from marigraph_core.quality import WITHOUT_LEVEL, Reason
@@ -56,7 +58,14 @@ class Samples:
 
     def hourly(self) -> "pd.Series[float]":
         """Return their hourly values."""
-        return hourly_means(pd.Series(self.levels, time_index(self.times)))["level"]
+        hourly = hourly_means(pd.Series(self.levels, time_index(self.times)))["level"]
+        if len(self.times) < 2 or np.median(np.diff(self.times)) < SECONDS_PER_HOUR / 2:
+            return hourly
+        # A clock error can put an hourly record's times between the hours, where it would have no hourly values.
+        hours = unix_times(hourly.index)
+        is_bridged = np.isfinite(bridged(hours, self.times, self.levels, SECONDS_PER_HOUR + ON_THE_HOUR_S))
+        between = np.where(is_bridged, CubicSpline(self.times, self.levels)(hours), np.nan)
+        return hourly.fillna(pd.Series(between, hourly.index))
 
 
 @dataclass(frozen=True)
