@@ -99,6 +99,22 @@ def routes(site, label):
         row(f"{label}: `{path}`", time_call(lambda: get(path.format(name="quay", number=1))))
 
 
+def wide_event(folder, stations):
+    """An event as large as one that crosses an ocean, an hour after it has reached every gauge."""
+    with Site(folder) as site:
+        for number in range(stations):
+            site.status(station=f"g{number}", latitude=number / 10, longitude=0)
+            site.tsunami(f"g{number}", lasting=3600)
+        [event] = site.get("events")
+
+        def get(wait_s):
+            site.now += wait_s
+            assert len(site.get(f"events/{event['id']}")["arrivals"]) == stations
+
+        row(f"An event at {stations} stations, measuring every wave", time_call(lambda: get(61)))
+        row(f"An event at {stations} stations, from the cache", time_call(lambda: get(0)))
+
+
 def zooms(site, label, peak):
     def zoom(since, span):
         return site.get("stations/quay/series", since=iso(since), until=iso(since + span), **ZOOM)
@@ -137,3 +153,5 @@ if __name__ == "__main__":
             add_gauges(site.restart(), gauges)
             routes(site, label)
             zooms(site, label, peak)
+    with tempfile.TemporaryDirectory() as scratch:
+        wide_event(Path(scratch), 100)

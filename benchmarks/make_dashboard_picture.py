@@ -11,7 +11,7 @@ import timing  # noqa: F401 (it puts the tests' support modules on the path)
 
 # isort: split
 from browser_support import chromium, open_page, wait_until_painted
-from marigraph.service.alarms.geography import Position, great_circle_km
+from marigraph.geography import Position, great_circle_km
 from marigraph.store import events
 from marigraph.store.database import transaction
 from service_support import EPOCH, at, record, tide

@@ -1,16 +1,16 @@
 """Every test in Chromium also fails on a script error, a breach of the policy, or a request to another server."""
 
 import pytest
+from playwright.sync_api import expect
 
 from browser_support import CHROMIUM, TIMEOUT_MS, chromium, open_page
 
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="Playwright is not installed")
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
-    playwright.expect.set_options(timeout=TIMEOUT_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with chromium() as running:
         yield running
 

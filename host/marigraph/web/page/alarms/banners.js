@@ -24,6 +24,9 @@ let cutOffIsSilenced = false;
 /** Make one key move the focus to Acknowledge from anywhere. It takes a second key to press it. */
 export function setUpBanners() {
   addEventListener("keydown", (event) => {
+    if (event.repeat && event.target.matches(".acknowledge")) {
+      event.preventDefault(); // A key that is held down must not acknowledge the next alarm too.
+    }
     const isTyping = event.target.matches("input, textarea");
     if (event.key.toLowerCase() === SHORTCUT_KEY && !isTyping && !(event.ctrlKey || event.metaKey || event.altKey)) {
       container.querySelector("button")?.focus({ preventScroll: true });

@@ -10,7 +10,7 @@ const WIDTH = 1000;
 const HALF_HEIGHT = 20;
 const MIN_AMPLITUDE_M = 0.25; // This makes a calm sea look calm.
 const MIN_LEAD_IN_S = 10 * SECONDS_PER_MINUTE;
-const TICK_SPACING_PX = 80;
+const TICK_SPACING_PX = 64;
 const LABEL_MARGIN = 0.04; // A tick within this fraction of either end has no room for its label.
 
 export class TraceStack {

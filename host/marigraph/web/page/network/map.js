@@ -141,7 +141,7 @@ function markerNodes(stations, event, viewport, openStation) {
     markers.filter(isQuiet).map(circle),
     markers.filter((marker) => !isQuiet(marker)).map(circle),
     event?.earthquake && earthquakeMarker(event.earthquake, viewport),
-    labelNodes(markers, viewport),
+    labelNodes(markers, event?.earthquake, viewport),
   ];
 }
 
@@ -174,11 +174,12 @@ function earthquakeMarker(earthquake, viewport) {
 }
 
 /** Label each marker on its right or its left, in order of importance, and skip those that would overlap. */
-function labelNodes(markers, viewport) {
+function labelNodes(markers, earthquake, viewport) {
+  const symbols = earthquake ? [...markers, viewport.project(earthquake)] : markers;
   const placed = [];
   const overlap = (a, b) => Math.abs(a.y - b.y) < LABEL_HEIGHT_PX && a.left < b.right && b.left < a.right;
   const coversMarker = (box) =>
-    markers.some(({ x, y }) => x > box.left && x < box.right && Math.abs(y - box.y) < LABEL_HEIGHT_PX / 2);
+    symbols.some(({ x, y }) => x > box.left && x < box.right && Math.abs(y - box.y) < LABEL_HEIGHT_PX / 2);
   const isFree = (box) =>
     box.left >= 0 && box.right <= viewport.width && !placed.some((other) => overlap(box, other)) && !coversMarker(box);
   for (const marker of markers.slice(0, MAX_LABELS)) {
