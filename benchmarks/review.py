@@ -91,14 +91,6 @@ def trials(data, count, seed):
                 extra = len(findings) - is_right - len(untouched[trial % len(cases)].findings)
                 right += is_right
                 others_found += max(extra, 0)
-                if os.environ.get("VERBOSE") and (not is_right or extra > 0):
-                    print(
-                        "    ",
-                        trial % len(cases),
-                        f"{since:%F}",
-                        size,
-                        [(f.kind, f"{f.since:%F}", f.size) for f in findings],
-                    )
             print(f"  {name}: {right} of {count} right; {others_found} other findings", flush=True)
 
 
@@ -121,9 +113,7 @@ def speed():
         command = "marigraph review 0.csv --latitude 51 --neighbour 1.csv --neighbour 2.csv --report r.html -o c.csv"
         subprocess.run(command.split(), cwd=folder, check=True)
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(
-        f"20 years, two neighbours and the report: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1000:.0f} MB"
-    )
+    print(f"20 years with two neighbours: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1000:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def sheet_as_text(path: Path, content: bytes, wanted_sheet: str | None) -> str:
 
 
 def _lines(workbook: CalamineWorkbook, name: str, most_rows: int | None = None) -> list[str]:
-    rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=most_rows)
+    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False, nrows=most_rows)
     return ["\t".join(map(_cell_text, row[:MOST_COLUMNS])) for row in rows]
 
 

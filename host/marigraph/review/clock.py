@@ -1,7 +1,8 @@
 """Clock errors: periods in which the whole tide comes earlier or later than in the rest of the record.
 
-Each day is compared with the tide at every lag, and the Viterbi algorithm finds the sequence of lags that fits best
-with few changes. The comparison is of hour-to-hour differences, in which a surge counts for little.
+Each day is compared with the tide at every lag within half a tide, and the Viterbi algorithm finds the sequence of lags
+that fits best with few changes. The comparison is of hour-to-hour differences, in which a surge counts for little.
+One tide is much like the next, so each error is then tested for being a larger whole number of hours.
 """
 
 from dataclasses import dataclass, replace
@@ -19,13 +20,17 @@ from marigraph_core.units import HOURS_PER_DAY, SECONDS_PER_DAY, SECONDS_PER_HOU
 LAG_STEP_S = 10 * SECONDS_PER_MINUTE
 LARGEST_LAG_H = 26  # a wrong time zone, or a date that is a day out
 LAGS_S = np.arange(-LARGEST_LAG_H * SECONDS_PER_HOUR, LARGEST_LAG_H * SECONDS_PER_HOUR + 1, LAG_STEP_S, dtype=float)
-HALF_TIDE_S = 6.2 * SECONDS_PER_HOUR
+HALF_TIDE_S = 6.5 * SECONDS_PER_HOUR
+IS_NEAR = np.abs(LAGS_S) <= HALF_TIDE_S
 LEAST_DIFFERENCES_PER_DAY = 8
 LEVEL_RESOLUTION_M = 0.005  # a smaller misfit counts as this, so that a perfect fit does not weigh without limit
 
 # A day's cost is the logarithm of its mean squared misfit. An hour's error costs a large tide about 4 a day.
 CHANGE_COST = 6.0
-FAR_LAG_COST = 0.15  # a day, past half a tide: there the next tide fits nearly as well as the right one
+# How much better a lag of over half a tide must fit than the nearer one, by how likely an error that one is.
+FAR_RATIO_OVER_WHOLE_HOURS = 3.0
+FAR_RATIO_OVER_MINUTES = 1.5
+FAR_RATIO_OVER_OTHERS = 0.8
 SMALLEST_ERROR_S = 7 * SECONDS_PER_MINUTE  # weather and season move a tide by less than this
 LEAST_MISFIT_RATIO = 1.7  # of the mean squares without and with the correction
 CONFIDENT_MISFIT_RATIO = 3.0
@@ -75,9 +80,10 @@ def check_clock(samples: Samples, grid: DayGrid, levels: Floats, tide: Tide, lat
     """
     costs = _daily_costs(grid, levels, tide)
     has_levels = costs.any(axis=1)
-    segments = _segments(costs, has_levels)
+    segments = _segments(costs[:, IS_NEAR], has_levels)
     baseline_s, is_summer_time = _baseline(segments, grid, latitude)
-    errors = _merged([replace(segment, lag_s=_error_s(costs, segment, baseline_s)) for segment in segments])
+    errors = [replace(segment, lag_s=_error_s(costs, segment, baseline_s)) for segment in segments]
+    errors = _merged(errors, costs, baseline_s)
 
     findings = []
     boundaries = [_boundary(samples, grid, tide, baseline_s, *pair) for pair in pairwise(errors)]
@@ -89,8 +95,7 @@ def check_clock(samples: Samples, grid: DayGrid, levels: Floats, tide: Tide, lat
             findings.append(
                 Finding("clock", timestamp(since), timestamp(until), segment.lag_s, evidence, confident, ongoing)
             )
-    near = np.abs(LAGS_S) <= HALF_TIDE_S
-    daily_lags_s = _lowest_point(LAGS_S[near], costs[:, near]) - baseline_s
+    daily_lags_s = _lowest_point(LAGS_S[IS_NEAR], costs[:, IS_NEAR]) - baseline_s
     return ClockCheck(findings, np.where(has_levels, daily_lags_s, np.nan))
 
 
@@ -109,14 +114,13 @@ def _daily_costs(grid: DayGrid, levels: Floats, tide: Tide) -> Floats:
         misfit = rises - tide_rises[part_s][first : first + levels.size].reshape(levels.shape) * is_known
         costs[:, column] = np.einsum("dh,dh->d", misfit, misfit)
     costs = np.log(costs / np.maximum(counts, 1)[:, None] + LEVEL_RESOLUTION_M**2)
-    costs += FAR_LAG_COST * (np.abs(LAGS_S) > HALF_TIDE_S)
     weights = np.where(counts >= LEAST_DIFFERENCES_PER_DAY, counts / HOURS_PER_DAY, 0)
     return np.asarray((costs - costs.min(axis=1, keepdims=True)) * weights[:, None])
 
 
 def _segments(costs: Floats, has_levels: NDArray[np.bool_]) -> list[_Segment]:
-    """Return the Viterbi path through the costs, as runs of one lag."""
-    totals = np.zeros(len(LAGS_S))
+    """Return the Viterbi path through the costs of the near lags, as runs of one lag."""
+    totals = np.zeros(costs.shape[1])
     best_before = np.empty(len(costs), int)
     has_changed = np.empty(costs.shape, bool)
     for day, day_costs in enumerate(costs):
@@ -131,7 +135,7 @@ def _segments(costs: Floats, has_levels: NDArray[np.bool_]) -> list[_Segment]:
             edges.append(day)
             state = best_before[day]
     return [
-        _Segment(first, end, _best_lag_s(costs[first:end]), int(has_levels[first:end].sum()))
+        _Segment(first, end, _best_lag_s(LAGS_S[IS_NEAR], costs[first:end]), int(has_levels[first:end].sum()))
         for first, end in pairwise([0, *reversed(edges)])
     ]
 
@@ -145,8 +149,8 @@ def _lowest_point(lags_s: Floats, costs: Floats) -> Floats:
     return np.asarray(lags_s[best] + LAG_STEP_S * shift.clip(-1, 1))
 
 
-def _best_lag_s(costs: Floats) -> float:
-    return float(_lowest_point(LAGS_S, costs.sum(axis=0, keepdims=True) / max(costs.any(axis=1).sum(), 1))[0])
+def _best_lag_s(lags_s: Floats, costs: Floats) -> float:
+    return float(_lowest_point(lags_s, costs.sum(axis=0, keepdims=True) / max(costs.any(axis=1).sum(), 1))[0])
 
 
 def _baseline(segments: list[_Segment], grid: DayGrid, latitude: float) -> tuple[float, bool]:
@@ -202,8 +206,25 @@ def _error_s(costs: Floats, segment: _Segment, baseline_s: float) -> float:
     error_s = segment.lag_s - baseline_s
     if abs(error_s) < SMALLEST_ERROR_S or _misfit_ratio(costs, segment, segment.lag_s, baseline_s) < LEAST_MISFIT_RATIO:
         return 0.0
+    near_s = _rounded(error_s, segment.days)
+    far_hours = [
+        hours for hours in range(1 - LARGEST_LAG_H, LARGEST_LAG_H) if abs(hours) * SECONDS_PER_HOUR > HALF_TIDE_S
+    ]
+    ratios = [
+        _misfit_ratio(costs, segment, baseline_s + hours * SECONDS_PER_HOUR, baseline_s + near_s) for hours in far_hours
+    ]
+    if near_s % SECONDS_PER_HOUR == 0:
+        least_ratio = FAR_RATIO_OVER_WHOLE_HOURS
+    else:
+        least_ratio = FAR_RATIO_OVER_MINUTES if abs(near_s) < SECONDS_PER_HOUR else FAR_RATIO_OVER_OTHERS
+    if max(ratios) >= least_ratio:
+        return float(far_hours[int(np.argmax(ratios))] * SECONDS_PER_HOUR)
+    return near_s
+
+
+def _rounded(error_s: float, days: int) -> float:
     # The weather moves the tide of a few days more than that of many, and whole hours are by far the commonest error.
-    hour_tolerance_s = ROUNDING_TOLERANCE_S + DAILY_LAG_SPREAD_S / np.sqrt(max(segment.days, 1))
+    hour_tolerance_s = ROUNDING_TOLERANCE_S + DAILY_LAG_SPREAD_S / np.sqrt(max(days, 1))
     for unit_s, tolerance_s in ((SECONDS_PER_HOUR, hour_tolerance_s), (ROUND_ERROR_S, ROUNDING_TOLERANCE_S)):
         round_s = round(error_s / unit_s) * unit_s
         if round_s and abs(error_s - round_s) <= tolerance_s:
@@ -211,14 +232,17 @@ def _error_s(costs: Floats, segment: _Segment, baseline_s: float) -> float:
     return float(round(error_s / SECONDS_PER_MINUTE) * SECONDS_PER_MINUTE)
 
 
-def _merged(errors: list[_Segment]) -> list[_Segment]:
-    """Join neighbouring segments whose errors cannot be told apart. The longer one's error stands."""
+def _merged(errors: list[_Segment], costs: Floats, baseline_s: float) -> list[_Segment]:
+    """Join neighbouring segments if the longer one's error is much the same, or fits the shorter one as well."""
     merged = [errors[0]]
     for segment in errors[1:]:
         last = merged[-1]
-        is_alike = abs(segment.lag_s - last.lag_s) <= LAG_STEP_S and bool(segment.lag_s) == bool(last.lag_s)
+        shorter, longer = sorted((last, segment), key=lambda each: each.days)
+        is_alike = shorter.lag_s == longer.lag_s
+        if shorter.lag_s and longer.lag_s:
+            fits_as_well = _misfit_ratio(costs, shorter, baseline_s + longer.lag_s, baseline_s + shorter.lag_s) >= 1
+            is_alike = fits_as_well or abs(shorter.lag_s - longer.lag_s) <= LAG_STEP_S
         if is_alike:
-            longer = max(last, segment, key=lambda each: each.days)
             merged[-1] = _Segment(last.first, segment.end, longer.lag_s, last.days + segment.days)
         else:
             merged.append(segment)
@@ -248,7 +272,8 @@ def _boundary(
 
 def _evidence(costs: Floats, segment: _Segment, baseline_s: float, is_summer_time: bool) -> tuple[str, bool]:
     """Return the evidence for a segment's error, and whether it is beyond doubt."""
-    measured_s = _best_lag_s(costs[segment.first : segment.end]) - baseline_s
+    around = np.abs(LAGS_S - baseline_s - segment.lag_s) <= SECONDS_PER_HOUR
+    measured_s = _best_lag_s(LAGS_S[around], costs[segment.first : segment.end, around]) - baseline_s
     ratio = _misfit_ratio(costs, segment, baseline_s + segment.lag_s, baseline_s)
     evidence = (
         f"Over {segment.days:,} days the tide comes {duration_text(abs(measured_s))} "

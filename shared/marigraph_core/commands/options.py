@@ -74,6 +74,5 @@ def _check_distinct(output: _Argument, other: _Argument) -> None:
             raise InputError(f"{output.option} and {other.option} would both write {path}: give each its own name.")
     elif other.type in (INPUT_FILE, STATE_INPUT_FILE):
         is_update = output.type is STATE_OUTPUT_FILE and other.type is STATE_INPUT_FILE
-        is_update = is_update or (output.option, other.option) == ("--save", "--load")  # TEMPORARY ALIAS
         if path.is_file() and path.samefile(other.value) and not is_update:
             raise InputError(f"{path} is one of the files to read: give {output.option} another name.")
