@@ -105,10 +105,15 @@ class Alarm:
         return self.onset - REJECT_LEAD_S, self.last_seen + REJECT_TAIL_S
 
     @property
-    def rank(self) -> tuple[bool, bool, int, bool, int, int]:
+    def amplitude(self) -> float:
+        """The size of `peak` in metres, or 0 if there is none."""
+        return abs(self.peak or 0)
+
+    @property
+    def rank(self) -> tuple[bool, bool, int, bool, int, float, int]:
         """A key that sorts the alarm that matters most to the front."""
         severity = SEVERITIES_WORST_FIRST.index(self.severity)
-        return self.exercise, not self.is_open, severity, self.acknowledged, -self.level, self.id
+        return self.exercise, not self.is_open, severity, self.acknowledged, -self.level, -self.amplitude, self.id
 
 
 class AlarmChange(NamedTuple):

@@ -35,7 +35,7 @@ class WaveEvent:
     def worst(self) -> Alarm:
         """The alarm that names the event: the largest, open or not, unless it has been dismissed."""
         valid = [alarm for alarm in self.alarms if alarm.state != "dismissed"] or self.alarms
-        return max(valid, key=lambda alarm: (alarm.severity == "tsunami", alarm.level))
+        return max(valid, key=lambda alarm: (alarm.severity == "tsunami", alarm.level, alarm.amplitude))
 
     @property
     def stations(self) -> list[str]:

@@ -81,10 +81,12 @@ class Commentary:
         is_complete = message.total <= len(message.alarms)
         if self._station:
             message.alarms = [alarm for alarm in message.alarms if alarm.station in (self._station, None)]
-        was_online = message.host in hosts and hosts[message.host].online
+        previous = hosts.get(message.host)
         hosts[message.host] = message
-        if was_online and not message.online:
+        if previous and previous.online and not message.online:
             yield Line("fault", f"The host {message.host} has stopped, so only the gauges' own alerts are shown")
+        elif previous and not previous.online and message.online:
+            yield Line("news", f"The host {message.host} is running")
         if not (message.online and message.on_duty):
             return
         before = self._described.get(message.host, {})

@@ -38,9 +38,9 @@ class DemoStation(NamedTuple):
 
 
 STATIONS = (
-    DemoStation("constanta", 44.15, 28.67, 60, 1.2),
-    DemoStation("mangalia", 43.80, 28.59, 70, 0.9),
-    DemoStation("sulina", 45.15, 29.76, 80, 0.7),
+    DemoStation("constanta", 44.15, 28.67, 60, 1.4),
+    DemoStation("mangalia", 43.80, 28.59, 65, 1.2),
+    DemoStation("sulina", 45.15, 29.76, 70, 1.1),
 )
 MAIN_STATION = STATIONS[0].name  # Only this one has a bird, and a month of history for its forecast.
 
@@ -144,7 +144,7 @@ def _simulator_options(station: DemoStation, broker: Broker, past: Path) -> list
         "--false-echoes": "0.03",
         "--tsunami": f"{HISTORY_S + station.tsunami_after_s}s",
         "--tsunami-height": str(station.tsunami_height),
-        "--tsunami-period": "10m",
+        "--tsunami-period": "8m",
     }
     arguments: list[str | Path] = [word for option in options.items() for word in option]
     if station.name == MAIN_STATION:

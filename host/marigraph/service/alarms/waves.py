@@ -302,7 +302,7 @@ def _is_later_wave(alarm: Alarm, sighting: Sighting) -> bool:
     if departure < DISTURBED_FROM_M:
         return False
     has_paused = sighting.time - (alarm.last_disturbed or 0) > DISTURBANCE_PAUSE_S
-    has_grown = departure > LATER_WAVE_GROWTH * abs(alarm.peak or 0)
+    has_grown = departure > LATER_WAVE_GROWTH * alarm.amplitude
     return has_paused or has_grown or sighting.time - alarm.end > DISMISSAL_HOLDS_S
 
 

@@ -101,7 +101,7 @@ class EventNews:
         changed_ids = {change.alarm for change in unheard}
         worsened_ids = {change.alarm for change in unheard if change.action in WORSENING}
         self._raised_ids = {change.alarm for change in unheard if change.action == "raised"}
-        worst_first = sorted(concerns, key=lambda alarm: (alarm.severity != "tsunami", -alarm.level, alarm.id))
+        worst_first = sorted(concerns, key=lambda alarm: (alarm.severity != "tsunami", -alarm.level, -alarm.amplitude))
         self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
         self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
         self._open = [alarm for alarm in worst_first if alarm.is_open]

@@ -51,6 +51,11 @@ def test_alerts_are_one_event_if_one_wave_could_explain_them(host, distance_km, 
     assert groups(host) == expected
 
 
+def test_an_event_is_named_after_its_largest_wave(host):
+    network(host, a=0, b=80).alert(10, station="a", peak=2.2).alert(10, station="b", peak=-5.2)
+    assert host.desk.event(1).title == "TSUNAMI ALERT at b and 1 more station"
+
+
 def test_a_gauge_with_no_position_is_an_event_of_its_own(host):
     assert groups(network(host, a=0).alert(station="a").alert(station="b")) == [["a"], ["b"]]
 
