@@ -38,6 +38,7 @@ class Sighting:
     height_mm: float  # above the water; negative if it is beyond the water
     jump_mm: float  # from the followed track, less any front that led to it
     bounces: int  # the multiple of the water's range at which it lies, or 1
+    may_be_direct: bool  # The followed track has a multiple of its range, and larger waves.
     hidden_s: float  # for how long the tide may have moved the water unseen
     is_beside: bool  # It was in view together with the followed track, so it is another surface.
 
@@ -133,6 +134,7 @@ class Selection:
             height_mm=water_mm - track_mm,
             jump_mm=followed_mm - track_mm,
             bounces=_bounces(track, water_mm) if could_be_bounce else 1,
+            may_be_direct=_bounces(followed, track.mean_mm) > 1 and track.spread_mm <= followed.spread_mm,
             hidden_s=now - followed.last_seen_at if is_behind_obstacles else 0.0,
             is_beside=is_beside,
         )
@@ -143,7 +145,9 @@ class Selection:
         # Rain and spray make tracks too, but never one that has most of the echoes.
         is_solid = is_confirmed and track.detection_probability >= tuning.FULL_ECHO_SHARE
         followed_is_lost = now - followed.last_seen_at >= tuning.LOST_AFTER_S
-        is_at_water_level = abs(sighting.height_mm) <= self._tolerance_mm(track, followed, sighting)
+        # If it is closer to the followed deck than to the water, it is that deck again.
+        tolerance_mm = min(self._tolerance_mm(track, followed, sighting), abs(sighting.jump_mm))
+        is_at_water_level = abs(sighting.height_mm) <= tolerance_mm
 
         # 1. It is where the water should be: after a front, a gap or a knock, or when a boat or a bounce has gone.
         if is_at_water_level and self.surface is not Surface.WATER:
@@ -190,9 +194,8 @@ class Selection:
         is_former_water = abs(sighting.height_mm - self._former_height_mm) < tuning.KNOCK_MM
         if is_former_water and now < self._former_until and now - followed.last_seen_at >= tuning.CONFIRM_S:
             return True
-        # A second bounce has twice the range of the direct echo, and twice its waves.
-        is_direct_echo = _bounces(followed, track.mean_mm) > 1 and track.spread_mm <= followed.spread_mm
-        return is_direct_echo and not track.is_rigid_beside(followed) and track.seen_s >= tuning.LOST_AFTER_S
+        # A ladder or a web can lie at half of the range by chance, but it does not move with the tide.
+        return sighting.may_be_direct and track.has_drifted
 
     def _switch(self, now: float, track: Track, followed: Track, surface: Surface) -> None:
         sighting = self._sightings[track]

@@ -31,13 +31,13 @@ def test_still_water_is_published_within_2_mm(tmp_path, mode, air):
     assert max(abs(record.level) for record in levels) < 0.002
 
 
-def test_a_stock_sensor_in_the_sun_keeps_its_error(tmp_path):
+def test_a_stock_sensor_with_no_solar_reading_keeps_its_error(tmp_path):
     last = still_water(tmp_path, "", lambda _: 20, lambda _: 30).run(60).levels[-1]
     assert last.level == pytest.approx(-0.085, abs=0.002)
 
 
 @pytest.mark.parametrize("sonar", [FIXED, 'compensation = "housing"'])
-def test_weather_that_goes_and_returns_makes_no_jump_and_no_alert(tmp_path, sonar):
+def test_weather_that_is_interrupted_makes_no_wave(tmp_path, sonar):
     quay = still_water(tmp_path, sonar, lambda time: 10 + min(time - EPOCH, 7200) / 900, lambda _: 20).run(3000)
     weather, quay.weather = quay.weather, lambda _: []
     stale = quay.run(4200).levels[-1]
@@ -58,6 +58,12 @@ def test_a_weather_station_that_comes_late_raises_no_alert(tmp_path):
     levels = quay.run(900).levels
     assert max(record.alert for record in levels) == 0
     assert [record.level for record in levels[-170:]] == pytest.approx([0] * 170, abs=0.002)
+
+
+@pytest.mark.parametrize(("sonar", "metres"), [('compensation = "housing"', 0.005), (FIXED, 0.005), ("", 0.006)])
+def test_a_record_carries_its_uncertainty(tmp_path, sonar, metres):
+    at_night = still_water(tmp_path, sonar, lambda _: 20, lambda _: 20).run(60).levels[-1]
+    assert at_night.uncertainty == pytest.approx(metres, abs=0.001)
 
 
 def test_with_no_weather_station_nothing_is_corrected(tmp_path):

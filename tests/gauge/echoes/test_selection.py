@@ -87,6 +87,10 @@ def test_a_deck_is_not_the_water_when_the_cabin_moves_aside():
     assert not scene.block(202, 800, deck - 1200).run().wrong()
 
 
+def test_a_deck_is_not_the_water_after_a_long_outage():
+    assert not moored_boat(20, tide=1400, freeboard=700)[0].lose(700, 1300).run().wrong()
+
+
 def test_the_water_is_found_again_after_a_boat_that_slides_away():
     scene, deck = moored_boat(20, tide=1400)
     scene.block(1480, 1500, deck + 900 * scene.ramp(1480, 20)).run()
@@ -143,8 +147,14 @@ def test_a_start_on_a_boat_is_put_right():
 
 
 def test_a_start_on_a_second_bounce_is_put_right():
-    scene = Scene(900, waves=4, mean=3000)
-    assert scene.read().block(0, 600, 2 * scene.water).run().followed(640) == 1
+    scene = Scene(1200, waves=4, mean=3000).add_tide(1000)
+    assert scene.read().block(0, 600, 2 * scene.water).run().followed(900) == 1
+
+
+@seas
+@pytest.mark.parametrize("mm", [2500, 1667])
+def test_a_ladder_at_a_fraction_of_the_range_is_not_taken_for_the_direct_echo(waves, mm):
+    assert not Scene(900, waves).read().block(100, 900, mm, share=0.7).run().wrong()
 
 
 def test_the_water_is_found_at_any_height_after_a_long_outage():

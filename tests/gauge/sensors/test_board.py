@@ -35,14 +35,21 @@ def test_only_a_real_measurement_is_a_housing_temperature(text, temperature):
     assert bool(housing.fault) == (temperature is None)
 
 
-def test_a_lone_thermometer_is_found_and_two_must_be_told_apart(tmp_path):
-    thermometer = Thermometer(None, tmp_path)
-    assert "w1-gpio" in thermometer.poll()[0].fault
-    write(tmp_path / "28-01/w1_slave", W1)
-    assert thermometer.poll() == [Housing(23.125)]
-    write(tmp_path / "28-02/w1_slave", W1)
-    assert "sonar.thermometer" in thermometer.poll()[0].fault
-    assert Thermometer(tmp_path / "28-02", tmp_path).poll() == [Housing(23.125)]
+def poll_bus(bus, count, chosen=None):
+    for number in range(count):
+        write(bus / f"28-0{number}/w1_slave", W1)
+    (housing,) = Thermometer(chosen and bus / chosen, bus).poll()
+    return housing
+
+
+@pytest.mark.parametrize(("count", "chosen"), [(1, None), (2, "28-01")], ids=["the only one", "the one named"])
+def test_the_thermometer_is_found(tmp_path, count, chosen):
+    assert poll_bus(tmp_path, count, chosen) == Housing(23.125)
+
+
+@pytest.mark.parametrize(("count", "cure"), [(0, "w1-gpio"), (2, "set sonar.thermometer")])
+def test_no_thermometer_or_two_is_a_fault(tmp_path, count, cure):
+    assert cure in poll_bus(tmp_path, count).fault
 
 
 def test_a_machine_that_is_no_pi_has_no_fault(tmp_path):
@@ -62,7 +69,7 @@ def test_a_short_dip_of_the_supply_is_remembered_for_a_while(tmp_path):
     assert [boards[second].under_voltage for second in (30, 600, 990)] == [True, True, False]
 
 
-def test_battery_and_panel_are_read_from_their_converters(tmp_path, mocker):
+def test_volts_are_read_from_the_converters(tmp_path, mocker):
     class Converter(io.RawIOBase):
         """An MCP3424, which is busy at the first asking. Counts are of 15.625 µV."""
 
