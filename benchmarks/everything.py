@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = """commands reading cleaning_speed echoes_and_weather tide_speed forecasting long_term papers landsat
+BENCHMARKS = """commands reading cleaning_speed echoes weather_filter tide_speed forecasting long_term papers landsat
     sensors gauge_footprint gauge_soak host_live host_store host_kills host_pairs http_routes""".split()
 
 failed = []

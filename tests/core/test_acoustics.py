@@ -5,12 +5,25 @@ import pytest
 from marigraph_core.acoustics import Air, sound_factor, sound_speed
 
 
-def test_sound_speed_matches_the_reference_values_and_cramers_figure(data):
-    computed, figure = (part["values"] for part in json.loads((data / "devices/sound_speed.json").read_text()).values())
-    for case in computed:
+@pytest.fixture
+def references(data):
+    """Values computed independently, then points read from Cramer's figure."""
+    return [part["values"] for part in json.loads((data / "devices/sound_speed.json").read_text()).values()]
+
+
+@pytest.mark.parametrize(("air", "speed"), [(Air(0), 331.45), (Air(20), 343.36), (Air(20, 50), 343.99)])
+def test_sound_speed_is_the_handbooks(air, speed):
+    assert sound_speed(air) == pytest.approx(speed, abs=0.03)
+
+
+def test_sound_speed_matches_independent_values(references):
+    for case in references[0]:
         air = Air(case["t_C"], case["rh"], case["p_Pa"] / 100)
         assert sound_speed(air, case["co2"]) == pytest.approx(case["c"], abs=1e-4)
-    for point in figure:
+
+
+def test_sound_speed_matches_cramers_figure(references):
+    for point in references[1]:
         assert sound_speed(Air(point["t_C"], point["rh"])) == pytest.approx(point["c"], abs=0.15)
 
 

@@ -37,7 +37,7 @@ def test_the_papers_rule_waits_for_a_hundred_steady_steps(mixture):
     np.testing.assert_allclose(np.abs(hasty.weights.T @ steady.weights), np.eye(3), atol=1e-3)
 
 
-def test_a_vector_that_does_not_settle_is_reset_and_in_the_end_given_up(mixture):
+def test_a_vector_that_does_not_settle_is_given_up_after_its_resets(mixture):
     found = fastica(mixture[1], "tanh", Stopping(reset_after=1, most_resets=4))
     assert (found.converged, found.resets, found.steps) == (False, 8, 10)
     np.testing.assert_allclose(found.weights.T @ found.weights, np.eye(3), atol=1e-12)

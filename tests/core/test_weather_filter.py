@@ -40,7 +40,7 @@ def test_it_learns_the_sites_own_response_under_any_tide(interval, tide):
 
 
 @pytest.mark.parametrize("error", [0, 0.01, -0.004])
-def test_it_measures_and_removes_the_sensors_temperature_error(error):
+def test_it_removes_the_sensors_temperature_error(error):
     record, sea = station(600, per_degree=error)
     weather = WeatherFilter(3600)
     assert (weather.feed(*record) - sea)[YEAR:].std() < 0.013
@@ -62,14 +62,25 @@ def test_station_pressure_changes_the_result_by_a_constant():
     np.testing.assert_allclose(change, -30 * 0.00995, atol=1e-4)
 
 
-def test_weather_that_dies_fades_out_without_a_step_and_is_used_again_when_it_returns():
+@pytest.fixture(scope="module")
+def outage():
+    """The part of the level that is removed, and the error that is left, with no weather for 1,000 hours."""
     record, sea = station(500)
     hours = np.arange(len(sea))
     record = blanked(record, (hours >= 9000) & (hours < 10_000), "pressure", "wind_speed", "air_temperature")
     removed = record.level - filtered(record)
+    return removed, record.level - removed - sea
+
+
+def test_weather_that_dies_fades_out_without_a_step(outage):
+    removed, _ = outage
     assert np.abs(np.diff(removed[8999:10_000])).max() < 0.01
     assert not removed[9100:10_000].any()
-    assert (record.level - removed - sea)[10_100:].std() < 0.015
+
+
+def test_weather_that_returns_is_used_again(outage):
+    _, error = outage
+    assert error[10_100:].std() < 0.015
 
 
 def test_a_weather_station_fitted_later_is_learned():
@@ -102,7 +113,7 @@ def test_time_may_change_its_origin(leap):
 
 @settings(max_examples=25)
 @given(st.sampled_from([(5, 0.2), (420, 30), (3600, 130)]), st.floats(-1e9, 2e9), st.integers(0, 99), st.data())
-def test_chunks_and_restarts_change_nothing(size, origin, seed, data):
+def test_restarting_between_any_chunks_changes_nothing(size, origin, seed, data):
     interval, days = size
     record, _ = station(days, interval, seed, per_degree=0.005)
     rng, count = np.random.default_rng(seed), len(record.time)
@@ -113,10 +124,8 @@ def test_chunks_and_restarts_change_nothing(size, origin, seed, data):
     weather, parts, first = WeatherFilter(interval), [], 0
     for end in sorted([*cuts, *(cut + 1 for cut in cuts), count]):
         parts.append(weather.feed(*record.part(first, end)))
-        weather, first = (
-            WeatherFilter.restore(interval, json.loads(json.dumps(weather.snapshot(), allow_nan=False))),
-            end,
-        )
+        weather = WeatherFilter.restore(interval, json.loads(json.dumps(weather.snapshot(), allow_nan=False)))
+        first = end
     np.testing.assert_allclose(np.concatenate(parts), filtered(record, interval), rtol=0, atol=1e-7)
 
 

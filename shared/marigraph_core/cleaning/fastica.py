@@ -23,7 +23,7 @@ def _gauss(u: Floats) -> tuple[Floats, float]:
     return g, float(bell.sum() - u @ g) / len(u)
 
 
-# Each gives g(u) and the mean of g′(u), where g is the slope of log cosh u, or of −exp(−u²/2).
+# Each returns g(u) and the mean of g′(u), where g is the derivative of log cosh u, or of −exp(−u²/2).
 CONTRASTS: dict[Contrast, Callable[[Floats], tuple[Floats, float]]] = {"tanh": _tanh, "gauss": _gauss}
 
 
@@ -31,20 +31,22 @@ class Stopping(NamedTuple):
     """When a weight vector has converged. Its error at a step is how far it moved, whatever its sign."""
 
     tolerance: float = 1e-4
-    steady_steps: int = 0  # the errors of this many steps must also differ by less than `tolerance`, on average
-    reset_after: int = 1000  # steps, after which it starts again from a random vector
+    steady_steps: int = 0  # The errors of this many steps must also differ by less than `tolerance`, on average.
+    reset_after: int = 1000  # After this many steps it starts again from a random vector.
     most_resets: int = 0
 
 
 class Unmixing(NamedTuple):
-    weights: Floats  # a unit vector in each column: sources = whitened @ weights
+    """What FastICA found. The sources are `whitened @ weights`."""
+
+    weights: Floats  # a unit vector in each column
     steps: int
     resets: int
     converged: bool
 
 
 def whitening(centred: Floats) -> Floats:
-    """The matrix that gives columns of unit variance and no correlation: centred @ it."""
+    """Return the matrix W for which `centred @ W` has columns of unit variance and no correlation."""
     variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))
     matrix: Floats = axes / np.sqrt(variances)
     return matrix
@@ -53,45 +55,58 @@ def whitening(centred: Floats) -> Floats:
 def fastica(
     whitened: Floats, contrast: Contrast, stopping: Stopping, start: Floats | None = None, seed: int = 0
 ) -> Unmixing:
-    """Find the rotation whose components are least Gaussian, from the columns of `start` or from random ones."""
-    size: int = whitened.shape[1]
-    weights = np.zeros((size, size))
-    steps = resets = 0
-    converged = True
-    for index in range(size):
+    """Find the rotation whose components are least Gaussian.
+
+    Args:
+        whitened: A row for each sample, and a column for each channel.
+        contrast: The measure of non-Gaussianity.
+        stopping: The rule of convergence.
+        start: The first guesses, one in each column. Without it they are random.
+        seed: For random guesses.
+    """
+    channels: int = whitened.shape[1]
+    weights = np.zeros((channels, channels))
+    total_steps = 0
+    resets = 0
+    all_converged = True
+    for component in range(channels):
         for attempt in range(stopping.most_resets + 1):
             if start is None or attempt:
-                guess = np.random.default_rng([seed, index, attempt]).standard_normal(size)
+                guess = np.random.default_rng([seed, component, attempt]).standard_normal(channels)
             else:
-                guess = start[:, index]
-            vector, taken, settled = _one_unit(whitened, guess, weights[:, :index], contrast, stopping)
-            steps += taken
-            if settled:
+                guess = start[:, component]
+            vector, steps, converged = _one_component(whitened, guess, weights[:, :component], contrast, stopping)
+            total_steps += steps
+            if converged:
                 break
-        weights[:, index] = vector
+        weights[:, component] = vector
         resets += attempt
-        converged &= settled
-    return Unmixing(weights, steps, resets, converged)
+        all_converged &= converged
+    return Unmixing(weights, total_steps, resets, all_converged)
 
 
-def _one_unit(
-    whitened: Floats, guess: Floats, found: Floats, contrast: Contrast, stopping: Stopping
+def _one_component(
+    whitened: Floats, guess: Floats, earlier: Floats, contrast: Contrast, stopping: Stopping
 ) -> tuple[Floats, int, bool]:
-    def unit(vector: Floats) -> Floats:
-        vector = vector - found @ (vector @ found)
+    """Iterate to a fixed point that is orthogonal to the `earlier` ones. Return it, the steps, and if it converged."""
+
+    def orthonormalise(vector: Floats) -> Floats:
+        vector = vector - earlier @ (vector @ earlier)
         return vector / math.sqrt(vector @ vector)
 
-    vector = unit(guess)
-    if found.shape[1] == len(vector) - 1:
-        return vector, 0, True  # only one direction is left
-    changes: deque[float] = deque(maxlen=stopping.steady_steps)
-    error = 0.0
+    vector = orthonormalise(guess)
+    if earlier.shape[1] == len(vector) - 1:
+        return vector, 0, True  # Only one direction is left.
+    error_changes: deque[float] = deque(maxlen=stopping.steady_steps)
+    last_error = 0.0
     for step in range(1, stopping.reset_after + 1):
-        g, slope = CONTRASTS[contrast](whitened @ vector)
-        before, vector = vector, unit(g @ whitened / len(g) - slope * vector)
-        previous, error = error, max(2 - 2 * abs(float(vector @ before)), 0) ** 0.5
-        changes.append(abs(error - previous))
-        steady = step > stopping.steady_steps and sum(changes) <= stopping.tolerance * stopping.steady_steps
-        if error < stopping.tolerance and steady:
+        g, mean_slope = CONTRASTS[contrast](whitened @ vector)
+        last_vector = vector
+        vector = orthonormalise(g @ whitened / len(g) - mean_slope * vector)
+        error = math.sqrt(max(2 - 2 * abs(float(vector @ last_vector)), 0))
+        error_changes.append(abs(error - last_error))
+        last_error = error
+        is_steady = step > stopping.steady_steps and sum(error_changes) <= stopping.tolerance * stopping.steady_steps
+        if error < stopping.tolerance and is_steady:
             return vector, step, True
     return vector, stopping.reset_after, False

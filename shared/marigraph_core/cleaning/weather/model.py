@@ -1,95 +1,155 @@
-"""The hourly part of the filter: the slow terms, and the coefficients as they are learned."""
+"""The hourly part of the filter: the lagged terms, and the coefficients as they are learned."""
+
+from typing import Any
 
 import numpy as np
 
 from marigraph_core.cleaning.samples import Floats
 from marigraph_core.cleaning.weather import stages
-from marigraph_core.cleaning.weather.history import History
+from marigraph_core.cleaning.weather.history import WeatherHistory
+from marigraph_core.cleaning.weather.saved_arrays import from_plain, to_plain
 from marigraph_core.cleaning.weather.terms import (
-    DAY,
+    IS_LAGGED,
     LEVEL,
-    MEMORY,
     PRESSURE_NOW,
-    PRIOR,
-    SLOW,
-    SOURCE,
-    STAGES,
+    PRIOR_MEAN,
+    STAGE_MASKS,
     TEMPERATURE_NOW,
-    TERMS,
-    YEAR,
+    TERM_COUNT,
+    TERM_INPUTS,
+    TIME_CONSTANTS_H,
 )
+from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
 
-HOLD, FADE = 6, 3 * DAY  # a missing input is held for so many hours, and then fades out over so many
-LONGEST_WAIT = 45  # days between fits
-_GROWTH = np.exp(np.arange(1, LONGEST_WAIT * DAY + 1)[:, None] / MEMORY[SLOW])
-_BY_STAGE = np.array(STAGES, dtype=float).T
+# A missing input is held, and then fades out.
+HOLD_H = 6
+FADE_OUT_H = 3 * HOURS_PER_DAY
+FADE_IN_H = HOURS_PER_DAY  # New coefficients take over gradually, so that the correction has no step.
+# The more is known, the less a day adds. So the wait between fits grows by a day for each so many days of weather.
+DAYS_PER_DAY_OF_WAIT = 12
+LONGEST_WAIT_DAYS = 45
+WAIT_WITHOUT_WEATHER_DAYS = 15
+NEVER_SEEN_H = -1e9
+
+# The columns of an hour's correction. The first two multiply each sample's own pressure and temperature.
+# The others are the sums of each stage's remaining terms, in metres.
+PRESSURE_FACTOR = 0
+TEMPERATURE_FACTOR = 1
+PRESSURE_OFFSET = 2
+WIND_OFFSET = 3
+TEMPERATURE_OFFSET = 4
+CORRECTION_COLUMNS = 5
+
+_INVERSE_DECAY = np.exp(np.arange(1, LONGEST_WAIT_DAYS * HOURS_PER_DAY + 1)[:, None] / TIME_CONSTANTS_H[IS_LAGGED])
+_SUM_BY_STAGE = np.array(STAGE_MASKS, dtype=float).T
 
 
-def presence(hours_unseen: Floats) -> Floats:
-    """The weight of an input that was last seen so long ago."""
-    return np.minimum(np.maximum((HOLD + FADE - hours_unseen) / FADE, 0), 1)
+def fade_out(hours_missing: Floats) -> Floats:
+    """Return the weight, from 1 to 0, of an input that was last seen so long ago."""
+    return np.minimum(np.maximum((HOLD_H + FADE_OUT_H - hours_missing) / FADE_OUT_H, 0), 1)
 
 
-class Model:
-    """Turns each hour's means into a recipe for the next hour's correction.
+class HourlyModel:
+    """Turns each hour's means into the next hour's correction. Hours are counted from the origin of time."""
 
-    A recipe is the factors on pressure and temperature, then the sum of the other terms of each stage.
-    """
-
-    def __init__(self, interval: float) -> None:
-        self.history = History(interval)
-        self.schedule = np.zeros(3)  # the hours of the last fit, of the next, and of the first weather
-        self.sums = np.zeros((2, SLOW.sum()))  # of the slow terms' values and weights
-        self.seen = np.full(TERMS, -1e9)  # the last hour with each term's input
-        self.normals = np.zeros((2, TERMS))  # each term's sum and count over its first year
-        self.fits = np.array([[PRIOR, np.zeros(TERMS)]] * 2)  # coefficients and offsets, before and after the last fit
+    def __init__(self, interval_s: float) -> None:
+        self.history = WeatherHistory(interval_s)
+        self._last_fit_hour = 0
+        self._next_fit_hour = 0
+        self._first_weather_hour = 0
+        self._lagged_sums = np.zeros((2, IS_LAGGED.sum()))  # the decaying sums of the values, and of their weights
+        self._last_seen_hours = np.full(TERM_COUNT, NEVER_SEEN_H)
+        # A term's normal is its mean over its first year.
+        self._normal_sums = np.zeros(TERM_COUNT)
+        self._normal_counts = np.zeros(TERM_COUNT)
+        # A fit is a row of the terms' coefficients, and a row of their offsets in metres.
+        self._old_fit = np.array([PRIOR_MEAN, np.zeros(TERM_COUNT)])
+        self._new_fit = self._old_fit
 
     def begin(self, hour: int) -> Floats:
-        self.schedule[:] = hour, (hour // DAY + 1) * DAY, hour
-        return np.array([PRIOR[PRESSURE_NOW], 0, 0, 0, 0])
+        """Start at this hour, and return its correction: the inverse barometer."""
+        self._last_fit_hour = hour
+        self._next_fit_hour = (hour // HOURS_PER_DAY + 1) * HOURS_PER_DAY
+        self._first_weather_hour = hour
+        correction = np.zeros(CORRECTION_COLUMNS)
+        correction[PRESSURE_FACTOR] = PRIOR_MEAN[PRESSURE_NOW]
+        return correction
 
     def advance(self, hour: int, means: Floats) -> Floats:
-        """Take the means of consecutive hours from `hour` on, and return the recipe that follows each."""
-        recipes = []
+        """Take the means of consecutive hours from `hour` on, and return the correction that follows each."""
+        corrections = []
         while len(means):
-            count = int(self.schedule[1]) - hour
-            recipes.append(self._step(hour, means[:count]))
-            hour, means = hour + len(recipes[-1]), means[count:]
-            if hour == self.schedule[1]:
+            count = min(self._next_fit_hour - hour, len(means))
+            corrections.append(self._advance_between_fits(hour, means[:count]))
+            hour += count
+            means = means[count:]
+            if hour == self._next_fit_hour:
                 self._refit(hour)
-        return np.concatenate(recipes)
+        return np.concatenate(corrections)
 
-    def _step(self, first: int, means: Floats) -> Floats:
-        hours = np.arange(first, first + len(means), dtype=float)[:, None]
-        terms = means[:, SOURCE]
-        known = np.isfinite(terms)
-        terms[~known] = 0
+    def snapshot(self) -> dict[str, Any]:
+        """Return this part of the filter's snapshot."""
+        return {
+            "schedule": to_plain([self._last_fit_hour, self._next_fit_hour, self._first_weather_hour]),
+            "sums": to_plain(self._lagged_sums),
+            "seen": to_plain(self._last_seen_hours),
+            "normals": to_plain([self._normal_sums, self._normal_counts]),
+            "fits": to_plain([self._old_fit, self._new_fit]),
+        } | self.history.snapshot()
 
-        # Exponential means of the hours that have a value, without a loop.
-        growth = _GROWTH[: len(means)]
-        sums = (self.sums[:, None] + np.cumsum(np.array([terms[:, SLOW], known[:, SLOW]]) * growth, axis=1)) / growth
-        self.sums = sums[:, -1]
-        terms[:, SLOW] = sums[0] / np.maximum(sums[1], 1e-100)
-        seen = np.maximum.accumulate(np.where(known, hours, self.seen))
-        self.seen = seen[-1]
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Undo `snapshot`."""
+        schedule = map(int, from_plain(snapshot["schedule"], (3,)))
+        self._last_fit_hour, self._next_fit_hour, self._first_weather_hour = schedule
+        self._lagged_sums = from_plain(snapshot["sums"], self._lagged_sums.shape)
+        self._last_seen_hours = from_plain(snapshot["seen"], (TERM_COUNT,))
+        self._normal_sums, self._normal_counts = from_plain(snapshot["normals"], (2, TERM_COUNT))
+        self._old_fit, self._new_fit = from_plain(snapshot["fits"], (2, 2, TERM_COUNT))
+        self.history.restore(snapshot)
 
-        # A normal is fixed after a year: one that wandered would pass for a change in sea level.
-        counted = known & ((self.normals[1] + known.cumsum(axis=0) < YEAR / 2) | (hours - self.schedule[2] < YEAR))
-        self.normals += (terms * counted).sum(axis=0), counted.sum(axis=0)
-        self.history.add(first, np.column_stack([np.where(known, terms, np.nan), means[:, LEVEL]]))
+    def _advance_between_fits(self, first_hour: int, means: Floats) -> Floats:
+        hours = np.arange(first_hour, first_hour + len(means), dtype=float)[:, None]
+        is_known = np.isfinite(means[:, TERM_INPUTS])
+        terms = np.where(is_known, means[:, TERM_INPUTS], 0)
+        terms[:, IS_LAGGED] = self._exponential_means(terms[:, IS_LAGGED], is_known[:, IS_LAGGED])
+        last_seen_hours = np.maximum.accumulate(np.where(is_known, hours, self._last_seen_hours))
+        self._last_seen_hours = last_seen_hours[-1]
 
-        faded = np.minimum((hours + 1 - self.schedule[0]) / DAY, 1)
-        coefficients, offsets = self.fits[0][:, None] + faded * (self.fits[1] - self.fits[0])[:, None]
-        parts = np.where(SLOW, (coefficients * terms + offsets) * presence(hours - seen), offsets)
-        return np.column_stack([coefficients[:, [PRESSURE_NOW, TEMPERATURE_NOW]], parts @ _BY_STAGE])
+        # A normal is fixed after a year, because one that wandered would pass for a change in sea level.
+        is_first_year = hours - self._first_weather_hour < HOURS_PER_YEAR
+        has_few_values = self._normal_counts + is_known.cumsum(axis=0) < HOURS_PER_YEAR / 2
+        is_counted = is_known & (is_first_year | has_few_values)
+        self._normal_sums += (terms * is_counted).sum(axis=0)
+        self._normal_counts += is_counted.sum(axis=0)
+        self.history.add(first_hour, np.column_stack([np.where(is_known, terms, np.nan), means[:, LEVEL]]))
+
+        new_share = np.minimum((hours + 1 - self._last_fit_hour) / FADE_IN_H, 1)
+        coefficients, offsets = self._old_fit[:, None] + new_share * (self._new_fit - self._old_fit)[:, None]
+        metres = np.where(IS_LAGGED, (coefficients * terms + offsets) * fade_out(hours - last_seen_hours), offsets)
+        return np.column_stack([coefficients[:, [PRESSURE_NOW, TEMPERATURE_NOW]], metres @ _SUM_BY_STAGE])
+
+    def _exponential_means(self, values: Floats, weights: Any) -> Floats:
+        """Return each hour's mean of the lagged terms. Undoing the decay turns the recursion into a running sum."""
+        inverse_decay = _INVERSE_DECAY[: len(values)]
+        running_sums = np.cumsum(np.array([values, weights]) * inverse_decay, axis=1)
+        sums = (self._lagged_sums[:, None] + running_sums) / inverse_decay
+        self._lagged_sums = sums[:, -1]
+        means: Floats = sums[0] / np.maximum(sums[1], np.finfo(float).tiny)
+        return means
 
     def _refit(self, hour: int) -> None:
-        normal = self.normals[0] / np.maximum(self.normals[1], 1)
-        rows = self.history.rows if self.normals[1].any() else self.history.rows[:0]
-        coefficients = stages.fit(rows, normal, self.history.temperature_error)
-        # The inverse barometer is about standard pressure, by convention; what is learned is about the site's normal.
-        self.fits = np.array([self.fits[1], [coefficients, (PRIOR - coefficients) * normal]])
-        days = min(1 + (hour - self.schedule[2]) // DAY // 12, LONGEST_WAIT)  # the more is known, the less a day adds
-        if not self.normals[1].any():
-            days, self.schedule[2] = 15, hour
-        self.schedule[:2] = hour, hour + days * DAY
+        has_weather = self._normal_counts.any()
+        normals = self._normal_sums / np.maximum(self._normal_counts, 1)
+        rows = self.history.rows if has_weather else self.history.rows[:0]
+        coefficients = stages.fit(rows, normals, self.history.temperature_error)
+        # By convention the inverse barometer is zero at standard pressure. What is learned is zero at the normals.
+        self._old_fit = self._new_fit
+        self._new_fit = np.array([coefficients, (PRIOR_MEAN - coefficients) * normals])
+        if has_weather:
+            days_of_weather = (hour - self._first_weather_hour) // HOURS_PER_DAY
+            wait_days = min(1 + days_of_weather // DAYS_PER_DAY_OF_WAIT, LONGEST_WAIT_DAYS)
+        else:
+            wait_days = WAIT_WITHOUT_WEATHER_DAYS
+            self._first_weather_hour = hour
+        self._last_fit_hour = hour
+        self._next_fit_hour = hour + wait_days * HOURS_PER_DAY

@@ -1,14 +1,10 @@
-"""What each part of the echo stage and the weather filter contributes, the paper's method beside them, and speed.
+"""What each part of the weather filter contributes, the Black Sea paper's method beside it, and their speed.
 
-The sonar's readings are made up. The weather tables need real records in $MARIGRAPH_DATA.
-`--full` adds ten times the size.
+The tables need real records in $MARIGRAPH_DATA. `--full` adds ten times the size.
 """
 
 import os
 import sys
-import tempfile
-import warnings
-from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,97 +12,23 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import FastICA
 
-from timing import row, time_call, time_command
+from timing import row, time_call
 
 # isort: split
-from echo_support import NO_ECHO, Scene
 from marigraph.cleaning.paper import clean_as_published
 from marigraph.formats import read
 from marigraph_core.cleaning.fastica import Stopping, fastica, whitening
 from marigraph_core.cleaning.weather import WeatherFilter, stages
-from marigraph_gauge.echoes import intervals
-from marigraph_gauge.echoes.track import Track
 from weather_support import station
 
 INPUTS = ["pressure", "wind_speed", "wind_direction", "air_temperature"]
-NO_ROTATION = patch.object(stages, "_gain", lambda *_: 1.0)
+NO_ROTATION = patch.object(stages, "fastica_gain", lambda *_: 1.0)
 
 
 def line(*cells):
     print(
         "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
-
-
-def harbour(seed):
-    """Six hours with 5 cm waves, 20 birds, two spells of a ladder, and outages."""
-    scene = Scene(6 * 3600, waves=50, seed=seed).read()
-    draw = scene.rng.uniform
-    for start in draw(600, 21_000, 20):
-        scene.block(start, start + draw(2, 120), draw(3000, 4600), scatter=15)
-    for start in draw(600, 21_000, 2):
-        scene.block(start, start + 600, draw(800, 2000), share=draw(0.3, 0.7))
-    for start in draw(0, 21_000, 10):
-        scene.lose(start, start + draw(1, 60))
-    return scene
-
-
-def storm(seed):
-    """Two hours of 1.5 m waves, with spray over the crests and half of the troughs' echoes lost."""
-    return Scene(2 * 3600, waves=375, period=7, seed=seed).read().storm()
-
-
-def bore(seed):
-    scene = Scene(600, waves=20, seed=seed)
-    scene.water -= scene.rng.uniform(1000, 3000) * np.clip((scene.time - 201) / scene.rng.uniform(1, 5), 0, 1)
-    return scene.read()
-
-
-def by_statistic(statistic):
-    def errors(scene):
-        mm = np.array(scene.readings())[:, 1].reshape(-1, 30)
-        return statistic(np.where(mm < NO_ECHO, mm, np.nan), axis=1) - scene.water.reshape(-1, 30).mean(axis=1)
-
-    return errors
-
-
-def by_tracks(*patches):
-    def errors(scene):
-        with ExitStack() as stack:
-            for each in patches:
-                stack.enter_context(each)
-            return scene.run().error
-
-    return errors
-
-
-def echo_parts():
-    line(
-        "Echo stage",
-        "Harbour: rms, capped at 10 cm (mm)",
-        "over 10 cm wrong (%)",
-        "Storm: minute means (mm)",
-        "Bore: lost (s)",
-    )
-    no_lines = patch.object(Track, "time_mean", lambda track, *_: track.moments()[0])
-    no_spray = patch.object(Track, "drop_spray", lambda *_: None)
-    no_front = patch.object(intervals, "end_of_front", lambda start_mm, _: start_mm)
-    for name, errors in {
-        "Mean, as the IDSL": by_statistic(np.nanmean),
-        "Median": by_statistic(np.nanmedian),
-        "Tracks": by_tracks(no_lines, no_spray, no_front),
-        "+ lines across lost echoes": by_tracks(no_spray, no_front),
-        "+ spray taken back": by_tracks(no_front),
-        "+ fronts": by_tracks(),
-    }.items():
-        calm = np.concatenate([errors(harbour(seed)) for seed in range(3)])
-        minutes = np.nanmean(errors(storm(0)).reshape(-1, 12), axis=1)
-        lost = np.mean([5 * np.isnan(errors(bore(seed))).sum() for seed in range(20)])
-        line(name, rms(calm.clip(-100, 100)), 100 * np.mean(np.abs(calm) > 100), rms(minutes), lost)
-
-
-def rms(values):
-    return float(np.sqrt(np.nanmean(np.square(values))))
 
 
 def live(table, inputs=INPUTS):
@@ -172,20 +94,12 @@ def rotation_with_faults():
     print(f"With gross faults the correction is {plain:.1f} mm wrong by least squares, and {rotated:.1f} with FastICA.")
 
 
-def speed(folder, scales):
-    one_day = np.concatenate([np.array(harbour(seed).readings())[:, 1] for seed in range(4)]).astype(int)
-    for days in scales:
-        stamps = np.datetime64("2026-01-01") + (np.arange(days * len(one_day)) * 1000 // 6).astype("m8[ms]")
-        readings = pd.DataFrame(
-            {"time": np.datetime_as_string(stamps, timezone="UTC"), "range_mm": np.tile(one_day, days)}
-        )
-        readings.to_csv(folder / "in.csv", index=False)
-        command = ["replay", "--sensor-height", 5, folder / "in.csv", "-o", folder / "out.csv"]
-        row(f"replay, {days} × a day at 6 Hz", time_command("marigraph-gauge", *command), "goal: 3 s a day")
+def speed(scales):
     for millions in scales:
         record, _ = station(695 * millions, interval=60)
         row(f"Weather filter, {millions} million 1-minute samples", time_call(lambda: WeatherFilter(60).feed(*record)))
-    singles, weather = [record.part(place, place + 1) for place in range(1000)], WeatherFilter(60)
+    singles = [record.part(index, index + 1) for index in range(1000)]
+    weather = WeatherFilter(60)
     row("Weather filter, 1,000 calls of one sample", time_call(lambda: [weather.feed(*each) for each in singles]))
     for count in (730, 100_000):
         mixed = np.random.default_rng(0).laplace(size=(count, 2)) @ [[1, 0.5], [0.2, 1]]
@@ -207,11 +121,7 @@ def separate(mixed):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", RuntimeWarning)  # the mean of an interval with no echo
-    with tempfile.TemporaryDirectory() as scratch:
-        speed(Path(scratch), (1, 10) if "--full" in sys.argv else (1,))
-    print()
-    echo_parts()
+    speed((1, 10) if "--full" in sys.argv else (1,))
     print()
     if "MARIGRAPH_DATA" in os.environ:
         weather_parts(Path(os.environ["MARIGRAPH_DATA"]))
