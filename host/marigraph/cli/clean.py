@@ -9,6 +9,7 @@ import click
 
 from marigraph.cli._options import Source, json_option, output_option, plot_option, reads_levels
 from marigraph.cli._show import print_json, print_table, progress
+from marigraph_core.commands import OUTPUT_FILE
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ SHOWN = 10  # alerts in the table; --json has them all
 @click.option(
     "--contrast", type=click.Choice(["tanh", "gauss"]), help="FastICA's, for --method paper. The default is tanh."
 )
+@click.option(
+    "--report", type=OUTPUT_FILE, help="With --method paper, write its tables and figures to this .html file."
+)
 @json_option
 @plot_option
 @reads_levels
@@ -39,6 +43,7 @@ def command(
     output: Path | None,
     method: str,
     contrast: Any,
+    report: Path | None,
     as_json: bool,
     plot: Path | None,
     **site: float | None,
@@ -47,12 +52,12 @@ def command(
     if method == "paper":
         if any(value is not None for value in site.values()):
             raise InputError("--bed-level, --lowest and --highest belong to the live method: leave out --method paper.")
-        from marigraph.cleaning.paper_report import run_paper
+        from marigraph.cli._paper import run_paper
 
-        run_paper(source.read(), output=output, plot=plot, as_json=as_json, contrast=contrast or "tanh")
+        run_paper(source, contrast or "tanh", output=output, plot=plot, report=report, as_json=as_json)
         return
-    if contrast:
-        raise InputError("--contrast belongs to the paper's method: add --method paper.")
+    if contrast or report:
+        raise InputError("--contrast and --report belong to the paper's method: add --method paper.")
 
     import pyarrow
 

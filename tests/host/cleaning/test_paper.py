@@ -30,7 +30,7 @@ def archive():
 
 @pytest.mark.parametrize("contrast", ["tanh", "gauss"])
 @pytest.mark.parametrize("seed", range(3))
-def test_each_stage_takes_out_its_input_and_keeps_the_seas_sign_and_size(archive, contrast, seed):
+def test_each_stage_takes_out_only_its_input(archive, contrast, seed):
     result = clean_as_published(archive, contrast, seed)
     found = [stage.coefficient for stage in result.stages.values()]
     np.testing.assert_allclose(found, [-0.002, 0.003, 0.002], rtol=0.15)
@@ -39,12 +39,20 @@ def test_each_stage_takes_out_its_input_and_keeps_the_seas_sign_and_size(archive
     assert result.notes == []
 
 
-def test_the_tables_show_the_spread_falling_and_the_seasons_evened(archive):
-    result = clean_as_published(archive)
-    stages, seasons = result.by_stage, result.by_season
+@pytest.fixture(scope="module")
+def result(archive):
+    return clean_as_published(archive)
+
+
+def test_the_table_by_stage_shows_the_spread_falling(archive, result):
+    stages = result.by_stage
     assert stages.sd.is_monotonic_decreasing
     assert stages.air_temperature["measured"] == pytest.approx(archive.level.corr(archive.air_temperature))
     assert abs(stages.air_temperature["air_temperature"]) < 0.03
+
+
+def test_the_table_by_season_shows_the_seasons_evened(archive, result):
+    seasons = result.by_season
     winter = archive.level[archive.index.month.isin([12, 1, 2])]
     assert seasons.deviation_before["Dec-Feb"] == pytest.approx(winter.mean() - archive.level.mean())
     assert seasons.deviation_after.abs().max() < 0.1 * seasons.deviation_before.abs().max()
@@ -68,18 +76,48 @@ def test_what_cannot_be_done_is_said(archive):
     assert set(result.levels.flag) == {2, 9}
     assert result.levels.level_filtered.isna().equals(table.level.isna())
     assert [note.split()[2] for note in result.notes] == ["the", "for", "for"]
+
+
+def test_a_short_record_is_refused(archive):
     with pytest.raises(InputError, match="at least 100 levels"):
-        clean_as_published(table[:50])
+        clean_as_published(archive[:50])
 
 
-def test_the_command_writes_levels_tables_and_plots(archive, tmp_path):
-    archive.drop(columns="sea").round(4).to_csv(tmp_path / "in.csv")
-    options = ["--method", "paper", "--contrast", "gauss", "--json", "--plot", tmp_path / "paper.svg"]
-    done = run("marigraph", "clean", tmp_path / "in.csv", *options, "-o", tmp_path / "out.csv")
+@pytest.fixture(scope="module")
+def command_output(archive, tmp_path_factory):
+    """The folder that the command wrote in, and what it printed."""
+    folder = tmp_path_factory.mktemp("paper")
+    archive.drop(columns="sea").round(4).assign(station="Pier <1>").to_csv(folder / "in.csv")
+    outputs = ["-o", folder / "out.csv", "--plot", folder / "paper.svg", "--report", folder / "paper.html"]
+    done = run("marigraph", "clean", folder / "in.csv", "--method", "paper", "--contrast", "gauss", "--json", *outputs)
     assert done.returncode == 0, done.stderr
-    written, tables = pd.read_csv(tmp_path / "out.csv"), json.loads(done.stdout)
+    return folder, json.loads(done.stdout)
+
+
+def test_the_commands_tables_describe_the_levels_that_it_writes(archive, command_output):
+    folder, tables = command_output
+    written = pd.read_csv(folder / "out.csv")
     assert len(written) == len(archive)
     assert tables["by_stage"][-1]["sd"] == pytest.approx(written.level_filtered.std(), abs=1e-4)
     assert [row["season"] for row in tables["by_season"]] == ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
-    drawn = (tmp_path / "paper.svg").read_text()
-    assert all(title in drawn for title in ("PCA error correction", "stage: wind speed", "After FastICA"))
+
+
+@pytest.mark.parametrize("title", ["PCA error correction", "stage: wind speed", "After FastICA"])
+def test_the_plot_has_the_papers_figures(command_output, title):
+    assert title in (command_output[0] / "paper.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Input: in.csv",
+        "Place: Pier &lt;1&gt;",
+        "Period: 2017-01-01",
+        "the gauss contrast",
+        "Made on 20",
+        "mm/hPa",
+        "<img",
+    ],
+)
+def test_the_report_says_what_was_done(command_output, text):
+    assert text in (command_output[0] / "paper.html").read_text()
