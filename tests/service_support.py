@@ -87,13 +87,18 @@ class Host:
     """The service's writer with no broker, and its time in the test's hands. It is also the link of a `Quay`."""
 
     def __init__(self, folder, text=""):
-        self.config, self.now = write_config(folder, text), EPOCH
-        self.connected, self.fault, self.sent = True, None, []
+        self.config = write_config(folder, text)
+        self.now = EPOCH
+        self.connected = True
+        self.fault = None
+        self.sent = []
         self.store = Store(self.config.parent / "store")
         self.desk = AlarmDesk(self.config.parent / "store", lambda: self.now)
 
     def __enter__(self):
-        settings, self.counts, self._stack = Settings.load(self.config), Counter(), ExitStack()
+        settings = Settings.load(self.config)
+        self.counts = Counter()
+        self._stack = ExitStack()
         self.inbox = Inbox(self.counts)
         self.db = self._stack.enter_context(opened(settings.data_dir, "rwc"))
         clock = lambda: self.now  # noqa: E731
@@ -118,6 +123,7 @@ class Host:
         return [json.loads(payload) for topic, payload in self.sent if topics.split(topic)[1] == kind]
 
     def hear(self, kind, message, retained=False, station="quay"):
+        """Take one message on a station's topic, and work until it is stored."""
         self.inbox.put(
             topics.topic(station, kind), message if isinstance(message, bytes) else message.encode(), retained
         )
@@ -130,7 +136,7 @@ class Host:
         return self.hear(topics.STATUS, Status(station=station, **{"online": True} | fields), retained, station)
 
     def batch(self, entries, kind=topics.LOG, span=None, station="quay"):
-        """As many batches as it takes."""
+        """Hear the entries, in as many batches as they need."""
         entries = list(entries)
         for start in range(0, max(len(entries), 1), 2000):
             part = entries[start : start + 2000]
@@ -201,7 +207,8 @@ class InfluxDB(Process):
     """A real InfluxDB 1.6, behind a relay that gives it the write API of version 2."""
 
     def __init__(self, folder):
-        self.port, config = free_port(), Path(folder, "influx.conf")
+        self.port = free_port()
+        config = Path(folder, "influx.conf")
         config.write_text(
             f'reporting-enabled = false\nreporting-disabled = true\nbind-address = "127.0.0.1:{free_port()}"\n'
             f'[meta]\ndir = "{folder}/influx/meta"\n'
@@ -255,7 +262,8 @@ class LinkedQuay(Quay):
         folder.mkdir()
         super().__init__(folder)
         self.path.write_text(self.path.read_text().replace('"quay"', f'"{name}"'))
-        self.name, self._events = name, deque()
+        self.name = name
+        self._events = deque()
         self.link = Connection(
             Broker(url=url),
             subscriptions=subscriptions(name),

@@ -58,7 +58,7 @@ def is_running(pid):
         return False
 
 
-def test_with_the_embedded_broker_it_stores_forecasts_tells_systemd_and_stops_cleanly(tmp_path, monkeypatch):
+def test_a_host_with_the_embedded_broker_works_from_its_start_to_a_clean_stop(tmp_path, monkeypatch):
     config = write_config(tmp_path)
     import_a_month(config)
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
@@ -88,7 +88,7 @@ def test_with_the_embedded_broker_it_stores_forecasts_tells_systemd_and_stops_cl
     assert pd.read_csv(tmp_path / "out.csv").iloc[-1][["time", "run", "seq"]].tolist() == ["2026-03-01T00:00:05Z", 7, 1]
 
 
-def test_kill_9_leaves_no_worker_and_no_lock(tmp_path, broker):
+def test_kill_9_leaves_nothing_that_blocks_a_restart(tmp_path, broker):
     config = write_config(tmp_path / "host", url=broker.url)
     import_a_month(config)
     with Served(config) as host:
@@ -108,7 +108,7 @@ def test_a_busy_port_is_told_with_its_cure(tmp_path, broker):
     assert f'add [mqtt] with url = "mqtt://localhost:{broker.port}"' in result.stderr
 
 
-def test_two_hosts_share_the_stations_and_listen_again_after_the_broker_restarts(tmp_path, broker):
+def test_two_hosts_each_hear_their_own_station_after_the_broker_restarts(tmp_path, broker):
     names = ("east", "west")
     configs = [write_config(tmp_path / name, f'only = ["{name}"]', broker.url) for name in names]
     with Served(configs[0]) as east, Served(configs[1]) as west:
@@ -137,7 +137,8 @@ def test_a_worker_that_was_killed_is_replaced():
 
 
 def test_a_host_that_cannot_write_its_store_tells_people_once_as_it_stops(tmp_path, broker):
-    told, numbers = [], itertools.count()
+    told = []
+    numbers = itertools.count()
     with Server(lambda _, __, body: (told.append(json.loads(body)), (200, b""))[1]) as phone:
         (tmp_path / "urls").write_text(f"json://{phone.address}")
         config = write_config(tmp_path, 'forecast.enabled = false\nnotify.urls_file = "urls"', broker.url)
@@ -168,7 +169,7 @@ def test_a_store_that_is_read_only_at_the_start_is_notified_once(tmp_path, monke
     assert phone.titles == ["The host has stopped"]
 
 
-def test_sighup_reloads_the_settings_and_keeps_the_old_ones_if_the_new_are_wrong(tmp_path, broker):
+def test_sighup_reloads_the_settings_unless_they_are_wrong(tmp_path, broker):
     with Phone() as phone, client(Broker(url=broker.url), "marigraph-host/+/alarms") as (_, heard):
         config = write_config(tmp_path, "forecast.enabled = false", broker.url)
         (tmp_path / "urls").write_text(phone.url)
