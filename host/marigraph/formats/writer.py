@@ -71,5 +71,5 @@ def _with_metadata_columns(table: pd.DataFrame, names: Iterable[str]) -> pd.Data
     if "time" in table and "level" in table:
         for name in names:
             if table.attrs.get(name) not in (None, "") and name not in table:
-                table[name] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [table.attrs[name]])
+                table[name] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), pd.Index([table.attrs[name]]))
     return table

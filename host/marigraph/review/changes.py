@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from marigraph.review.residuals import Floats, robust_sigma
+from marigraph.review.residuals import Floats, as_floats, robust_sigma
 from marigraph_core.units import DAYS_PER_YEAR
 
 Rows = NDArray[np.intp]
@@ -81,7 +81,7 @@ class DailySeries:
         if change.start == change.end:
             return (np.arange(len(self.days)) >= change.start).astype(float)
         first_day, last_day = self.days[[change.start, change.end - 1]]
-        return np.clip((self.days - first_day) / (last_day - first_day), 0, 1)
+        return as_floats(np.clip((self.days - first_day) / (last_day - first_day), 0, 1))
 
     def model(self, changes: list[Change]) -> Floats:
         """Return the sum of the changes at each row."""
@@ -188,7 +188,7 @@ class DailySeries:
         variance_before = before / (weights[rows] - weights[rows - before])
         variance_after = after / (weights[rows + after] - weights[rows])
         share_before = after**0.5 / (before**0.5 + after**0.5)
-        return np.sqrt(share_before * variance_before + (1 - share_before) * variance_after)
+        return as_floats(np.sqrt(share_before * variance_before + (1 - share_before) * variance_after))
 
     def _noise(self, before: int, after: int) -> float:
         """Return the standard deviation of the statistic, in units of the daily scatter."""

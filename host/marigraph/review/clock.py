@@ -55,7 +55,7 @@ class ClockCheck:
     @property
     def is_sensitive(self) -> bool:
         """Whether the tide is large enough, beside the weather, to show an error of an hour."""
-        return robust_sigma(np.diff(self.daily_lags_s)) / np.sqrt(2) < LARGEST_USEFUL_DAILY_SCATTER_S
+        return bool(robust_sigma(np.diff(self.daily_lags_s)) / np.sqrt(2) < LARGEST_USEFUL_DAILY_SCATTER_S)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def check_clock(samples: Samples, grid: DayGrid, levels: Floats, tide: Tide, lat
         latitude: Tells summer from winter.
     """
     costs = _daily_costs(grid, levels, tide)
-    has_levels = costs.any(axis=1)
+    has_levels = np.asarray(costs.any(axis=1))
     segments = _segments(costs[:, IS_NEAR], has_levels)
     baseline_s, is_summer_time = _baseline(segments, grid, latitude)
     errors = [replace(segment, lag_s=_error_s(costs, segment, baseline_s)) for segment in segments]

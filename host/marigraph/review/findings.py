@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
@@ -106,7 +107,7 @@ class Review:
         """Write one self-contained HTML page, with a figure for each finding."""
         from marigraph.review.report import review_report
 
-        review_report(self).write(path)
+        review_report(self).write(Path(path))
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as `marigraph review --json` prints it."""

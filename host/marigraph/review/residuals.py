@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 
 from marigraph.averaging import ON_THE_HOUR_S
@@ -21,6 +21,7 @@ SHORTEST_SAMPLE_INTERVAL_S = 60  # closer samples add nothing to the timing of a
 # A fit would absorb a datum shift in its slowest constituents, and summer time in the annual sidebands of M2.
 SLOWEST_FREQUENCY_PER_H = 1 / (20 * HOURS_PER_DAY)
 SEASONAL_SIDEBANDS = ("H1", "H2", "MA2", "MB2", "MKS2", "MSK2")
+MAIN_CONSTITUENTS = "M2 S2 N2 K2 NU2 MU2 2N2 L2 K1 O1 P1 Q1 M4 MS4 MN4 M6 2MS6".split()
 _BOUNDS = [reason.label for reason in (Reason.DRY, Reason.AT_LEAST, Reason.AT_MOST)]
 
 
@@ -88,8 +89,13 @@ class DayGrid:
 
     def place(self, hourly: "pd.Series[float]", delay_s: float = 0) -> Floats:
         """Put an hourly series on the grid, as it was `delay_s` before each hour."""
-        values = bridged(self.hours.ravel() - delay_s, unix_times(hourly.index), hourly.to_numpy(), SECONDS_PER_HOUR)
+        values = bridged(self.hours.ravel() - delay_s, unix_times(hourly.index), as_floats(hourly), SECONDS_PER_HOUR)
         return values.reshape(self.hours.shape)
+
+
+def as_floats(values: ArrayLike) -> Floats:
+    """Return a Series, or the result of arithmetic, as an array of floats."""
+    return np.asarray(values, float)
 
 
 def unix_times(index: pd.Index) -> Floats:
@@ -113,6 +119,11 @@ def fit_steady_tide(hourly: "pd.Series[float]", latitude: float) -> Tide:
     table = tide.constituents
     is_kept = (table["frequency"] > SLOWEST_FREQUENCY_PER_H) & ~table.index.isin(SEASONAL_SIDEBANDS)
     return replace(tide, constituents=table[is_kept])
+
+
+def main_constituents(tide: Tide) -> Tide:
+    """Return the tide with only the constituents that are large nearly everywhere."""
+    return replace(tide, constituents=tide.constituents[tide.constituents.index.isin(MAIN_CONSTITUENTS)])
 
 
 def predict(tide: Tide, times: Floats) -> Floats:

@@ -17,7 +17,9 @@ from marigraph.review.residuals import (
     DayGrid,
     Floats,
     Samples,
+    as_floats,
     fit_steady_tide,
+    main_constituents,
     predict,
     row_means,
     time_index,
@@ -31,6 +33,7 @@ from marigraph_core.units import HOURS_PER_DAY, SECONDS_PER_DAY, SECONDS_PER_YEA
 SHORTEST_RECORD_DAYS = 15  # a spring-neap cycle
 LONGEST_RECORD_YEARS = 300
 MOST_CLOCK_PASSES = 3
+LEAST_SHARE_TO_REFIT = 0.65
 CLOSE_UP_S = SECONDS_PER_DAY  # on each side of a finding's start
 SECOND_SENSOR = "the second sensor"
 
@@ -134,20 +137,36 @@ def _settle_clock(
 ) -> tuple[ClockCheck, Samples, Tide]:
     """Return the clock's errors, the samples at their true times, and their tide.
 
-    The errors spoil the tide by which they are found, so it is fitted again without them until they stay the same.
+    The errors spoil the tide by which they are found. Its minor constituents suffer most, so the first search does
+    without them. The tide is then fitted again, without the errors, until they stay the same.
     """
     levels = grid.place(hourly)
-    samples = recorded
-    sizes: list[float] = []
+    tide = fit_steady_tide(hourly, latitude)
+    clock = check_clock(recorded, grid, levels, main_constituents(tide), latitude)
     for _ in range(MOST_CLOCK_PASSES):
-        tide = fit_steady_tide(samples.hourly() if sizes else hourly, latitude)
+        sizes = [finding.size for finding in clock.findings]
+        if sizes:
+            tide = fit_steady_tide(_for_refit(recorded, clock.findings).hourly(), latitude)
         clock = check_clock(recorded, grid, levels, tide, latitude)
-        corrections = [line for finding in clock.findings for line in finding.corrections()]
-        samples = Samples(recorded.times + adjustments(recorded.times, corrections).time_s, recorded.levels).sorted()
         if sizes == [finding.size for finding in clock.findings]:
             break
-        sizes = [finding.size for finding in clock.findings]
-    return clock, samples, tide
+    return clock, _at_true_times(recorded, clock.findings), tide
+
+
+def _time_corrections_s(recorded: Samples, clock_errors: list[Finding]) -> Floats:
+    return adjustments(recorded.times, [line for error in clock_errors for line in error.corrections()]).time_s
+
+
+def _at_true_times(recorded: Samples, clock_errors: list[Finding]) -> Samples:
+    return Samples(recorded.times + _time_corrections_s(recorded, clock_errors), recorded.levels).sorted()
+
+
+def _for_refit(recorded: Samples, clock_errors: list[Finding]) -> Samples:
+    """Leave the periods in error out if the rest will do, since a fit would bear out even a wrong correction."""
+    is_right = _time_corrections_s(recorded, clock_errors) == 0
+    if is_right.mean() >= LEAST_SHARE_TO_REFIT:
+        return Samples(recorded.times[is_right], recorded.levels[is_right])
+    return _at_true_times(recorded, clock_errors)
 
 
 def _neighbour_references(
@@ -195,7 +214,7 @@ def _unexplained(anomalies: Floats, changes: Floats) -> Floats:
     left = pd.Series(anomalies - changes)
     left -= left.rolling(comparison.HIGH_PASS_DAYS, min_periods=LEAST_DAYS, center=True).median()
     steps = pd.Series(changes).ffill().diff().abs().rolling(3, min_periods=1, center=True).max()
-    return left.mask(left.abs() <= steps).to_numpy()
+    return as_floats(left.mask(left.abs() <= steps))
 
 
 def _in_recorded_time(finding: Finding, clock_errors: list[Finding]) -> Finding:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.review.changes import Change
-from marigraph.review.residuals import MAD_TO_SIGMA, Floats, Samples, predict, robust_sigma
+from marigraph.review.residuals import MAD_TO_SIGMA, Floats, Samples, as_floats, predict, robust_sigma
 from marigraph.tides import Tide
 from marigraph_core.units import SECONDS_PER_DAY
 
@@ -81,7 +81,7 @@ def _unexpected_rises(rises: "pd.Series[float]") -> "pd.Series[float]":
     """Return each rise of the residual, less what the rises around it imply. That is the best estimate of a jump."""
     shifts = [shift for shift in range(-INTERPOLATION_NEIGHBOURS, INTERPOLATION_NEIGHBOURS + 1) if shift]
     around = np.column_stack([rises.shift(shift).fillna(0) for shift in shifts])
-    limit = OUTLIER_SIGMAS * max(robust_sigma(rises.to_numpy()), SMALLEST_NOISE_M)
+    limit = OUTLIER_SIGMAS * max(robust_sigma(as_floats(rises)), SMALLEST_NOISE_M)
     is_usual = (rises.abs() <= limit).to_numpy() & (np.abs(around) <= limit).all(axis=1)
     coefficients = np.linalg.lstsq(around[is_usual], rises.to_numpy()[is_usual], rcond=None)[0]
     return pd.Series(rises.to_numpy() - around @ coefficients)
@@ -95,8 +95,8 @@ def _local_sigmas(jumps: "pd.Series[float]") -> Floats:
 def _log_likelihood_ratios(jumps: "pd.Series[float]", step: Change) -> Floats:
     """Return how much better each jump is explained by the step than by noise. It is 0 where the jump is unknown."""
     noise = _local_sigmas(jumps)
-    with_step = _log_t_density(jumps.to_numpy() - step.size, np.hypot(noise, step.sigma / 2))
-    return np.nan_to_num(with_step - _log_t_density(jumps.to_numpy(), noise))
+    with_step = _log_t_density(as_floats(jumps - step.size), np.hypot(noise, step.sigma / 2))
+    return np.nan_to_num(with_step - _log_t_density(as_floats(jumps), noise))
 
 
 def _log_t_density(errors: Floats, scales: Floats) -> Floats:

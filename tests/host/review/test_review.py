@@ -65,7 +65,7 @@ def test_summer_time_is_corrected_to_the_winters_time(zone, latitude, winter_h):
     review = review_record(recorded, latitude)
     assert all("summer time" in finding.evidence for finding in review.findings)
     corrected = apply_corrections(recorded.to_frame(), review.corrections())["level"]
-    assert (corrected == LEVELS.reindex(corrected.index)).mean() > 0.999
+    assert np.isclose(corrected, LEVELS.reindex(corrected.index)).mean() > 0.999
 
 
 @pytest.mark.parametrize("neighbours", [{}, NEIGHBOURS], ids=["alone", "with neighbours"])
