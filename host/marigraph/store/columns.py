@@ -3,8 +3,10 @@
 SQLite keeps a small integer in one or two bytes, and a float in eight.
 """
 
+import math
 import sqlite3
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +46,7 @@ class ScaledColumns:
 
     def __init__(self, scales: Mapping[str, Scale]) -> None:
         self.scales = scales
+        self._scale_arrays = cache(self._make_scale_arrays)
 
     @property
     def definitions(self) -> str:
@@ -61,7 +64,9 @@ class ScaledColumns:
 
     def rounded(self, table: Table) -> Table:
         """Return the table as it would come back from the store."""
-        return {name: self._decode(name, self._encode(name, column)) for name, column in table.items()}
+        names = tuple(name for name in self.scales if name in table and not is_empty(table[name]))
+        values = self._decode(names, self._encode(names, table))
+        return table | dict(zip(names, values, strict=True))
 
     def insert(self, db: sqlite3.Connection, table: str, columns: Table, **keys: int) -> None:
         """Add rows to an SQL table. A row whose key is there already is left out.
@@ -72,15 +77,17 @@ class ScaledColumns:
             columns: The values. NaN is stored as NULL, and so is a column that is left out.
             keys: More columns, which have the same value in every row.
         """
-        encoded = {name: self._encode(name, column) for name, column in columns.items()}
+        names = tuple(name for name in columns if name != "time")
         count = len(columns["time"])
         in_full_statements = count - count % ROWS_PER_STATEMENT
         if in_full_statements:
-            _insert_many(db, table, keys, select_rows(encoded, slice(in_full_statements)))
-            encoded = select_rows(encoded, slice(in_full_statements, None))
-        names = [*keys, *encoded]
-        statement = f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
-        db.executemany(statement, [[*keys.values(), *row] for row in np.array(list(encoded.values())).T.tolist()])
+            names = tuple(name for name in names if not is_empty(columns[name]))
+        values = np.vstack([columns["time"], self._encode(names, columns)])
+        if in_full_statements:
+            _insert_many(db, table, keys, dict(zip(("time", *names), values[:, :in_full_statements], strict=True)))
+        all_names = (*keys, "time", *names)
+        statement = f"INSERT OR IGNORE INTO {table} ({', '.join(all_names)}) VALUES ({', '.join('?' * len(all_names))})"
+        db.executemany(statement, [[*keys.values(), *row] for row in values[:, in_full_statements:].T.tolist()])
 
     def read(
         self,
@@ -100,24 +107,34 @@ class ScaledColumns:
             constants: Columns that need not be read, because they are known to hold one value in these rows.
         """
         constants = constants or {}
-        names = [name for name in ("time", *keys, *self.scales) if name not in constants]
+        names = tuple(name for name in ("time", *keys, *self.scales) if name not in constants)
         # One text for each column is twice as fast as a tuple for each row, which makes an object of every value.
-        texts = ", ".join(f"group_concat(ifnull({name}, 'nan'))" for name in names)
-        count, *row = db.execute(f"SELECT count(*), {texts} {source}", parameters).fetchone()
-        table = {name: self._decode(name, _parse(text, count)) for name, text in zip(names, row, strict=True)}
-        return sorted_by_time(table) | {name: np.full(count, value, float) for name, value in constants.items()}
+        selection = ", ".join(f"group_concat(ifnull({name}, 'nan'))" for name in names)
+        count, *texts = db.execute(f"SELECT count(*), {selection} {source}", parameters).fetchone()
+        values = np.full((len(names), count), np.nan)
+        for column, text in zip(values, texts, strict=True):
+            _parse_into(column, text or "")
+        table = sorted_by_time(dict(zip(names, self._decode(names, values), strict=True)))
+        return table | {name: np.full(count, value, float) for name, value in constants.items()}
 
-    def _encode(self, name: str, column: Column) -> Column:
-        scale = self.scales.get(name)
-        if scale is None or scale == INTEGER:
-            return column
-        return np.rint((column - scale.zero) * scale.per_unit)
+    def _encode(self, names: tuple[str, ...], table: Table) -> Column:
+        """Return a matrix with the stored integers of one column in each row."""
+        per_unit, zero = self._scale_arrays(names)
+        values = np.array([table[name] for name in names], float).reshape(len(names), len(table["time"]))
+        values -= zero
+        values *= per_unit
+        return np.rint(values, out=values)
 
-    def _decode(self, name: str, column: Column) -> Column:
-        scale = self.scales.get(name)
-        if scale is None or scale == INTEGER:
-            return column
-        return (column + scale.zero * scale.per_unit) / scale.per_unit
+    def _decode(self, names: tuple[str, ...], values: Column) -> Column:
+        """Turn such a matrix back into measurements, in place."""
+        per_unit, zero = self._scale_arrays(names)
+        values += zero * per_unit
+        values /= per_unit
+        return values
+
+    def _make_scale_arrays(self, names: tuple[str, ...]) -> Column:
+        """A live record is one short row, so all its columns are scaled at once."""
+        return np.array([self.scales.get(name, INTEGER) for name in names], float).T.reshape(2, len(names), 1)
 
 
 def select_rows(table: Table, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> Table:
@@ -140,9 +157,14 @@ def sorted_by_time(table: Table) -> Table:
     return select_rows(table, times.argsort(kind="stable"))
 
 
+def is_empty(column: Column) -> bool:
+    """Return whether the column has no number. Imported history leaves most columns so, and they need no work."""
+    return not len(column) or (math.isnan(column[0]) and bool(np.isnan(column).all()))
+
+
 def is_constant(column: Column) -> bool:
-    """Return whether every row holds the same number, or every row holds NaN. The column must not be empty."""
-    return bool(np.isnan(column).all() if np.isnan(column[0]) else (column == column[0]).all())
+    """Return whether every row holds the same number, or every row holds NaN."""
+    return is_empty(column) or bool((column == column[0]).all())
 
 
 def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], columns: Table) -> None:
@@ -161,12 +183,12 @@ def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], co
     db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", values.tolist())
 
 
-def _parse(text: str | None, count: int) -> Column:
-    """Read numbers between commas. Integers are parsed as such, which is several times faster."""
-    if text is None or text.count("a") == count:
-        return np.full(count, np.nan)
-    only_integers = "a" not in text and "." not in text
-    return np.fromstring(text, np.int64 if only_integers else np.float64, sep=",").astype(np.float64, copy=False)
+def _parse_into(column: Column, text: str) -> None:
+    """Read numbers and "nan" between commas into a column of NaN. Integers are parsed as such, which is much faster."""
+    missing = text.count("a")
+    if missing < len(column):
+        only_integers = not missing and "." not in text
+        column[:] = np.fromstring(text, np.int64 if only_integers else np.float64, sep=",")
 
 
 # New columns go at the end, where the migration adds them.

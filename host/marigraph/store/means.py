@@ -9,7 +9,7 @@ import numpy as np
 
 from marigraph import averaging
 from marigraph.store import records
-from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, select_rows
+from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, is_empty, select_rows, sorted_by_time
 from marigraph.store.database import FOREVER, Database, fetch_value, transaction
 from marigraph.store.queues import STALE_MEANS, Period, take_newest
 from marigraph_core.errors import InputError, MarigraphError
@@ -95,16 +95,17 @@ def combine(parts: Table, step_s: float, phase_s: float = 0) -> Table:
     bins = np.floor((parts["time"] - phase_s) / step_s) * step_s + phase_s
     starts = averaging.bin_starts(bins)
     parts = parts | {"centre": parts["centre"] + parts["time"] - bins}
-    # Imported history leaves most columns empty, and those need no work.
-    filled = {name: parts[name] for name in MEANS.scales if not np.isnan(parts[name]).all()}
-    result = {name: np.full(len(starts), np.nan) for name in MEANS.scales}
-    result["time"] = bins[starts]
-    result |= averaging.weather_means(filled, starts)
-    for name, values in filled.items():
-        if name in _WEIGHTED_BY_SECONDS:
-            result[name] = averaging.weighted_means(values, parts["seconds"], starts)
-        elif name in _REDUCTIONS:
-            result[name] = _REDUCTIONS[name].reduceat(values, starts)
+    filled = {name: parts[name] for name in MEANS.scales if not is_empty(parts[name])}
+    result = {"time": bins[starts]} | averaging.weather_means(filled, starts)
+    weighted = [name for name in _WEIGHTED_BY_SECONDS if name in filled]
+    if weighted:
+        values = np.array([filled[name] for name in weighted])
+        result.update(zip(weighted, averaging.weighted_means(values, parts["seconds"], starts), strict=True))
+    for name, reduction in _REDUCTIONS.items():
+        if name in filled:
+            result[name] = reduction.reduceat(filled[name], starts)
+    empty = [name for name in MEANS.scales if name not in filled]
+    result.update(zip(empty, np.full((len(empty), len(starts)), np.nan), strict=True))
     severity = np.maximum.reduceat(averaging.flag_severity(parts["level"], parts["flag"], parts["reason"]), starts)
     result["flag"], result["reason"] = averaging.aggregate_flags(result["level"], severity)
     return result
@@ -181,9 +182,8 @@ def _read_around(db: Database, station: int, fresh: _FreshMeans, since: float, u
     before = (station, fresh.step_s, since, min(fresh.period.since, until))
     after = (station, fresh.step_s, max(fresh.period.until, since), until)
     stored = MEANS.read(db, f"FROM ({side} UNION ALL {side})", (*before, *after))
-    cut = stored["time"].searchsorted(fresh.period.since)
     inside = select_rows(fresh.table, slice(*fresh.table["time"].searchsorted([since, until])))
-    return concatenate([select_rows(stored, slice(cut)), inside, select_rows(stored, slice(cut, None))])
+    return sorted_by_time(concatenate([stored, inside])) if len(stored["time"]) else inside
 
 
 def _refresh_finished_hours(db: Database, station: int, minutes: _FreshMeans, first: float, last: float) -> None:

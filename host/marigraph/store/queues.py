@@ -25,27 +25,27 @@ class DeliveryQueue:
 
     Args:
         name: The start of the names of its two tables.
-        destination: The name in the table `state` under which its destination is saved.
+        state_name: The name in the table `state` under which its destination is saved.
         is_archive: Whether it takes earlier records, imports and corrections too, or only what gauges send from now on.
     """
 
-    def __init__(self, name: str, destination: str, *, is_archive: bool = True) -> None:
+    def __init__(self, name: str, state_name: str, *, is_archive: bool = True) -> None:
         self.is_archive = is_archive
         self.pending = RangeSet(f"{name}_pending", MERGE_WITHIN_S)
         self.in_flight = RangeSet(f"{name}_in_flight", 0)
-        self._destination = destination
+        self.state_name = state_name
 
     def is_in_use(self, db: Database) -> bool:
         """Return whether it has ever been given a destination. Until then nothing needs to be queued."""
-        return get_state(db, self._destination) is not None
+        return get_state(db, self.state_name) is not None
 
     def start(self, db: Database, destination: str) -> None:
         """Resume after a stop. An archive at a new destination gets all that the store holds."""
         self.retry(db)
-        if self.is_archive and get_state(db, self._destination) != destination:
+        if self.is_archive and get_state(db, self.state_name) != destination:
             for (station,) in db.execute("SELECT id FROM stations").fetchall():
                 self.pending.add(db, station, -FOREVER, FOREVER)
-        set_state(db, self._destination, destination)
+        set_state(db, self.state_name, destination)
 
     def claim(self, db: Database, station: int, max_records: int) -> Period:
         """Move the newest of the station's pending time into flight, and return it."""
@@ -72,13 +72,13 @@ _RECORD_QUEUES = (INFLUX_WRITES, MINISEED, BUFR)
 
 def mark_changed(db: Database, station: int, first: float, last: float) -> None:
     """Queue a gauge's records that are stored from the time `first` to the time `last`, both included."""
-    deliveries = [queue.pending for queue in _RECORD_QUEUES if queue.is_in_use(db)]
+    deliveries = [queue.pending for queue in _queues_in_use(db)]
     _add_at_corrected_times(db, [STALE_MEANS, *deliveries], station, first, last)
 
 
 def mark_rewritten(db: Database, station: int, first: float, last: float) -> None:
     """Queue the period of an import or a correction. It calls for a new fit once the means have caught up."""
-    archives = [queue.pending for queue in _RECORD_QUEUES if queue.is_archive and queue.is_in_use(db)]
+    archives = [queue.pending for queue in _queues_in_use(db) if queue.is_archive]
     _add_at_corrected_times(db, [STALE_MEANS, *archives], station, first, last)
     db.execute("UPDATE stations SET rewritten = 1 WHERE id = ?", (station,))
 
@@ -115,6 +115,14 @@ def take_newest(db: Database, waiting: RangeSet, station: int, max_records: int)
         first = cut // 1
     waiting.remove(db, station, first, last)
     return Period(int(first), int(last) + 1)
+
+
+def _queues_in_use(db: Database) -> list[DeliveryQueue]:
+    """This runs for every live record, so it makes one query for all the queues."""
+    names = [queue.state_name for queue in _RECORD_QUEUES]
+    query = f"SELECT name FROM state WHERE name IN ({', '.join('?' * len(names))})"
+    found = {name for (name,) in db.execute(query, names)}
+    return [queue for queue in _RECORD_QUEUES if queue.state_name in found]
 
 
 def _add_at_corrected_times(db: Database, sets: list[RangeSet], station: int, first: float, last: float) -> None:

@@ -17,6 +17,9 @@ class Segment(NamedTuple):
     shift_s: float
 
 
+_UNSHIFTED = [Segment(-FOREVER, FOREVER + 1, 0)]
+
+
 def segments_recorded_in(db: Database, station: int, since: float, until: float) -> list[Segment]:
     """Split a period of recorded times wherever the shift changes."""
     segments = (Segment(max(each.since, since), min(each.until, until), each.shift_s) for each in _all(db, station))
@@ -63,6 +66,8 @@ def _all(db: Database, station: int) -> list[Segment]:
     """Split all time. Shifts that overlap add up."""
     query = "SELECT since, until, value FROM corrections WHERE station = ? AND kind = 'time' AND undone IS NULL"
     shifts = [Segment(*row) for row in db.execute(query, (station,))]
+    if not shifts:
+        return _UNSHIFTED
     edges = {-FOREVER, FOREVER + 1, *(each.since for each in shifts), *(each.until for each in shifts)}
     return [
         Segment(since, until, sum(each.shift_s for each in shifts if each.since <= since < each.until))
