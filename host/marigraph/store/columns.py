@@ -168,18 +168,22 @@ def is_constant(column: Column) -> bool:
 
 
 def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], columns: Table) -> None:
-    """Binding a value is much of the cost, so a column that is constant is written into the statement."""
+    """Binding a value is much of the cost. So a constant is written into the statement, and equal columns share one."""
     cells = {name: str(key) for name, key in keys.items()}
-    varying = []
+    bound: list[Column] = []
     for name, column in columns.items():
-        if not is_constant(column):
-            cells[name] = "?"
-            varying.append(column)
-        elif not np.isnan(column[0]):
-            cells[name] = repr(float(column[0])).removesuffix(".0")
+        if is_constant(column):
+            cells[name] = "NULL" if is_empty(column) else repr(float(column[0])).removesuffix(".0")
+            continue
+        place = next((place for place, other in enumerate(bound) if np.array_equal(other, column)), len(bound))
+        if place == len(bound):
+            bound.append(column)
+        cells[name] = f"?{{{place}}}"
+    row = f"({', '.join(cells.values())})"
+    parameter_numbers = np.arange(ROWS_PER_STATEMENT * len(bound)).reshape(ROWS_PER_STATEMENT, len(bound)) + 1
+    rows = ", ".join(row.format(*numbers) for numbers in parameter_numbers.tolist())
     statements = len(columns["time"]) // ROWS_PER_STATEMENT
-    values = np.array(varying).T.reshape(statements, len(varying) * ROWS_PER_STATEMENT)
-    rows = ", ".join([f"({', '.join(cells.values())})"] * ROWS_PER_STATEMENT)
+    values = np.array(bound).T.reshape(statements, parameter_numbers.size)
     db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", values.tolist())
 
 

@@ -11,7 +11,7 @@ from marigraph import averaging
 from marigraph.store import records
 from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, is_empty, select_rows, sorted_by_time
 from marigraph.store.database import FOREVER, Database, fetch_value, transaction
-from marigraph.store.queues import STALE_MEANS, Period, take_newest
+from marigraph.store.queues import STALE_MEANS, Period, take_piece
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.quality import Flag
@@ -111,9 +111,9 @@ def combine(parts: Table, step_s: float, phase_s: float = 0) -> Table:
     return result
 
 
-def refresh(db: Database, station: int, max_records: int = RECORDS_PER_LIVE_REFRESH) -> None:
-    """Bring the newest piece of the station's stale means up to date. Call this inside a transaction."""
-    stale = take_newest(db, STALE_MEANS, station, max_records)
+def refresh(db: Database, station: int, max_records: int = RECORDS_PER_LIVE_REFRESH, *, newest: bool = True) -> None:
+    """Bring the newest piece of the station's stale means up to date, or the oldest. Call this in a transaction."""
+    stale = take_piece(db, STALE_MEANS, station, max_records, newest=newest)
     period = _widened(stale, SECONDS_PER_MINUTE)
     minutes = _store(db, station, SECONDS_PER_MINUTE, period, as_means(records.read(db, station, *period)))
     finer = minutes
@@ -121,7 +121,7 @@ def refresh(db: Database, station: int, max_records: int = RECORDS_PER_LIVE_REFR
         period = _widened(stale, step_s)
         finer = _store(db, station, step_s, period, _read_around(db, station, finer, *period))
     _refresh_finished_hours(db, station, minutes, _nearest_hour(stale.since), _nearest_hour(stale.until - 1))
-    if STALE_MEANS.highest(db, station) is None:
+    if not STALE_MEANS.has_any(db, station):
         update = "UPDATE stations SET revision = revision + ?, rewritten = NULL WHERE id = ? AND rewritten"
         db.execute(update, (REFIT_HOURS, station))
 
@@ -130,9 +130,10 @@ def catch_up(db: Database, station: int) -> None:
     """Bring all the station's means up to date, in short transactions."""
     while True:
         with transaction(db):
-            if STALE_MEANS.highest(db, station) is None:
+            if not STALE_MEANS.has_any(db, station):
                 return
-            refresh(db, station, RECORDS_PER_COMMAND_REFRESH)
+            # SQLite adds rows in rising order a third faster.
+            refresh(db, station, RECORDS_PER_COMMAND_REFRESH, newest=False)
 
 
 def catch_up_after_change(db: Database, station: int) -> None:

@@ -49,7 +49,7 @@ class DeliveryQueue:
 
     def claim(self, db: Database, station: int, max_records: int) -> Period:
         """Move the newest of the station's pending time into flight, and return it."""
-        period = take_newest(db, self.pending, station, max_records)
+        period = take_piece(db, self.pending, station, max_records, newest=True)
         self.in_flight.add(db, station, period.since, period.until - 1)
         return period
 
@@ -105,14 +105,14 @@ def mark_vacated(db: Database, station: int, first: float, last: float, conditio
     mark_withdrawn(db, station, first, last)
 
 
-def take_newest(db: Database, waiting: RangeSet, station: int, max_records: int) -> Period:
-    """Remove the newest of a station's waiting time, as much as holds about `max_records`, and return it."""
-    newest = waiting.highest(db, station)
-    assert newest is not None, "the station has nothing waiting"
-    first, last = newest
-    cut = time_shifts.time_after_records(db, station, first, last + 1, max_records, backwards=True)
-    if cut is not None:
+def take_piece(db: Database, waiting: RangeSet, station: int, max_records: int, *, newest: bool) -> Period:
+    """Remove the newest or oldest of a station's waiting time, as much as holds about `max_records`, and return it."""
+    first, last = waiting.outermost(db, station, highest=newest)
+    cut = time_shifts.time_after_records(db, station, first, last + 1, max_records, backwards=newest)
+    if cut is not None and newest:
         first = cut // 1
+    elif cut is not None:
+        last = cut // 1
     waiting.remove(db, station, first, last)
     return Period(int(first), int(last) + 1)
 

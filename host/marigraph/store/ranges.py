@@ -43,10 +43,15 @@ class RangeSet:
         query = f"SELECT first, last FROM {self.table} WHERE {self._overlaps} ORDER BY first"
         return db.execute(query, (owner, first, last)).fetchall()
 
-    def highest(self, db: Connection, owner: int) -> Range | None:
-        """Return the owner's range with the highest numbers, or None if it has no range."""
-        query = f"SELECT first, last FROM {self.table} WHERE owner = ? ORDER BY first DESC LIMIT 1"
-        found: Range | None = db.execute(query, (owner,)).fetchone()
+    def has_any(self, db: Connection, owner: int) -> bool:
+        """Return whether the owner has a range."""
+        return db.execute(f"SELECT 1 FROM {self.table} WHERE owner = ? LIMIT 1", (owner,)).fetchone() is not None
+
+    def outermost(self, db: Connection, owner: int, *, highest: bool) -> Range:
+        """Return the owner's highest or lowest range. It must have one."""
+        order = "DESC" if highest else "ASC"
+        query = f"SELECT first, last FROM {self.table} WHERE owner = ? ORDER BY first {order} LIMIT 1"
+        found: Range = db.execute(query, (owner,)).fetchone()
         return found
 
     def next_owner(self, db: Connection, after: int, longer_than: float = -1) -> int | None:

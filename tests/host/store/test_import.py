@@ -93,8 +93,8 @@ from marigraph.store import history, means, staged_imports
 staged_imports.ROWS_PER_PIECE = history.ROWS_PER_PIECE = means.RECORDS_PER_COMMAND_REFRESH = 20
 real = pkgutil.resolve_name({function!r})
 calls = itertools.count(1)
-def kill_or_call(*given):
-    return os.kill(os.getpid(), 9) if next(calls) == {call} else real(*given)
+def kill_or_call(*given, **named):
+    return os.kill(os.getpid(), 9) if next(calls) == {call} else real(*given, **named)
 with unittest.mock.patch({function!r}, kill_or_call):
     main()
 """

@@ -67,7 +67,7 @@ class FeedJob(SendingJob[None]):
         stations = [self._waiting.pop() for _ in range(min(STATIONS_PER_BATCH, len(self._waiting)))]
         claims = [claim for claim in map(self._claim, stations) if claim]
         # A backlog goes on at once, a piece in each pass, so that live levels are never far behind it.
-        if any(self._queue.pending.highest(self.context.db, claim.station.id) for claim in claims):
+        if any(self._queue.pending.has_any(self.context.db, claim.station.id) for claim in claims):
             self._next_pass_at = now
         self.due_at = now if self._waiting else self._next_pass_at
         return partial(self._write_all, claims) if claims else None
@@ -94,7 +94,7 @@ class FeedJob(SendingJob[None]):
     def _claim(self, station: int) -> Claim | None:
         db = self.context.db
         gauge = self.context.by_id.get(station)
-        if gauge is None or self._queue.pending.highest(db, station) is None:
+        if gauge is None or not self._queue.pending.has_any(db, station):
             return None
         row = get_station(db, station)
         details = self.context.settings.delivery_details(gauge.name)

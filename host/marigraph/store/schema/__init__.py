@@ -15,7 +15,6 @@ from sqlite3 import Connection, connect
 
 from marigraph.store.columns import HOURS, MEANS, RECORDS
 from marigraph.store.schema import alarms, forecasts, records
-from marigraph_core.quality import RAISED_ABOVE
 
 VERSION = 2
 
@@ -46,6 +45,7 @@ def migrate_from_1(db: Connection) -> None:
         obsolete = set(_VERSION_1_TABLES) - _object_names(reference)
     for migrate in MIGRATIONS:
         migrate(db)
+    db.execute("DROP INDEX raised_minutes")
     for table in sorted(obsolete):
         db.execute(f"DROP TABLE IF EXISTS {table}")
     db.execute(f"PRAGMA user_version = {VERSION}")
@@ -54,7 +54,6 @@ def migrate_from_1(db: Connection) -> None:
 def _reference_database() -> Connection:
     """An empty store in memory, made from the `.sql` files."""
     script = "\n".join(path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.sql")))
-    script = script.replace("{raised_above}", str(RAISED_ABOVE))
     for name, columns in {"record": RECORDS, "mean": MEANS, "hour": HOURS}.items():
         script = script.replace(f"{{{name}_columns}}", columns.definitions)
         script = script.replace(f"{{{name}_values}}", columns.in_units)

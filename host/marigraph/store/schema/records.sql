@@ -72,7 +72,6 @@ CREATE TABLE means (
     station INTEGER, step INTEGER, time INTEGER, {mean_columns},
     PRIMARY KEY (station, step, time)
 ) WITHOUT ROWID;
-CREATE INDEX raised_minutes ON means (station, time) WHERE step = 60 AND alert > {raised_above};
 
 -- Centred on `time`, under the usual rules for gaps. `level_at_hour` keeps the tide's full height.
 CREATE TABLE hours (station INTEGER, time INTEGER, {hour_columns}, PRIMARY KEY (station, time)) WITHOUT ROWID;
