@@ -16,7 +16,7 @@ from marigraph.service.ingest.inbox import Inbox
 from marigraph.service.ingest.intake import subscriptions
 from marigraph.service.job import Problem
 from marigraph.service.messages import ALARMS_TOPIC, HEARTBEAT_TOPIC, AlarmList, host_topic
-from marigraph.service.notifications.channels import Channel, read_channels
+from marigraph.service.notifications.channels import NotificationChannel, read_channels
 from marigraph.service.notifications.stop import notify_of_stop
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Vitals, Writer
@@ -39,7 +39,7 @@ class HostConfiguration(NamedTuple):
     """host.toml and the URLs that it names."""
 
     settings: Settings
-    channels: list[Channel]
+    channels: list[NotificationChannel]
 
     @classmethod
     def read(cls, path: Path) -> "HostConfiguration":

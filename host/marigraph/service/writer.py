@@ -14,7 +14,7 @@ from marigraph.service.ingest.intake import Intake
 from marigraph.service.ingest.resend import Resender
 from marigraph.service.job import PeriodicJob, Problem
 from marigraph.service.jobs import start_jobs
-from marigraph.service.notifications.channels import Channel
+from marigraph.service.notifications.channels import NotificationChannel
 from marigraph.service.notifications.daily import DailyReport
 from marigraph.service.notifications.delivery import Deliverer
 from marigraph.service.notifications.notifier import Notifier
@@ -67,7 +67,11 @@ class Writer:
     """
 
     def __init__(
-        self, context: Context, inbox: Inbox, channels: list[Channel], start_problems: Sequence[Problem] = ()
+        self,
+        context: Context,
+        inbox: Inbox,
+        channels: list[NotificationChannel],
+        start_problems: Sequence[Problem] = (),
     ) -> None:
         self.vitals = Vitals()
         self._context = context

@@ -1,7 +1,7 @@
 """Playing a drill. Its wave takes the path of a real alert from the sighting on, and touches no record or gauge."""
 
 from marigraph.service.alarms.register import AlarmRegister
-from marigraph.service.alarms.sightings import Sighting, level_of_amplitude
+from marigraph.service.alarms.sightings import WaveSighting, level_of_amplitude
 from marigraph.service.alarms.waves import WaveAlarms
 from marigraph.service.context import Context
 from marigraph.store import alarms, drills
@@ -51,7 +51,7 @@ class DrillPlayer:
             return
         first_crest = arrival + drill.period_s / 4
         peak = round(float(drill.departure(station, min(now, first_crest))), 3)
-        sighting = Sighting(
+        sighting = WaveSighting(
             onset=arrival,
             time=now,
             level=level_of_amplitude(peak),

@@ -18,7 +18,7 @@ SAME_ALERT_GAP_S = 600  # Raised records that are no further apart than this bel
 
 
 @dataclass(kw_only=True)
-class Sighting:
+class WaveSighting:
     """Evidence that a station's alert was raised from `onset` to `time`, in Unix seconds by the gauge's clock."""
 
     onset: float
@@ -41,11 +41,11 @@ def level_of_amplitude(amplitude: float) -> int:
     return max(reached, default=LOWEST_RAISED_LEVEL)
 
 
-def from_message(alert: Alert, now: float, *, is_live: bool) -> Sighting:
+def from_message(alert: Alert, now: float, *, is_live: bool) -> WaveSighting:
     """Read an `alert` message. One that is not raised still describes the gauge's last alert."""
     time = alert.time.timestamp() if alert.time else now
     level = max(alert.alert, LOWEST_RAISED_LEVEL) if alert.raised else level_of_amplitude(abs(alert.peak or 0))
-    return Sighting(
+    return WaveSighting(
         onset=alert.onset.timestamp() if alert.onset else time,
         time=time,
         level=level,
@@ -60,10 +60,10 @@ def from_message(alert: Alert, now: float, *, is_live: bool) -> Sighting:
     )
 
 
-def from_entry(entry: AlertEntry, now: float) -> Sighting:
+def from_entry(entry: AlertEntry, now: float) -> WaveSighting:
     """Read the entry that a gauge logs at the start or at the end of an alert."""
     time = entry.time.timestamp() if entry.time else now
-    return Sighting(
+    return WaveSighting(
         onset=entry.onset.timestamp() if entry.onset else time,
         time=time,
         level=max(entry.highest_alert, LOWEST_RAISED_LEVEL),
@@ -76,16 +76,16 @@ def from_entry(entry: AlertEntry, now: float) -> Sighting:
     )
 
 
-def from_live_record(record: Record, time: float, *, simulated: bool) -> Sighting:
+def from_live_record(record: Record, time: float, *, simulated: bool) -> WaveSighting:
     """Read a record whose alert is raised."""
-    return Sighting(
+    return WaveSighting(
         onset=time, time=time, level=record.alert, is_live=True, departure=record.departure, exercise=simulated
     )
 
 
-def from_backlog(records: list[Record], *, simulated: bool) -> Iterator[Sighting]:
+def from_backlog(records: list[Record], *, simulated: bool) -> Iterator[WaveSighting]:
     """Yield one sighting for each run of raised records. Undated records are left out."""
-    run: Sighting | None = None
+    run: WaveSighting | None = None
     for record in records:
         if record.alert <= RAISED_ABOVE or record.time is None:
             continue
@@ -93,7 +93,7 @@ def from_backlog(records: list[Record], *, simulated: bool) -> Iterator[Sighting
         if run and abs(time - run.time) > SAME_ALERT_GAP_S:
             yield run
             run = None
-        run = run or Sighting(onset=time, time=time, level=record.alert, is_live=False, exercise=simulated)
+        run = run or WaveSighting(onset=time, time=time, level=record.alert, is_live=False, exercise=simulated)
         run.time = time
         run.level = max(run.level, record.alert)
         run.peak = larger_departure(run.peak, record.departure)

@@ -6,7 +6,7 @@ the gauge's id for the alert or else by time, and can only ever add to it.
 
 from marigraph.service.alarms import calm, sightings
 from marigraph.service.alarms.register import AlarmRegister
-from marigraph.service.alarms.sightings import SAME_ALERT_GAP_S, Sighting, larger_departure
+from marigraph.service.alarms.sightings import SAME_ALERT_GAP_S, WaveSighting, larger_departure
 from marigraph.service.alarms.wording import THIS_GAUGE_ONLY, grade_wave
 from marigraph.service.context import Context, GaugeState
 from marigraph.store import alarms, records
@@ -84,7 +84,7 @@ class WaveAlarms:
         for sighting in sightings.from_backlog(found, simulated=gauge.simulated):
             self._see_past(gauge, sighting)
 
-    def see(self, gauge: GaugeState, sighting: Sighting) -> Alarm:
+    def see(self, gauge: GaugeState, sighting: WaveSighting) -> Alarm:
         """Add a sighting to the alarm that it belongs to, or raise a new one. Return that alarm."""
         return self._apply(gauge, sighting, self._find_alarm(gauge, sighting))
 
@@ -104,7 +104,7 @@ class WaveAlarms:
                 self._end_if_calm(gauge, alarm)
         self._water_checked_at = checked_at
 
-    def _find_alarm(self, gauge: GaugeState, sighting: Sighting) -> Alarm | None:
+    def _find_alarm(self, gauge: GaugeState, sighting: WaveSighting) -> Alarm | None:
         since = sighting.onset - SAME_DISTURBANCE_GAP_S
         until = sighting.time + SAME_ALERT_GAP_S
         found = alarms.candidate_waves(self._context.db, gauge.id, sighting.key, since, until)
@@ -117,7 +117,7 @@ class WaveAlarms:
             return _reopened(candidates[0]) if sighting.is_live else candidates[0]
         return None
 
-    def _apply(self, gauge: GaugeState, sighting: Sighting, alarm: Alarm | None) -> Alarm:
+    def _apply(self, gauge: GaugeState, sighting: WaveSighting, alarm: Alarm | None) -> Alarm:
         if alarm is None:
             return self._raise(gauge, sighting)
         if _is_later_wave(alarm, sighting):
@@ -139,7 +139,7 @@ class WaveAlarms:
             if all(other.id == alarm.id or other.last_seen < onset for other in others):
                 alarm.onset = onset
 
-    def _see_past(self, gauge: GaugeState, sighting: Sighting) -> None:
+    def _see_past(self, gauge: GaugeState, sighting: WaveSighting) -> None:
         """A backlog raises the alarm that was missed. It is over if the gauge has since said something else."""
         known = self._find_alarm(gauge, sighting)
         sighting.is_live = known is None and self._context.gauge_time(gauge) - sighting.time < RECORD_DELAY_S
@@ -150,7 +150,7 @@ class WaveAlarms:
         if known is None and (has_moved_on or is_history):
             self._clear(gauge, alarm, sighting.time)
 
-    def _see_finished(self, gauge: GaugeState, sighting: Sighting, saw_calm: bool) -> None:
+    def _see_finished(self, gauge: GaugeState, sighting: WaveSighting, saw_calm: bool) -> None:
         """The gauge names an alert that it no longer holds. Only the alert's own id can end an alarm."""
         said_at = sighting.time
         alarm = self._find_alarm(gauge, sighting)
@@ -168,7 +168,7 @@ class WaveAlarms:
         if saw_calm and alarm.key == sighting.key and not alarm.cleared and said_at >= alarm.last_seen:
             self._clear(gauge, alarm, said_at)
 
-    def _raise(self, gauge: GaugeState, sighting: Sighting) -> Alarm:
+    def _raise(self, gauge: GaugeState, sighting: WaveSighting) -> Alarm:
         alarm = Alarm(
             station=gauge.name,
             station_id=gauge.id,
@@ -194,7 +194,7 @@ class WaveAlarms:
             self._register.raise_alarm(alarm)
         return alarm
 
-    def _add_sighting(self, alarm: Alarm, sighting: Sighting) -> None:
+    def _add_sighting(self, alarm: Alarm, sighting: WaveSighting) -> None:
         is_newest = sighting.time >= max(alarm.last_seen, alarm.cleared or 0)
         is_current = alarm.is_open and sighting.is_live and is_newest
         has_returned = is_current and (alarm.cleared is not None or alarm.out_of_contact)
@@ -225,7 +225,7 @@ class WaveAlarms:
             alarm.reference_level = min(alarm.reference_level, sighting.level)
         self._register.save(alarm)
 
-    def _follow_dismissed(self, alarm: Alarm, sighting: Sighting) -> None:
+    def _follow_dismissed(self, alarm: Alarm, sighting: WaveSighting) -> None:
         if sighting.time > alarm.last_seen:
             alarm.last_seen = sighting.time
             alarm.reference_level = min(alarm.reference_level, sighting.level)
@@ -279,7 +279,7 @@ def _is_history(alarm: Alarm) -> bool:
     return alarm.event is None and alarm.acknowledged
 
 
-def _is_same_disturbance(alarm: Alarm, sighting: Sighting) -> bool:
+def _is_same_disturbance(alarm: Alarm, sighting: WaveSighting) -> bool:
     """Match by time a sighting that does not have the alarm's key."""
     if alarm.is_open and sighting.is_live:
         return True  # The candidates were all seen within the last hour.
@@ -289,7 +289,7 @@ def _is_same_disturbance(alarm: Alarm, sighting: Sighting) -> bool:
     return sighting.onset <= max(alarm.last_seen + SAME_ALERT_GAP_S, alarm.cleared or 0)
 
 
-def _is_later_wave(alarm: Alarm, sighting: Sighting) -> bool:
+def _is_later_wave(alarm: Alarm, sighting: WaveSighting) -> bool:
     """Whether a sighting that matches a closed alarm shows something that came after it."""
     if alarm.end is None or sighting.time <= max(alarm.end, alarm.last_seen, alarm.cleared or 0):
         return False
@@ -314,7 +314,7 @@ def _reopened(alarm: Alarm) -> Alarm:
     return alarm
 
 
-def _add_measurements(alarm: Alarm, sighting: Sighting) -> None:
+def _add_measurements(alarm: Alarm, sighting: WaveSighting) -> None:
     alarm.level = max(alarm.level, sighting.level)
     alarm.peak = larger_departure(alarm.peak, sighting.departure)
     # The gauge's peak is not this alarm's if the alert began before the alarm, and that earlier part was closed.

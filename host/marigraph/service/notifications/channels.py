@@ -44,7 +44,7 @@ class Subscription:
 
 
 @dataclass(eq=False)
-class Channel:
+class NotificationChannel:
     """One URL. It may stand on several lines, with different tags."""
 
     key: str  # A hash of the URL, by which the store knows it.
@@ -72,24 +72,24 @@ class Channel:
 
 
 # Every notification is also written to the host's log, even if no URL takes it.
-LOG = Channel(LOG_CHANNEL, "The log", "", [Subscription()])
+LOG = NotificationChannel(LOG_CHANNEL, "The log", "", [Subscription()])
 
 
-def recipients(channels: list[Channel], alarm: Alarm, tier: int) -> list[Channel]:
+def recipients(channels: list[NotificationChannel], alarm: Alarm, tier: int) -> list[NotificationChannel]:
     """Return the channels that take an alarm up to `tier`. If that is nobody, the first tier that takes it does."""
     tiers = {channel: found for channel in channels if (found := channel.tier_for(alarm))}
     reached = max(tier, min(tiers.values(), default=tier))
     return [channel for channel, found in tiers.items() if found <= reached]
 
 
-def next_tier(channels: list[Channel], alarm: Alarm) -> int | None:
+def next_tier(channels: list[NotificationChannel], alarm: Alarm) -> int | None:
     """Return the tier to which an alarm goes if nobody acknowledges it, or None if everyone has had it."""
     notified = recipients(channels, alarm, alarm.tier)
     tiers = [channel.tier_for(alarm) for channel in channels if channel not in notified]
     return min(filter(None, tiers), default=None)
 
 
-def read_channels(path: Path | None) -> list[Channel]:
+def read_channels(path: Path | None) -> list[NotificationChannel]:
     """Read the file that `notify.urls_file` names. Lines that start with # or ; are comments.
 
     Raises:
@@ -100,7 +100,7 @@ def read_channels(path: Path | None) -> list[Channel]:
     import apprise
 
     logging.getLogger("apprise").setLevel(logging.CRITICAL)  # Its warnings can quote a URL with its password.
-    channels: dict[str, Channel] = {}
+    channels: dict[str, NotificationChannel] = {}
     for number, raw_line in enumerate(str(read_secret(path, "notify.urls_file")).splitlines(), 1):
         line = raw_line.strip()
         if not line or line.startswith(("#", ";")):
@@ -112,7 +112,7 @@ def read_channels(path: Path | None) -> list[Channel]:
         if not service:
             raise InputError(f"{place}: apprise does not know this URL; see its list of services.")
         key = hashlib.sha256(url.encode()).hexdigest()[:16]
-        channel = channels.setdefault(key, Channel(key, f"{service.service_name} (line {number})", url, []))
+        channel = channels.setdefault(key, NotificationChannel(key, f"{service.service_name} (line {number})", url, []))
         channel.subscriptions.append(_parse_tags(tagged["tags"] if tagged else "", place))
     if not channels:
         raise InputError(f"{path} holds no URL: add one to a line, or remove notify.urls_file.")

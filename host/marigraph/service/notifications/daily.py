@@ -2,7 +2,7 @@
 
 from marigraph.service.context import Context
 from marigraph.service.job import PeriodicJob
-from marigraph.service.notifications.channels import DAILY, LOG, Channel
+from marigraph.service.notifications.channels import DAILY, LOG, NotificationChannel
 from marigraph.service.notifications.outbox import queue_notification
 from marigraph.store import alarms
 from marigraph.store.alarms import HOST_ID
@@ -20,7 +20,7 @@ class DailyReport(PeriodicJob):
 
     period_s = 10.0
 
-    def __init__(self, context: Context, channels: list[Channel]) -> None:
+    def __init__(self, context: Context, channels: list[NotificationChannel]) -> None:
         self._context = context
         self._channels = [LOG, *(channel for channel in channels if channel.takes_daily_report)]
         self._started_at = context.monotonic()

@@ -11,7 +11,7 @@ from marigraph.service.alarms.wording import format_time
 from marigraph.service.background import in_thread
 from marigraph.service.context import Context
 from marigraph.service.job import Problem
-from marigraph.service.notifications.channels import Channel
+from marigraph.service.notifications.channels import NotificationChannel
 from marigraph.store import notifications
 from marigraph.store.notifications import PendingNotification, Priority
 from marigraph_core.units import SECONDS_PER_DAY
@@ -47,7 +47,7 @@ class Send(NamedTuple):
 class ChannelQueue:
     """Sends one channel's notifications in order, and retries them with exponential backoff."""
 
-    def __init__(self, context: Context, channel: Channel) -> None:
+    def __init__(self, context: Context, channel: NotificationChannel) -> None:
         self.channel = channel
         self.sends: list[Send] = []
         self.failures = notifications.count_failures(context.db, channel.key)  # Since the last success.
@@ -129,7 +129,7 @@ class ChannelQueue:
 class Deliverer:
     """Drives every channel's queue. Call `deliver` in a transaction of its own, after the notifications' commit."""
 
-    def __init__(self, context: Context, channels: list[Channel]) -> None:
+    def __init__(self, context: Context, channels: list[NotificationChannel]) -> None:
         self._context = context
         self._queues = [ChannelQueue(context, channel) for channel in channels]
         self.abandon_old()

@@ -12,7 +12,7 @@ from marigraph.service.alarms.register import EXERCISE_PREFIX
 from marigraph.service.alarms.waves import WORSE_BY_LEVELS
 from marigraph.service.alarms.wording import describe_agreement, describe_earthquake, format_time
 from marigraph.service.context import Context
-from marigraph.service.notifications.channels import LOG, Channel, recipients
+from marigraph.service.notifications.channels import LOG, NotificationChannel, recipients
 from marigraph.service.notifications.outbox import queue_notification
 from marigraph.store import alarms, events, notifications
 from marigraph.store.alarms import WAVE, Alarm, AlarmChange
@@ -34,7 +34,7 @@ CLOSING = ("ended", "dismissed")
 class EventNotifier:
     """Works out from the store what each channel has yet to hear, so a restart neither loses nor repeats news."""
 
-    def __init__(self, context: Context, channels: list[Channel]) -> None:
+    def __init__(self, context: Context, channels: list[NotificationChannel]) -> None:
         self._context = context
         self._channels = channels
         self._check_at = dict.fromkeys(events.with_news(context.db), 0.0)

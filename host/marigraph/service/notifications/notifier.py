@@ -7,7 +7,7 @@ from marigraph.service.alarms.register import EXERCISE_PREFIX, AlarmRegister
 from marigraph.service.alarms.wording import format_time
 from marigraph.service.context import Context
 from marigraph.service.job import PeriodicJob, Problem
-from marigraph.service.notifications.channels import LOG, Channel, next_tier, recipients
+from marigraph.service.notifications.channels import LOG, NotificationChannel, next_tier, recipients
 from marigraph.service.notifications.events import EventNotifier
 from marigraph.service.notifications.outbox import queue_notification
 from marigraph.store import alarms
@@ -24,7 +24,7 @@ class Notifier(PeriodicJob):
 
     period_s = 2.0
 
-    def __init__(self, context: Context, register: AlarmRegister, channels: list[Channel]) -> None:
+    def __init__(self, context: Context, register: AlarmRegister, channels: list[NotificationChannel]) -> None:
         self._context = context
         self._register = register
         self._channels = channels

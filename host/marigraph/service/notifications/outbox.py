@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from marigraph.service.context import Context
-from marigraph.service.notifications.channels import LOG, Channel
+from marigraph.service.notifications.channels import LOG, NotificationChannel
 from marigraph.store import notifications
 from marigraph.store.notifications import Draft
 from marigraph.text import printable
@@ -12,7 +12,7 @@ from marigraph.text import printable
 log = logging.getLogger(__name__)
 
 
-def queue_notification(context: Context, draft: Draft, channels: Iterable[Channel]) -> None:
+def queue_notification(context: Context, draft: Draft, channels: Iterable[NotificationChannel]) -> None:
     """Store a notification. If `LOG` is among the channels, write it to the host's log too."""
     labels = {channel.key: channel.label for channel in channels}
     notifications.add(context.db, draft, context.clock(), labels)

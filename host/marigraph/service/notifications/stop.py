@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from marigraph.service.background import in_thread
-from marigraph.service.notifications.channels import Channel
+from marigraph.service.notifications.channels import NotificationChannel
 from marigraph_core.units import SECONDS_PER_HOUR
 
 MARKER_NAME = "told-of-stop"
@@ -17,7 +17,7 @@ REPEAT_AFTER_S = SECONDS_PER_HOUR
 SEND_TIMEOUT_S = 20
 
 
-def notify_of_stop(channels: list[Channel], data_dir: Path, host_label: str, cause: str) -> None:
+def notify_of_stop(channels: list[NotificationChannel], data_dir: Path, host_label: str, cause: str) -> None:
     """Send to every channel, whatever its tags, since none will get an alert until the host runs again.
 
     systemd restarts a failing host again and again, so an empty marker file limits this to once an hour.
