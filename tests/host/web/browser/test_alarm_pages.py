@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from alarm_support import NOTIFY, Phone
 from browser_support import CHIME, PHONE, SIREN, sounds_during_two_polls, wait_until, wait_until_painted
 from service_support import EPOCH, at
 from web_support import NO_FORECASTS, Site
@@ -125,6 +126,12 @@ def test_a_drill_says_exercise_everywhere(site, visit):
     expect(page.locator(".wave-card h2")).to_contain_text("EXERCISE")
 
 
+def test_a_simulated_gauges_alert_says_exercise(site, visit):
+    page = visit(site.gauge().alert(simulated=True).settle())
+    expect(page).to_have_title(re.compile("^EXERCISE"))
+    expect(page.locator("h1")).to_have_text("EXERCISE: Wave alert at 1 station")
+
+
 def test_an_event_is_shown_on_the_map_and_in_a_table(site, visit):
     site.gauge(records=0).gauge("pier", records=0, position=NEARBY).gauge("far", position=FAR_AWAY)
     site.tsunami("pier", height=0.4, quiet=2100, lasting=1200)
@@ -145,6 +152,16 @@ def test_a_network_whose_gauges_have_all_stopped_is_not_live(site, visit):
     expect(page.locator("#contact")).to_have_text("No gauge on watch")
     expect(acknowledge_button(page)).to_be_visible()
     assert first_sound(page) == CHIME
+
+
+def test_an_undelivered_notification_says_so(tmp_path, visit):
+    with Phone() as phone:
+        phone.status = 401
+        (tmp_path / "urls").write_text(phone.url)
+        with Site(tmp_path, NOTIFY + NO_FORECASTS) as site:
+            site.gauge().alert().until(lambda: site.writer.vitals.health_fault)
+            page = visit(site.settle(), "#/alarms")
+            expect(page.locator(".log li", has_text="Not delivered").last).to_contain_text("TSUNAMI ALERT")
 
 
 def test_nothing_is_calm_while_the_broker_is_gone(site, visit):

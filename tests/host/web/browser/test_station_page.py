@@ -1,4 +1,5 @@
 import itertools
+import json
 import re
 from urllib.parse import parse_qsl
 
@@ -10,10 +11,10 @@ from playwright.sync_api import expect
 from browser_support import PHONE, count_pixels, wait_until, wait_until_painted
 from marigraph.store import corrections
 from marigraph.store.database import FOREVER
-from marigraph.store.stations import find_station
+from marigraph.store.stations import find_station, save_message
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import HistoryEntry
-from marigraph_core.protocol.messages import Health, Photo
+from marigraph_core.protocol.messages import Health, Photo, Step
 from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_YEAR
 from service_support import EPOCH, at, record
 from web_support import JPEG, Site, iso, seconds_of
@@ -225,6 +226,21 @@ def test_a_gauges_words_stay_text_that_fits_a_phone(site, visit):
         expect(page.locator(part).first).to_contain_text(markup)
         assert page.locator("main img").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+
+
+def test_an_unsettled_step_is_shown_with_the_smallest_wave(site, visit):
+    site.gauge().alert(level=0, smallest_wave=0.08).status(step=Step(since=at(EPOCH), size=0.15))
+    page = visit(site.settle(), QUAY)
+    expect(page.locator("main")).to_contain_text("The level jumped by +0.15 m")
+    expect(page.locator(".tiles")).to_contain_text("detects waves from 0.08 m")
+
+
+def test_the_forecast_names_its_neighbours(site, visit):
+    forecast = {"issued": iso(EPOCH), "notes": [], "waters": [], "neighbours": ["whitby"]}
+    curve = {"start": iso(EPOCH), "step_s": 600} | dict.fromkeys(["level", "lower", "upper"], (0.0,) * 9)
+    station = find_station(site.gauge().db, "quay")
+    save_message(site.db, station, topics.FORECAST, json.dumps(forecast | {"curve": curve}).encode())
+    expect(visit(site, QUAY).get_by_role("link", name="whitby")).to_have_attribute("href", "#/stations/whitby")
 
 
 def test_the_theme_can_differ_from_the_devices(site, visit):

@@ -25,7 +25,12 @@ export function headline(summary, counts) {
   const conditions = Object.keys(SENTENCES).filter((condition) => counts[condition]);
   const [worst, ...others] = conditions.map((condition) => SENTENCES[condition](counts[condition]));
   if (worst) {
-    return [element("h1", worst), others.length > 0 && element("p", `${others.join(". ")}.`)];
+    const alerts = summary.alarms.filter((alarm) => alarm.condition === "alert");
+    const isExercise = alerts.length > 0 && alerts.every((alarm) => alarm.exercise);
+    return [
+      element("h1", isExercise && "EXERCISE: ", worst),
+      others.length > 0 && element("p", `${others.join(". ")}.`),
+    ];
   }
   const gauges = summary.stations - counts.archive;
   if (gauges === 0) {
