@@ -12,6 +12,7 @@ from __future__ import annotations
 import csv
 import math
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -227,13 +228,16 @@ def _rows(path: Path, lines: Sequence[str]) -> tuple[list[str], dict[int, dict[s
 
 def _correction(row: dict[str, str], reader: TimeReader) -> Correction:
     amount = row.get("add", "")
+    action = cast(Action, row.get("action", "").lower())
+    if action == "time" and re.fullmatch(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}", amount):
+        raise InputError(f"{quoted(amount)} could be thousands of seconds or a fraction: write it like 3600 or 3.6.")
     try:
         add = float(amount.replace(",", ".").replace("−", "-") or 0)
     except ValueError:
         raise InputError(f"{quoted(amount)} is not a number: give seconds or metres, with no unit.") from None
     since = _unix_time(row.get("since", ""), reader, default=-math.inf)
     until = _unix_time(row.get("until", ""), reader, default=math.inf)
-    return Correction(cast(Action, row.get("action", "").lower()), since, until, add, row.get("note", ""))
+    return Correction(action, since, until, add, row.get("note", ""))
 
 
 def _unix_time(text: str, reader: TimeReader, default: float) -> float:

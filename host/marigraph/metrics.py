@@ -35,38 +35,50 @@ class Scores(NamedTuple):
 
 
 def scores(observed: ArrayLike, predicted: ArrayLike) -> Scores:
-    """Compare two series, pair by pair. A pair that lacks either value is left out."""
-    seen, said = np.asarray(observed, float), np.asarray(predicted, float)
-    if seen.shape != said.shape:
-        raise InputError(f"There are {seen.size} observations for {said.size} predictions: give them in pairs.")
-    both = np.isfinite(seen) & np.isfinite(said)
-    seen, said = seen[both], said[both]
-    if not seen.size:
+    """Compare two series, pair by pair. A pair that lacks either value is left out.
+
+    Raises:
+        InputError: If they differ in length.
+    """
+    observations = np.asarray(observed, float)
+    predictions = np.asarray(predicted, float)
+    if observations.shape != predictions.shape:
+        raise InputError(
+            f"There are {observations.size} observations for {predictions.size} predictions: give them in pairs."
+        )
+    is_pair = np.isfinite(observations) & np.isfinite(predictions)
+    observations = observations[is_pair]
+    predictions = predictions[is_pair]
+    if not observations.size:
         return Scores(0, *[np.nan] * 8)
-    error, mean = np.abs(said - seen), seen.mean()
-    anomaly, said_anomaly = _anomaly(seen), _anomaly(said)
-    squares = error @ error
-    rmse = float(np.sqrt(squares / seen.size))
-    nonzero = seen != 0
+    errors = np.abs(predictions - observations)
+    mean = observations.mean()
+    anomalies = _anomalies(observations)
+    predicted_anomalies = _anomalies(predictions)
+    squared_error = errors @ errors
+    observed_variation = anomalies @ anomalies
+    predicted_variation = predicted_anomalies @ predicted_anomalies
+    rmse = float(np.sqrt(squared_error / observations.size))
+    is_nonzero = observations != 0
     return Scores(
-        n=seen.size,
-        r=_ratio(anomaly @ said_anomaly, np.sqrt((anomaly @ anomaly) * (said_anomaly @ said_anomaly))),
-        willmott=1 - _ratio(squares, np.sum((np.abs(said - mean) + np.abs(anomaly)) ** 2)),
-        nash_sutcliffe=1 - _ratio(squares, anomaly @ anomaly),
-        legates_mccabe=1 - _ratio(error.sum(), np.abs(anomaly).sum()),
+        n=observations.size,
+        r=_ratio(anomalies @ predicted_anomalies, np.sqrt(observed_variation * predicted_variation)),
+        willmott=1 - _ratio(squared_error, np.sum((np.abs(predictions - mean) + np.abs(anomalies)) ** 2)),
+        nash_sutcliffe=1 - _ratio(squared_error, observed_variation),
+        legates_mccabe=1 - _ratio(errors.sum(), np.abs(anomalies).sum()),
         rmse=rmse,
-        mae=float(error.mean()),
+        mae=float(errors.mean()),
         rrmse=100 * _ratio(rmse, abs(mean)),
-        mape=100 * _ratio(np.sum(error[nonzero] / np.abs(seen[nonzero])), nonzero.sum()),
+        mape=100 * _ratio(np.sum(errors[is_nonzero] / np.abs(observations[is_nonzero])), is_nonzero.sum()),
     )
 
 
-def _anomaly(values: np.ndarray) -> np.ndarray:
+def _anomalies(values: np.ndarray) -> np.ndarray:
     # Shifting first makes a constant's anomalies exactly zero, not rounding noise.
     shifted: np.ndarray = values - values[0]
     shifted -= shifted.mean()
     return shifted
 
 
-def _ratio(top: float, bottom: float) -> float:
-    return float(top / bottom) if bottom else np.nan
+def _ratio(numerator: float, denominator: float) -> float:
+    return float(numerator / denominator) if denominator else np.nan

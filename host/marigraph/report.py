@@ -33,15 +33,19 @@ class Report:
         self._parts.append({"kind": "heading", "text": text, "level": level, "anchor": f"part-{len(self._parts)}"})
 
     def text(self, text: str) -> None:
+        """Add a paragraph."""
         self._parts.append({"kind": "text", "text": text})
 
     def warning(self, text: str) -> None:
+        """Add a paragraph that stands out."""
         self._parts.append({"kind": "warning", "text": text})
 
     def items(self, lines: list[str]) -> None:
+        """Add a list with bullets."""
         self._parts.append({"kind": "items", "lines": lines})
 
     def code(self, text: str) -> None:
+        """Add text whose spacing is kept."""
         self._parts.append({"kind": "code", "text": text})
 
     def table(self, table: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> None:
@@ -67,11 +71,13 @@ class Report:
             self._parts.append(part | {"anchor": f"part-{len(self._parts)}"})
 
     def html(self) -> str:
+        """Return the whole page."""
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
         return template.render(report=self, parts=self._parts, version=__version__)
 
     def write(self, path: str | Path) -> None:
+        """Save the page, whole or not at all."""
         with whole_file(Path(path)) as scratch:
             scratch.write_text(self.html(), encoding="utf-8")
 
@@ -79,5 +85,6 @@ class Report:
 def _cell(value: Any, spec: str) -> str:
     if pd.isna(value):
         return ""
-    fractional = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
-    return format(value, spec or (".4g" if fractional and abs(value) < 1e4 else ",.0f" if fractional else ""))
+    if not spec and isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
+        spec = ".4g" if abs(value) < 1e4 else ",.0f"
+    return format(value, spec)

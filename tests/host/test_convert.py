@@ -23,20 +23,21 @@ def feet(tmp_path):
     return tmp_path / "feet.csv"
 
 
-def test_it_asks_for_what_a_file_leaves_unsaid_and_then_converts_it(tmp_path, feet):
-    out = tmp_path / "daily.nc"
-    asked = run("marigraph", "convert", feet, "-o", out)
-    assert asked.returncode == 1 and asked.stderr.count("\n") == 1 and not out.exists()
-    assert "--unit" in asked.stderr and "--timezone" in asked.stderr
+def test_one_sentence_asks_for_all_that_a_file_leaves_unsaid(tmp_path, feet):
+    asked = run("marigraph", "convert", feet, "-o", tmp_path / "daily.nc")
+    assert (asked.returncode, asked.stderr.count("\n"), list(tmp_path.iterdir())) == (1, 1, [feet])
+    assert "give --unit (m, cm, mm, ft or in) and --timezone" in asked.stderr
 
+
+def test_it_converts_a_file_once_it_has_the_answers(tmp_path, feet):
+    out = tmp_path / "daily.nc"
     answers = ["--unit", "ft", "--timezone", "-10:00", "--datum", "MLLW"]
     done = run("marigraph", "convert", feet, *answers, "--mean", "daily", "-o", out, "--json", "--plot", f"{out}.png")
     summary = json.loads(done.stdout)
     assert (summary["start"], summary["rows"], summary["repeated"]) == ("2024-03-13T10:00:00Z", 960, 1)
     assert "1 row with a repeated time" in done.stderr
-    assert list(read(out)["level"].dropna()) == [1.524] * 3
+    assert (list(read(out)["level"].dropna()), read(out).attrs["datum"]) == ([1.524] * 3, "MLLW")
     assert (tmp_path / "daily.nc.png").read_bytes().startswith(b"\x89PNG")
-    assert "MLLW" in run("marigraph", "convert", out).stdout
 
 
 @pytest.mark.parametrize(
@@ -52,9 +53,12 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 
 
-def test_results_print_as_strict_json_and_as_aligned_text(capsys):
+def test_results_print_as_strict_json(capsys):
     print_json({"a": np.array([1.5, np.nan]), "b": pd.NaT, "c": np.int8(3), "d": pd.Timestamp(0, tz="UTC")})
     assert json.loads(capsys.readouterr().out) == {"a": [1.5, None], "b": None, "c": 3, "d": "1970-01-01T00:00:00Z"}
+
+
+def test_results_print_as_aligned_text(capsys):
     print_table(["Name", "m"], [["M2", 10.5], ["\x1b[2J", -0.25], ["K1", np.nan]])
     assert capsys.readouterr().out == "Name       m\nM2    10.500\n [2J  -0.250\nK1\n"
 

@@ -76,6 +76,7 @@ def test_a_list_may_be_saved_from_a_spreadsheet(tmp_path):
         ("shift,2024-01,,1", "unclear as a time"),
         ("shift,01/02/2024,,1", "unclear as a time"),
         ("shift,2024-02-01,2024-01-01,1", "end after"),
+        ("time,2024-01-01,,-3.600", "thousands"),
         ("drift,2024-01-01,,1", "both ends"),
         ("shift,2024-01-01,,1,5,slipped", "more cells"),
     ],

@@ -99,14 +99,24 @@ def test_geslas_flags_become_qartods(tmp_path):
     assert "`timezone`" in refusal(saved(tmp_path, GESLA.replace("HOURS 0", "HOURS 1")))
 
 
-def test_monthly_and_annual_means_are_stamped_with_their_middles(tmp_path):
-    text = "  2023.0417;  7010; 2;000\n  2023.1250;-99999;00;000\n  2023.2083;  7030; 0;001\n"
-    table = read(saved(tmp_path, text, "1.rlrdata"))
+PSMSL = "  2023.0417;  7010; 2;000\n  2023.1250;-99999;00;000\n  2023.2083;  7030; 0;001\n"
+
+
+def test_the_psmsls_months_are_stamped_with_their_middles(tmp_path):
+    table = read(saved(tmp_path, PSMSL, "1.rlrdata"))
     assert rows(table) == {"2023-01-16 12:00": 7.01, "2023-02-15 00:00": None, "2023-03-16 12:00": 7.03}
-    assert list(table["flag"]) == [1, 9, 3] and table["missing_days"].iloc[0] == 2 and table.attrs["datum"] == "RLR"
-    assert "Line 4" in refusal(saved(tmp_path, text + "  2023.2917;  70"))
+    assert (list(table["flag"]), table["missing_days"].iloc[0], table.attrs["datum"]) == ([1, 9, 3], 2, "RLR")
+
+
+def test_a_psmsl_file_that_is_cut_short_is_refused(tmp_path):
+    assert "Line 4" in refusal(saved(tmp_path, PSMSL + "  2023.2917;  70"))
+
+
+def test_the_psmsls_years_are_stamped_with_their_middles(tmp_path):
     assert rows(read(saved(tmp_path, " 2023;  7010;N;000\n"))) == {"2023-07-02 12:00": 7.01}
 
+
+def test_the_bureaus_monthly_table_counts_its_missing_days(tmp_path):
     page = "\n   Monthly sea levels for SOME ISLAND\n   ----\n\n  Mth Year Gaps Good Minimum Maximum Mean St Devn\n"
     table = read(saved(tmp_path, f"{page}  1 2023  2400  5040  0.100  2.900  1.500  0.400\n{page}  2 2023  6720  0\n"))
     assert rows(table) == {"2023-01-16 12:00": 1.5, "2023-02-15 00:00": None}

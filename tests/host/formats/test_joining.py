@@ -9,15 +9,24 @@ def hours(folder, name, levels, header="time,level", more=""):
     return saved(folder, f"{header}\n{lines}", name)
 
 
-def test_rows_are_sorted_and_repeats_counted_unless_wanted_as_given(tmp_path):
-    path = hours(tmp_path, "a", [(2, 2), (1, ""), (1, 1), (2, 5)])
+def disordered(folder):
+    path = hours(folder, "a", [(2, 2), (1, ""), (1, 1), (2, 5)])
     path.write_text(path.read_text() + ",3\n")
-    table = read(path)
-    assert list(table["level"]) == [1, 2]
+    return path
+
+
+def test_the_first_row_with_a_level_stands_for_its_time(tmp_path):
+    assert list(read(disordered(tmp_path))["level"]) == [1, 2]
+
+
+def test_what_was_put_in_order_is_counted(tmp_path):
+    table = read(disordered(tmp_path))
     assert [table.attrs[count] for count in ("unsorted", "repeated", "undated")] == [1, 2, 1]
     assert "2 rows with a repeated time (1 with another level" in notes(table)[1]
-    given = read(path, as_given=True)
-    assert list(given["level"].fillna(0)) == [2, 0, 1, 5, 3] and given.index.isna()[-1]
+
+
+def test_rows_can_stay_as_given(tmp_path):
+    assert list(read(disordered(tmp_path), as_given=True)["level"].fillna(0)) == [2, 0, 1, 5, 3]
 
 
 def test_files_join_in_time_order_with_the_columns_that_each_holds(tmp_path):

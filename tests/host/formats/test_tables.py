@@ -107,18 +107,25 @@ def test_nines_among_levels_like_them_are_a_level_unless_declared(tmp_path):
     assert list(rows(read(path, missing=999)).values()) == [None, 1.01]
 
 
-def test_weather_comes_in_our_units_and_what_cannot_be_true_is_noted(tmp_path):
+def test_weather_comes_in_our_units(tmp_path):
     header = "time,level,Air Temp (°F),Wind speed [kn],pressure,wind_direction"
-    table = read(saved(tmp_path, f"{header}\n{A},1,50,10,101300,SW\n{B},1,32,0,101200,999\n"))
-    assert list(table.iloc[0]) == [1, 10, 5.144, 1013, 225]
-    assert np.isnan(table["wind_direction"].iloc[1]) and "wind_direction in 1 row" in notes(table)[0]
+    assert list(read(saved(tmp_path, f"{header}\n{A},1,50,10,101300,SW\n")).iloc[0]) == [1, 10, 5.144, 1013, 225]
 
 
-def test_a_rejected_level_is_emptied_but_anothers_flags_reject_nothing(tmp_path):
-    table = read(saved(tmp_path, f"time,level,flag\n{A},7,4\n{B},1,\n"))
-    assert list(rows(table).values()) == [None, 1] and list(table["flag"]) == [4, 2] and table["level_raw"].iloc[0] == 7
+def test_weather_that_cannot_be_true_is_emptied_with_a_note(tmp_path):
+    table = read(saved(tmp_path, f"time,level,wind_direction\n{A},1,90\n{B},1,999\n"))
+    assert np.isnan(table["wind_direction"].iloc[1])
+    assert "wind_direction in 1 row" in notes(table)[0]
+
+
+def test_a_rejected_level_moves_to_the_raw_level(tmp_path):
+    table = read(saved(tmp_path, f"time,level,flag\n{A},7,4\n{B},1,\n")).fillna(-1)
+    assert table.to_dict("list") == {"level": [-1, 1], "flag": [4, 2], "level_raw": [7, 1]}
+
+
+def test_flags_that_are_not_qartods_reject_nothing(tmp_path):
     table = read(saved(tmp_path, f"time,level,flag\n{A},7,4\n{B},1,0\n"))
-    assert list(table["level"]) == [7, 1] and "flag" not in table
+    assert table.to_dict("list") == {"level": [7, 1]}
 
 
 FIXED = "time,level\n" + "".join(f"2024-03-14T23:{minute:02}:00Z,1.500\n" for minute in range(60))
@@ -163,12 +170,23 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     assert "4 GB" in refusal(tmp_path / "huge.csv")
 
 
-def test_late_blocks_settle_the_date_order_and_know_their_line_numbers(tmp_path, monkeypatch):
+HOURS = pd.date_range("2024-03-01", periods=400, freq="h", tz="UTC")
+DAY_FIRST = "time,level\n" + "".join(f"{time:%d/%m/%y %H:%M},1\n" for time in HOURS)
+
+
+def test_a_late_block_settles_the_date_order(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_SIZE", 1000)
-    times = pd.date_range("2024-03-01", periods=400, freq="h", tz="UTC")
-    text = "time,level\n" + "".join(f"{time:%d/%m/%y %H:%M},1\n" for time in times)
-    assert (read(saved(tmp_path, text)).index == times).all()
-    assert "line 402" in refusal(saved(tmp_path, text + "18/03/24 00:00,x\n"))
+    assert list(read(saved(tmp_path, DAY_FIRST)).index) == list(HOURS)
+
+
+def test_a_late_block_knows_its_line_numbers(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 1000)
+    assert "line 402" in refusal(saved(tmp_path, DAY_FIRST + "18/03/24 00:00,x\n"))
+
+
+def test_a_mark_in_a_late_block_flags_the_whole_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_SIZE", 1000)
+    assert list(read(saved(tmp_path, DAY_FIRST + "18/03/24 00:00,9.5M\n"))["flag"]) == [1] * 400 + [4]
 
 
 @given(

@@ -63,6 +63,8 @@ def level_column(path: Path, headings: list[Heading], sample: CellSample) -> Hea
         if len(candidates) > 1:
             raise InputError(f"{path} may have its levels in {_names(candidates, 'or')}: choose with `column`.")
         return candidates[0]
+    if not headings:
+        raise InputError(f"{path} has only times: give it a column of levels.")
     if any(heading.role in WEATHER_KINDS for heading in headings):
         raise InputError(f"{path} has weather but no column of levels: give it with `weather`, or give `column`.")
     raise InputError(f"{path} has no column that is named as a level: choose from {_names(headings)} with `column`.")

@@ -12,7 +12,7 @@ OWN_NAMES = (*OWN_NUMBERS, *OWN_INTEGERS, *METADATA, "flag", "reason")
 # Each role's pattern must match a heading's whole `name`. The first match holds.
 _ROLES = {
     "time": r"(s|obs |observation |valid |sample |local |unix |iso )?(date ?(and )?)?"
-    r"(time|date)( ?stamp)?( local)?|t|epoch",
+    r"(time|date)( ?stamp)?( local)?|t|epoch|waarneming(datum|tijd)",
     "year": r"(decimal )?year|yr|yyyy",
     "month": r"month|mth|mon|mo",
     "day": r"day|dd|dy",
