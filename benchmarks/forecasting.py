@@ -16,9 +16,15 @@ from timing import row, time_call, time_command
 
 # isort: split
 # `timing` has put the tests' folder on the path.
-from forecast_support import LATITUDE, station, true_tide
+from forecast_support import LATITUDE, coast, station, true_tide
 from marigraph.forecast import HORIZON, backtest, forecaster, hourly_history, load, skill
+from marigraph.forecast.nearby import nearby_gauges
 from marigraph.formats import read, write
+from marigraph.service.jobs import forecast_worker
+from marigraph.service.settings.stations import StationSettings
+from marigraph.store import history as imports
+from marigraph.store import means
+from service_support import Host
 
 PEER = "UTide and scikit-learn's ridge"
 LAGS = 200
@@ -30,6 +36,9 @@ RECORDS = {
     "Port Kembla": ("hourly/port_kembla/*.csv", -34.47, "2011-12-31", "2021-08-31"),
     "Venice": ("weather/venice.csv", 45.43, "2021-12-31", "2022-12-31"),
 }
+NORTH_SEA = {"aberdeen": 57.14, "whitby": 54.49, "dover": 51.11}
+# The first and the last year, and the end of training.
+NORTH_SEA_PERIODS = [("2000", "2004", "2002-12-31"), ("2000", "2002", "2001-12-31"), ("2003", "2004", "2003-12-31")]
 FIT = """import sys, pandas; from marigraph.forecast import forecaster
 forecaster("default", 40).fit(pandas.read_parquet(sys.argv[1]))"""
 
@@ -69,11 +78,59 @@ def time_size(label, days, folder):
     row("Load and forecast", time_call(lambda: load(saved).predict(history)))
     write(history.round(3), file := folder / "levels.csv")
     row(f"`marigraph forecast`, {label}", time_command("marigraph", "forecast", file, "--latitude", LATITUDE))
-    if days == 365:
+    if days in (365, 7305):
         row(f"`marigraph backtest`, {label}", time_command("marigraph", "backtest", file, "--latitude", LATITUDE))
     if days > 3650:
         history.to_parquet(folder / "levels.parquet")
         row(f"Fit {label} in a fresh process", time_command("python", "-c", FIT, folder / "levels.parquet"))
+
+
+def time_host_neighbours(years, folder, count=8):
+    """Fit each station of a coast as the host's worker does, alone and with its candidates."""
+    latitudes = 40 + 1.5 * np.arange(count)
+    with Host(folder, "[forecast]\nenabled = false") as host:
+        for name, table in coast(365 * years, {f"s{number}": 2 * number for number in range(count)}).items():
+            imports.load(host.db, name, table)
+        for number in range(count):
+            means.catch_up(host.db, number + 1)
+    last_hour = int(table.index[-1].timestamp())
+    (folder / "store/models").mkdir(exist_ok=True)
+
+    def fit_all(with_neighbours):
+        forecast_worker._neighbour_tides.cache_clear()
+        for number, latitude in enumerate(latitudes):
+            (folder / f"store/models/s{number}.npz").touch()  # With no earlier model, a fit is only provisional.
+            others = np.delete(np.arange(count), number)
+            near = others[nearby_gauges(latitude, 0, latitudes[others], np.zeros(count - 1))] if with_neighbours else []
+            candidates = tuple(forecast_worker.Candidate(int(at) + 1, f"s{at}", latitudes[at]) for at in near)
+            place = (folder / "store", number + 1, f"s{number}")
+            times = (last_hour, last_hour, last_hour, 0)
+            model = ("default", latitude, 0.0, StationSettings(), None, candidates)
+            outcome = forecast_worker.fit(forecast_worker.ForecastRequest(*place, *times, *model))
+            assert outcome.fitted, outcome.fault
+
+    alone = time_call(lambda: fit_all(False))
+    row(
+        f"The host fits {count} stations of {years} years, with neighbours",
+        time_call(lambda: fit_all(True)),
+        "alone",
+        alone,
+    )
+    many = np.random.default_rng(0).uniform(-60, 60, (2, 2000))
+    row("Choose candidates among 2,000 stations", time_call(lambda: nearby_gauges(0, 0, *many), 20))
+
+
+def score_neighbours(data):
+    histories = {name: hourly_history(read(sorted((data / "bodc" / name).glob("200[0-4]*")))) for name in NORTH_SEA}
+    for name in ("whitby", "dover"):
+        others = {other: history for other, history in histories.items() if other != name}
+        for first, last, train_end in NORTH_SEA_PERIODS:
+            for label, neighbours in (("alone", None), ("with neighbours", others)):
+                model = forecaster("default", NORTH_SEA[name])
+                forecasts = backtest(
+                    model, histories[name].loc[first:last], train_end, [3, 6, 12], neighbours=neighbours
+                )
+                report(f"{name.title()}, {first} to {last}, tested after {train_end}, {label}", forecasts)
 
 
 def report(label, forecasts):
@@ -120,10 +177,15 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for label, days in sizes.items():
             time_size(label, days, Path(folder))
+    for years in (1, 3) if full else (1,):
+        with tempfile.TemporaryDirectory() as folder:
+            time_host_neighbours(years, Path(folder))
     if full and (data := os.environ.get("MARIGRAPH_DATA")):
         print("\nRMSE, and the share inside the 90% band, at 1, 6, 24 and 72 hours")
         for name in RECORDS:
             score(name, Path(data))
+        print("\nThe same at 3, 6 and 12 hours")
+        score_neighbours(Path(data))
         made_up = station(1500, seed=7)
         new_gauges(
             "A made-up 4 m tide", made_up.assign(level=made_up.level + 6 * true_tide(made_up.index)), LATITUDE, 720

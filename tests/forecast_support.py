@@ -50,6 +50,20 @@ def station(days, seed=0):
     )
 
 
+def coast(days, delays_h, seed=0):
+    """Hourly levels at gauges that the same surge reaches so many hours late, by name."""
+    random = np.random.default_rng(seed)
+    count = round(days * 24)
+    surge = lfilter([0.02], [1, -1.5, 0.55], random.standard_normal(count + 500))
+    times = pd.date_range("2020-01-01", periods=count, freq="h", tz="UTC", name="time")
+    gauges = {}
+    for name, delay_h in delays_h.items():
+        tide = true_tide(times - pd.Timedelta(hours=delay_h))
+        level = tide + np.roll(surge, delay_h)[500:] + random.normal(0, 0.008, count)
+        gauges[name] = pd.DataFrame({"level": level}, times)
+    return gauges
+
+
 def rmse(forecasts, lead, column="level"):
     part = forecasts[forecasts.lead_h == lead]
     return ((part[column] - part.observed) ** 2).mean() ** 0.5

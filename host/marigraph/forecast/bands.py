@@ -144,7 +144,7 @@ def _predictors(series: ResidualSeries, rows: Array) -> Array:
     return np.vstack([np.log(np.vstack(sizes)), np.vstack(cycles) / 3]).T
 
 
-def _gamma_regression(predictors: Array, errors: Array, hours_per_example: int) -> Array:
+def _gamma_regression(predictors: Array, errors: Array, hours_per_example: float) -> Array:
     """Regress each lead's absolute error with a log link. Its weights are constant, so one matrix serves each step."""
     count = predictors.shape[1]
     if len(predictors) < _LEAST_REGRESSION_ROWS:

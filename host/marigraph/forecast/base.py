@@ -51,7 +51,7 @@ class Hindcasts(NamedTuple):
     residuals: Array  # rows by leads
 
     @staticmethod
-    def subsample(count: int) -> slice:
+    def subsample(count: int) -> Array:
         """Choose enough of so many rows to judge a model by."""
         return subsample(count, _MOST_HINDCASTS)
 
@@ -156,7 +156,7 @@ class Forecaster(ABC):
             history: From `hourly_history`.
             constants: Published constants, which spare a new gauge the weeks that a tide takes to learn.
             neighbours: Other gauges' hourly histories, by name. Those that help are kept.
-            neighbour_tides: From `fit_neighbour_tide`, for a caller that tries the same neighbour many times.
+            neighbour_tides: Their tides, if the caller has them, as from `fit_neighbour_tide`.
 
         Raises:
             TooLittleHistoryError: If there are not 13 hours of levels in a row, or 3 with `constants`.
@@ -307,9 +307,10 @@ class Forecaster(ABC):
         rows = rows[series.first_hour + rows > last_verified_hour]
         if len(rows):
             errors = series.targets(rows) - self.adapt(series, rows)
+            correction = self.neighbour_correction
+            if correction:
+                self.neighbour_correction = correction.with_errors(series, rows, errors, self.bands, self.spectrum)
             self.bands = self.bands.with_errors(series, rows, errors)
-            if self.neighbour_correction:
-                self.neighbour_correction = self.neighbour_correction.with_errors(series, rows, errors)
         self.known_hours = max(history.level_count, self._known_hours_with(series))
         self.last_seen_hour = history.last_hour
         return self

@@ -109,7 +109,7 @@ class DefaultForecaster(Forecaster):
 
         # The networks were trained on the rows that were not judged. There the regression's errors stand in for
         # theirs, made smaller by as much as the networks gained on the judged rows.
-        sample = np.arange(len(rows))[Hindcasts.subsample(len(rows))]
+        sample = Hindcasts.subsample(len(rows))
         errors = validation.spectral_errors[sample]
         is_judged = np.isin(sample, judged)
         errors[is_judged] -= blend.combine(corrections[:, np.searchsorted(judged, sample[is_judged])])
@@ -207,7 +207,7 @@ def _instruments_in(history: HourlyArrays) -> list[Group]:
 def _train_networks(validation: _CrossValidation, blocks: list[slice]) -> tuple[Ensemble | None, Array, Array]:
     """Return the networks, some examples that can judge every part, and each part's held-out corrections of those."""
     count = len(validation.corrections)
-    sample = np.arange(count)[Hindcasts.subsample(count)]
+    sample = Hindcasts.subsample(count)
     if validation.network_inputs is None:
         return None, sample, validation.corrections[None, sample]
 

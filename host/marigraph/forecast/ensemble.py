@@ -48,13 +48,14 @@ class Ensemble:
     @classmethod
     def train(cls, inputs: Array, errors: Array, held_out: list[Array]) -> Self:
         """Train one member for each mask of rows that it must not see. `inputs` is overwritten, to save memory."""
-        sample = subsample(len(inputs), _SAMPLE_ROWS)
-        present_share = np.mean(inputs[sample] != 0, axis=0)
+        rows = subsample(len(inputs), _SAMPLE_ROWS)
+        sample = inputs[rows]
+        present_share = np.mean(sample != 0, axis=0)
         # A missing value is 0, and must stay so.
-        means = np.where(present_share > 0.99, inputs[sample].mean(axis=0, dtype=float), 0)
-        variances = ((inputs[sample] - means) ** 2).mean(axis=0) / present_share.clip(_LEAST_PRESENT_SHARE)
+        means = np.where(present_share > 0.99, sample.mean(axis=0, dtype=float), 0)
+        variances = ((sample - means) ** 2).mean(axis=0) / present_share.clip(_LEAST_PRESENT_SHARE)
         gains = np.where(present_share > _LEAST_PRESENT_SHARE, 1 / np.sqrt(variances).clip(_LEAST_SIGMA), 0)
-        error_sigmas = errors[sample].std(axis=0).clip(_LEAST_SIGMA)
+        error_sigmas = errors[rows].std(axis=0).clip(_LEAST_SIGMA)
         inputs = _standardised(inputs, means, gains)
 
         parameters = []

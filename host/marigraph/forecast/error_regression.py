@@ -20,10 +20,10 @@ class ErrorRegression:
     gram: Array
     moments: Array  # inputs by leads
     squared_errors: Array  # by lead
-    hours: int
+    hours: float
 
     @classmethod
-    def from_examples(cls, inputs: Array, errors: Array, hours_per_example: int = 1) -> Self:
+    def from_examples(cls, inputs: Array, errors: Array, hours_per_example: float = 1) -> Self:
         """Sum the rows that `is_complete` accepts. Both arrays have a row for each example."""
         errors = zero_filled(errors).astype(inputs.dtype)
         sums = (inputs.T @ inputs, inputs.T @ errors, np.einsum("rl,rl->l", errors, errors))

@@ -11,16 +11,20 @@ import pandas as pd
 from marigraph.forecast.hours import TOLERANCE_H, Array, as_utc, to_hours
 from marigraph.means import HOURLY_REACH, hourly_means
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Reason
+from marigraph_core.quality import WITHOUT_LEVEL, Reason
 from marigraph_core.units import HOURS_PER_YEAR, PLAUSIBLE_WEATHER, SECONDS_PER_HOUR
 
 # Seconds from an hour to the last reading that went into its value, or NaN if it had none. A value that was made from
 # later readings cannot be used until they have been taken.
 LAST_READING = "last_reading_s"
+# The level at the hour itself, from no later reading. It is noisier than the mean, but it is known an hour sooner.
+LATEST_LEVEL = "level_on_the_hour"
+NEXT_LEVEL = "next_level"  # In a neighbour's arrays, the LATEST_LEVEL of the following hour.
 WEATHER_COLUMNS = ("pressure", "wind_speed", "wind_direction", "air_temperature", "water_temperature")
 
 _LONGEST_H = 250 * HOURS_PER_YEAR  # longer than any gauge's record, so a date is wrong
 _LONGEST_FITTED_H = 30 * HOURS_PER_YEAR
+_LATEST_WINDOW_S = 300
 _PLAUSIBLE_LEVEL_M = (-5000, 5000)
 
 NeighbourTables = Mapping[str, pd.DataFrame]
@@ -40,6 +44,7 @@ def hourly_history(levels: pd.DataFrame, until: pd.Timestamp | str | None = None
     Returns:
         The hourly means, with each hour's highest `alert`, and `last_reading_s`: the seconds from the hour to the last
         reading in its mean. That column keeps `predict` and `backtest` from looking ahead.
+        `level_on_the_hour` uses no reading from after the hour, so a neighbour's can serve at once.
 
     Raises:
         InputError: If no hour has enough levels.
@@ -64,6 +69,12 @@ def hourly_history(levels: pd.DataFrame, until: pd.Timestamp | str | None = None
     seconds_after = np.round((hours[is_dated] - rows) * SECONDS_PER_HOUR)
     is_mean = np.bincount(rows, has_reading, len(history)) > 1
     history[LAST_READING] = hourly_maximum(np.where(has_reading, seconds_after, np.nan)) * is_mean
+    is_usable = (seconds_after <= 0) & (seconds_after >= -_LATEST_WINDOW_S)
+    if "flag" in levels:
+        is_usable &= ~levels["flag"].isin(WITHOUT_LEVEL).to_numpy()[is_dated]
+    readings = levels["level"].to_numpy(float)[is_dated]
+    is_usable &= np.isfinite(readings)
+    history[LATEST_LEVEL] = _extrapolated(rows[is_usable], seconds_after[is_usable], readings[is_usable], len(history))
     return history if until is None else history[history.index <= as_utc(until)]
 
 
@@ -87,7 +98,7 @@ class HourlyArrays:
         own = cls._from_rows(table, until_hour, memory_h, ("alert", *WEATHER_COLUMNS))
         aligned = {}
         for name, other in (neighbours or {}).items():
-            aligned[name] = cls._from_rows(other, until_hour, memory_h, ())._aligned_to(own)
+            aligned[name] = cls._from_rows(other, until_hour, memory_h, (LATEST_LEVEL,))._aligned_to(own)
         return cls(own.first_hour, own.columns, aligned)
 
     @classmethod
@@ -99,7 +110,8 @@ class HourlyArrays:
         if "reason" in table:  # A dry harbour's level is its bed.
             levels[table["reason"].isin([Reason.DRY.label]).to_numpy()] = np.nan
         last_reading_s = _last_reading_s(table)
-        wanted = hours + np.fmax(last_reading_s, 0) / SECONDS_PER_HOUR <= until_hour + TOLERANCE_H
+        levels[hours + last_reading_s / SECONDS_PER_HOUR > until_hour + TOLERANCE_H] = np.nan
+        wanted = hours <= until_hour + TOLERANCE_H
         if memory_h < np.inf:
             wanted &= hours >= hours.max(where=wanted & np.isfinite(levels), initial=-np.inf) - memory_h
 
@@ -178,7 +190,13 @@ class HourlyArrays:
         shift = int(np.floor(other.first_hour - self.first_hour + TOLERANCE_H))
         rows = np.arange(len(other)) + shift
         rows[(rows < 0) | (rows >= len(self))] = -1
-        columns = {name: np.append(values, np.nan)[rows] for name, values in self.columns.items()}
+        last_reading_s = self.columns[LAST_READING]
+        latest = np.where(last_reading_s <= 0, self.level, self.columns[LATEST_LEVEL])
+        columns = {
+            "level": np.append(self.level, np.nan)[rows],
+            LAST_READING: np.append(last_reading_s, np.nan)[rows],
+            NEXT_LEVEL: np.append(latest[1:], [np.nan] * 2)[rows],
+        }
         columns[LAST_READING] -= round((other.first_hour - self.first_hour - shift) * SECONDS_PER_HOUR)
         return type(self)(other.first_hour, columns)
 
@@ -194,6 +212,21 @@ def wind_components(speed: Array, direction: Array) -> tuple[Array, Array]:
     """Return the wind towards the east and the north, from the degrees that it comes from. A calm needs none."""
     angle = np.radians(np.where(speed == 0, 0, direction), dtype=np.float32)
     return -speed * np.sin(angle), -speed * np.cos(angle)
+
+
+def _extrapolated(rows: Array, seconds_after: Array, readings: Array, count: int) -> Array:
+    """Return each hour's value from its last readings: a straight line's, or that of a lone reading on the hour."""
+
+    def hourly_mean(values: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.bincount(rows, values, count) / np.bincount(rows, minlength=count))
+
+    mean_s = hourly_mean(seconds_after)
+    centred_s = seconds_after - mean_s[rows]
+    variance = hourly_mean(centred_s**2)
+    slope = hourly_mean(centred_s * readings) / np.where(variance > 0, variance, np.inf)
+    # A line that must reach far beyond its readings would magnify their noise.
+    return np.where(mean_s**2 <= 4 * variance, hourly_mean(readings) - slope * mean_s, np.nan)
 
 
 def _last_reading_s(table: pd.DataFrame) -> Array:

@@ -20,38 +20,38 @@ from marigraph.forecast.error_regression import ErrorRegression, by_pattern, is_
 from marigraph.forecast.fitted_tide import FittedTide
 from marigraph.forecast.history import LAST_READING, HourlyArrays
 from marigraph.forecast.hours import HORIZON, LEADS, Array
+from marigraph.forecast.neighbour_inputs import ANOMALY, GAUGE_INPUTS, NEXT_CHANGE, Neighbour, all_inputs
 from marigraph.forecast.residuals import ResidualSeries
-from marigraph.forecast.spectrum import SpectralModel
-from marigraph.forecast.tide_analysis import quick_tide
-from marigraph.forecast.windows import hours_per_row, lagged, subsample, trailing_means, zero_filled
+from marigraph.forecast.spectrum import BASELINE_H, SpectralModel
+from marigraph.forecast.tide_analysis import analyse, quick_tide
+from marigraph.forecast.windows import hours_per_row, subsample, zero_filled
 from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR, SECONDS_PER_HOUR
 
 LEAST_SHARED_HOURS = 60 * HOURS_PER_DAY
 TIDE_HISTORY_H = 3 * HOURS_PER_YEAR  # of a neighbour, to which its tide is fitted
-RECENT_HISTORY_H = 10 * HOURS_PER_DAY  # of a neighbour: enough for a forecast, even from a stale station
+RECENT_HISTORY_H = 40 * HOURS_PER_DAY  # of a neighbour, which a forecast reads
 
-# The inputs are changes of the residual between these lags, so a neighbour's datum does not matter.
-_LAG_EDGES_H = np.array([0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 21, 24, 28, 36, 48])
-_CHANGE_COUNT = len(_LAG_EDGES_H) - 1
 _MOST_EXAMPLES = 30_000
+_ROWS_FOR_SIGMAS = 1500
+_OUTLIER_SIGMAS = 8
 _FOLDS = 3
 _BLOCKS = 12
-_LEAST_GAIN = 0.015  # of the held-out squared error, in the first day
-_JUDGED_LEADS = slice(HOURS_PER_DAY)
-
-# A neighbour's hour is faulty if its residual changes more than this many times as fast as in nearly all its history.
-_FAULT_FACTOR = 1.5
-_FAULT_QUANTILE = 0.999
-_FAULT_WINDOWS_H = (1, 6)
-_LEAST_FAULT_LIMIT_M = 0.01
+_LEAST_GAIN = 0.015  # of the held-out squared error in the first day, for the first neighbour
+_LEAST_FURTHER_GAIN = 0.003
+_JUDGED_LEADS = slice(1, HOURS_PER_DAY)  # The first lead is often the hour of issue itself.
+_LEAST_INPUT_SHARE = 0.5  # of the hours that a gauge's most complete input has
 
 # The correction is checked against what came in the last hours, at its first leads.
 _MONITORED_LEADS = 6
-_MONITORED_H = 48
-_MONITOR_PRIOR_H = 24  # of usual corrections that came true, so that a quiet spell does not switch it off
-_SLOPE_FOR_FULL_WEIGHT = 0.75
-_SLOPE_FOR_NO_WEIGHT = 0.4
+_MONITORED_H = 72
+_MONITOR_PRIOR_H = 12  # of usual corrections that came true, so that a quiet spell does not switch it off
+_SLOPE_FOR_FULL_WEIGHT = 0.65
+_SLOPE_FOR_NO_WEIGHT = 0.45
+
 _BAND_SHARE = 0.9
+# At each update the band is widened or narrowed by its recent coverage, as in adaptive conformal inference.
+_BAND_ADAPTATION_H = 300  # A coverage that is 1% short for so many hours widens it by 1%.
+_BAND_RATIO_LIMITS = (0.05, 1.2)
 
 
 class NeighbourEffect(NamedTuple):
@@ -63,34 +63,11 @@ class NeighbourEffect(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Neighbour:
-    """What is needed to turn another gauge's levels into inputs."""
-
-    name: str
-    tide: FittedTide
-    fault_limits_m: Array  # the mean absolute hourly change, over each of _FAULT_WINDOWS_H
-
-    @classmethod
-    def fit(cls, name: str, history: HourlyArrays, tide: FittedTide) -> Self:
-        """Measure how fast this gauge's residual can change."""
-        speeds = _change_speeds(_hourly_changes(history, tide))
-        usable = np.isfinite(speeds).all(axis=0)
-        limits = _FAULT_FACTOR * np.quantile(speeds[:, usable], _FAULT_QUANTILE, axis=1)
-        return cls(name, tide, limits.clip(_LEAST_FAULT_LIMIT_M))
-
-    def sound_changes(self, history: HourlyArrays) -> Array:
-        """Return the residual's change into each hour, with NaN where it is missing or looks faulty."""
-        changes = _hourly_changes(history, self.tide)
-        changes[(_change_speeds(changes) > self.fault_limits_m[:, None]).any(axis=0)] = np.nan
-        return changes
-
-
-@dataclass(frozen=True)
 class NeighbourCorrection:
     """The neighbours that help, and the regression on them."""
 
     neighbours: tuple[Neighbour, ...]
-    input_sigmas: Array
+    input_sigmas: Array  # 0 for an input that is not used
     regression: ErrorRegression
     shrinkage: Array  # by lead: the slope of held-out errors on the correction
     band_ratios: Array  # by lead: the width of the band with every neighbour, to that with none
@@ -126,7 +103,7 @@ class NeighbourCorrection:
             input_sigmas=examples.sigmas[examples.columns(chosen)],
             regression=folds[0].own + folds[0].others,
             shrinkage=shrinkage,
-            band_ratios=ratios.clip(max=1),
+            band_ratios=ratios.clip(_BAND_RATIO_LIMITS[0], 1),
         )
 
     @property
@@ -157,21 +134,31 @@ class NeighbourCorrection:
         regression = storage.from_fields(ErrorRegression, parts["regression"])
         return cls(neighbours=neighbours, regression=regression, **parts["by_input_or_lead"])
 
-    def with_errors(self, series: ResidualSeries, rows: Array, errors: Array) -> Self:
-        """Return the correction with the errors of newer forecasts, which were made without it, added to its sums."""
-        inputs = _inputs(series, rows, self.neighbours) / self.input_sigmas
+    def with_errors(
+        self, series: ResidualSeries, rows: Array, errors: Array, bands: Bands, spectrum: SpectralModel
+    ) -> Self:
+        """Return the correction after it has learned from the errors of newer forecasts that were made without it."""
+        stale_h = np.full(len(rows), int(_is_averaged(series.history)))
+        effect = self.effect(series, rows, stale_h, spectrum)
+        scaled_errors = (errors - effect.shifts) / (bands.scales(series, rows) * effect.narrowing)
+        is_in_band = (scaled_errors >= bands.limits[0]) & (scaled_errors <= bands.limits[1])
+        is_counted = np.isfinite(errors) & effect.is_used.any(axis=1)[:, None]
+        hours_short = ((_BAND_SHARE - is_in_band) * is_counted).sum(axis=0)
+        band_ratios = self.band_ratios * np.exp(hours_short / max(len(rows), _BAND_ADAPTATION_H))
+
+        inputs = _without_outliers(_standardised(all_inputs(series, rows, self.neighbours), self.input_sigmas))
         complete = is_complete(inputs, errors)
         newer = ErrorRegression.from_examples(inputs[complete], errors[complete])
-        return replace(self, regression=self.regression + newer)
+        return replace(self, regression=self.regression + newer, band_ratios=band_ratios.clip(*_BAND_RATIO_LIMITS))
 
     def shifts(self, series: ResidualSeries, rows: Array) -> Array:
         """Return the full correction of forecasts that are made when all of each row's levels have come."""
-        return self._apply(_inputs(series, rows, self.neighbours))[0]
+        return self._apply(all_inputs(series, rows, self.neighbours))[0]
 
     def effect(self, series: ResidualSeries, rows: Array, stale_h: Array, spectrum: SpectralModel) -> NeighbourEffect:
         """Return the correction of forecasts that are issued `stale_h` hours after each row."""
         monitored = np.arange(max(rows[0] - _MONITORED_H - _MONITORED_LEADS, 0), rows[-1] + 1)
-        monitored_inputs = _inputs(series, monitored, self.neighbours)
+        monitored_inputs = all_inputs(series, monitored, self.neighbours)
         inputs = monitored_inputs[rows - monitored[0]]
         # A neighbour's newest mean may hold readings from after the time of issue.
         history = series.history
@@ -179,12 +166,14 @@ class NeighbourCorrection:
         for number, name in enumerate(self.names):
             if name in history.neighbours:
                 is_too_new = history.neighbours[name].columns[LAST_READING][rows] > issued_after_s
-                inputs[is_too_new, (number + 1) * _CHANGE_COUNT] = np.nan
+                first = (number + 1) * GAUGE_INPUTS
+                inputs[np.ix_(is_too_new, [first, first + ANOMALY])] = np.nan
+        inputs[stale_h == 0, GAUGE_INPUTS + NEXT_CHANGE :: GAUGE_INPUTS] = np.nan
 
         all_shifts, all_shares = self._apply(np.vstack([inputs, monitored_inputs]))
         weights = self._recent_weights(series, monitored, all_shifts[len(rows) :], spectrum)[rows - monitored[0], None]
         gained_share = weights * all_shares[: len(rows)]
-        has_inputs = np.isfinite(inputs[:, _CHANGE_COUNT:]).reshape(len(rows), -1, _CHANGE_COUNT).any(axis=2)
+        has_inputs = np.isfinite(inputs[:, GAUGE_INPUTS:]).reshape(len(rows), -1, GAUGE_INPUTS).any(axis=2)
         return NeighbourEffect(
             shifts=weights * all_shifts[: len(rows)],
             narrowing=np.sqrt(1 - gained_share * (1 - self.band_ratios**2)),
@@ -193,12 +182,12 @@ class NeighbourCorrection:
 
     def _apply(self, inputs: Array) -> tuple[Array, Array]:
         """Return the corrections, and the share of the full gain that each row's inputs can give, as rows by leads."""
-        inputs = inputs / self.input_sigmas
+        inputs = _standardised(inputs, self.input_sigmas)
         shifts = np.zeros((len(inputs), HORIZON))
         shares = np.zeros((len(inputs), HORIZON))
         full_gain = self.regression.explained_share(self.regression.weights()).clip(1e-9)
         for used, alike in by_pattern(np.isfinite(inputs)):
-            if used[_CHANGE_COUNT:].any():
+            if (used & (self.input_sigmas > 0))[GAUGE_INPUTS:].any():
                 regression = self.regression.subset(used)
                 weights = regression.weights()
                 shifts[alike] = inputs[alike][:, used] @ (weights * self.shrinkage)
@@ -244,14 +233,13 @@ def fit_candidates(history: HourlyArrays, latitude: float, tides: Mapping[str, F
     for name in eligible_names(history):
         # The last hour's mean may hold readings that the station's own last hour does not.
         recent = _recent_part(history.neighbours[name].between(last_hour=history.last_hour - 1))
-        candidates.append(
-            Neighbour.fit(name, recent, tides[name].copy() if name in tides else quick_tide(recent, latitude))
-        )
+        tide = tides[name].copy() if name in tides else analyse(recent, latitude, None).tide
+        candidates.append(Neighbour.fit(name, recent, tide))
     return candidates
 
 
 def fit_neighbour_tide(history: pd.DataFrame, latitude: float) -> FittedTide:
-    """Fit the tide that a forecaster would fit to this hourly history, if it were given as a neighbour."""
+    """Fit a neighbour's tide to its hourly history, less exactly than a forecaster does, in a tenth of the time."""
     return quick_tide(_recent_part(HourlyArrays.from_table(history).between()), latitude)
 
 
@@ -271,10 +259,13 @@ class _Examples:
     """The inputs of every candidate, and the errors that they should explain."""
 
     def __init__(self, series: ResidualSeries, rows: Array, errors: Array, candidates: list[Neighbour]) -> None:
-        inputs = _inputs(series, rows, tuple(candidates))
-        counts = np.isfinite(inputs).sum(axis=0).clip(1)
-        self.sigmas = np.sqrt(np.nansum(inputs**2, axis=0) / counts).clip(1e-4)
-        self._inputs = inputs / self.sigmas
+        inputs = all_inputs(series, rows, tuple(candidates))
+        counts = np.isfinite(inputs).sum(axis=0).reshape(-1, GAUGE_INPUTS)
+        is_used = counts >= _LEAST_INPUT_SHARE * counts.max(axis=1, keepdims=True)
+        # A station with readings on the hour is forecast from that very hour, so no neighbour is an hour ahead of it.
+        is_used[:, NEXT_CHANGE] &= _is_averaged(series.history)
+        self.sigmas = _robust_sigmas(inputs) * is_used.ravel()
+        self._inputs = _without_outliers(_standardised(inputs, self.sigmas))
         self._errors = errors.astype(np.float32)
         self._hours_per_example = hours_per_row(rows)
         self._candidate_count = len(candidates)
@@ -282,14 +273,17 @@ class _Examples:
     def columns(self, candidates: list[int]) -> Array:
         """Return the positions of the station's own inputs, and then of these candidates'."""
         blocks = np.array([-1, *candidates]) + 1
-        return (_CHANGE_COUNT * blocks[:, None] + np.arange(_CHANGE_COUNT)).ravel()
+        return (GAUGE_INPUTS * blocks[:, None] + np.arange(GAUGE_INPUTS)).ravel()
 
     def choose(self) -> list[int]:
         """Take the candidates in the order of their gain alone, and keep each that adds to those before it."""
         gains = [self._gain_of_last([index]) for index in range(self._candidate_count)]
         chosen: list[int] = []
         for index in np.argsort(gains, kind="stable")[::-1].tolist():
-            if gains[index] >= _LEAST_GAIN and (not chosen or self._gain_of_last([*chosen, index]) >= _LEAST_GAIN):
+            helps = (
+                self._gain_of_last([*chosen, index]) > _LEAST_FURTHER_GAIN if chosen else gains[index] >= _LEAST_GAIN
+            )
+            if helps:
                 chosen.append(index)
         return chosen
 
@@ -309,42 +303,36 @@ class _Examples:
         ]
 
     def _gain_of_last(self, candidates: list[int]) -> float:
-        """Return the share of the held-out squared error that the last candidate removes, or 0 if any fold loses."""
-        without_last = np.arange(_CHANGE_COUNT * (len(candidates) + 1)) < _CHANGE_COUNT * len(candidates)
+        """Return the share of the held-out squared error that the last candidate removes, in the median fold."""
+        without_last = np.arange(GAUGE_INPUTS * (len(candidates) + 1)) < GAUGE_INPUTS * len(candidates)
         gains = []
         for fold in self.folds(candidates, _JUDGED_LEADS):
             with_it = fold.own.explained_share(fold.others.weights())
             without_it = fold.own.subset(without_last).explained_share(fold.others.subset(without_last).weights())
             gains.append(np.average(with_it - without_it.clip(0), weights=LEADS[_JUDGED_LEADS] ** -0.5))
-        return float(np.mean(gains)) if gains and min(gains) > 0 else 0.0
+        return float(np.median(gains)) if gains else 0.0
 
 
-def _hourly_changes(history: HourlyArrays, tide: FittedTide) -> Array:
-    return np.diff(history.level - tide.hourly(history.first_hour, len(history)), prepend=np.nan)
+def _is_averaged(history: HourlyArrays) -> bool:
+    """Tell whether the recent hours are means, which can serve only the next hour's forecast."""
+    last_reading_s = history.columns[LAST_READING][-BASELINE_H:]
+    return bool(np.sum(last_reading_s > 0) > np.sum(last_reading_s <= 0))
 
 
-def _change_speeds(changes: Array) -> Array:
-    return trailing_means(np.abs(changes), np.arange(len(changes)), _FAULT_WINDOWS_H)
+def _robust_sigmas(inputs: Array) -> Array:
+    """Return each input's standard deviation, from the share of 68% that lies within it."""
+    sizes = np.sort(np.abs(inputs[subsample(len(inputs), _ROWS_FOR_SIGMAS)].T), axis=1)  # NaN is sorted last.
+    ranks = (0.68 * np.isfinite(sizes).sum(axis=1)).astype(int)
+    return np.asarray(np.fmax(sizes[np.arange(len(sizes)), ranks], 1e-4))
 
 
-def _inputs(series: ResidualSeries, rows: Array, neighbours: tuple[Neighbour, ...]) -> Array:
-    """Return rows by inputs: the station's own changes, which tell what the model foresaw, and each neighbour's."""
-    begin = max(rows[0] - _LAG_EDGES_H[-1] - max(_FAULT_WINDOWS_H), 0)
-    history = series.history.cut(begin, rows[-1] + 1)
-    all_changes = [np.diff(series.residual[begin : rows[-1] + 1], prepend=np.nan)]
-    for neighbour in neighbours:
-        levels = history.neighbours.get(neighbour.name)
-        all_changes.append(np.full(len(history), np.nan) if levels is None else neighbour.sound_changes(levels))
+def _without_outliers(standardised: Array) -> Array:
+    """Hide inputs so large that a few of them, from a fault of any gauge, would decide the regression."""
+    return np.where(np.abs(standardised) > _OUTLIER_SIGMAS, np.nan, standardised)
 
-    inputs = np.empty((len(all_changes), _CHANGE_COUNT, len(rows)), np.float32)
-    for block, changes in zip(inputs, all_changes, strict=True):
-        # Hours before the history count as missing.
-        changes = np.concatenate([np.full(_LAG_EDGES_H[-1], np.nan), changes])
-        padded_rows = rows - begin + _LAG_EDGES_H[-1]
-        block[:] = -np.diff(lagged(np.cumsum(zero_filled(changes)), padded_rows, _LAG_EDGES_H), axis=0)
-        missing_counts = np.diff(lagged(np.cumsum(np.isnan(changes)), padded_rows, _LAG_EDGES_H), axis=0)
-        block[missing_counts != 0] = np.nan
-    return inputs.reshape(-1, len(rows)).T.copy()
+
+def _standardised(inputs: Array, sigmas: Array) -> Array:
+    return np.asarray(np.divide(inputs, sigmas, out=np.zeros_like(inputs), where=sigmas > 0))
 
 
 def _band_width(scaled_errors: Array) -> Array:

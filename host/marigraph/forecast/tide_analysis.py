@@ -90,7 +90,7 @@ def analyse(history: HourlyArrays, latitude: float, published: PublishedConstant
 
 
 def quick_tide(history: HourlyArrays, latitude: float) -> FittedTide:
-    """Fit the constituents in one round, without sidebands. That is enough for a neighbour."""
+    """Fit the constituents in one round, without sidebands. That is nearly enough for a neighbour."""
     prior = TidePrior.create(latitude, coastal_amplification(history.level), all_constituents=True, has_published=False)
     return _fit_tide(prior, _without_tide(history), SpectralModel.expected(latitude), None)[0]
 

@@ -39,7 +39,8 @@ _FUTURE_INPUTS = slice(len(_LEAST_CHANNEL_SIGMAS) * _STEPS)
 _INVERSE_BAROMETER_M_PER_HPA = -0.007  # The static 0.01 is seldom reached within days.
 _PRESSURE_DECAY_H = 48  # in which a high or a low usually fades to 1/e
 _FORECAST_SKILL = 0.5  # the share of the true weather's explained variance that a forecast of it is taken to explain
-_MOST_EXAMPLES = 6000
+_MOST_EXAMPLES = 10_000
+_LEAST_HOURS_PER_EXAMPLE = 4  # The coming weather changes little from one hour to the next.
 _LEAST_INSTRUMENT_SHARE = 0.4  # of the hours that the most complete instrument has
 _LEAST_HOURS_TO_MATCH_VANE = 48
 _VANE_GAIN_LIMITS = (0.3, 2)
@@ -58,7 +59,8 @@ class WeatherCorrection:
         """Learn from held-out `errors` at `rows`."""
         pressure, east, *_ = _channels(series.history)
         with_weather = np.flatnonzero(np.isfinite(np.fmax(pressure, east)[rows]))
-        chosen = with_weather[subsample(len(with_weather), _MOST_EXAMPLES)]
+        wanted_count = min(len(with_weather) // _LEAST_HOURS_PER_EXAMPLE + 1, _MOST_EXAMPLES)
+        chosen = with_weather[subsample(len(with_weather), wanted_count)]
         rows = rows[chosen]
         errors = errors[chosen]
         inputs = np.empty((0, len(_LEAST_SIGMAS)))

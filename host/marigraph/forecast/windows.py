@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from marigraph.forecast.hours import HORIZON, Array
 
 ROWS_AT_ONCE = 4096
-_SUBSAMPLING_STEPS = (1, 5, 7, 11, 13, 17, 23, 29, 37, 47)  # each visits every hour of the day
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 def lagged(values: Array, rows: Array, lags: Array | Sequence[int]) -> Array:
@@ -76,12 +76,15 @@ def chunks(rows: Array, span_h: int = ROWS_AT_ONCE) -> list[slice]:
     return [slice(begin, end) for begin, end in pairwise(edges)]
 
 
-def subsample(count: int, most: int) -> slice:
-    """Choose at most about `most` of so many rows, at even steps."""
-    step = next((step for step in _SUBSAMPLING_STEPS if count <= step * most), _SUBSAMPLING_STEPS[-1])
-    return slice(None, None, step)
+def subsample(count: int, most: int) -> Array:
+    """Choose at most `most` of so many positions, evenly, but with no period that could match the tide's."""
+    if count <= most:
+        return np.arange(count)
+    strata = np.linspace(0, count, most + 1).astype(int)
+    return np.asarray(strata[:-1] + (np.arange(most) * _GOLDEN_RATIO % 1 * np.diff(strata)).astype(int))
 
 
-def hours_per_row(rows: Array) -> int:
-    """Return how many hours each of some subsampled rows stands for."""
-    return int(np.median(np.diff(rows))) if len(rows) > 1 else 1
+def hours_per_row(rows: Array) -> float:
+    """Return how many hours each of some subsampled rows stands for. Gaps do not count."""
+    steps = np.diff(rows)
+    return float(steps[steps <= 3 * np.median(steps)].mean()) if len(steps) else 1.0

@@ -2,7 +2,6 @@
 
 import json
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.forecast import FittedTide, load_fitted_tide
-from marigraph.store.columns import Column
+from marigraph.store.columns import LEVEL, Column, ScaledColumns
 from marigraph.store.database import Database, fetch_value, get_state, set_state
 from marigraph.store.means import as_times, read_hours
 from marigraph.store.stations import save_message
@@ -18,6 +17,7 @@ from marigraph_core.protocol import topics
 from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_DAY, SECONDS_PER_HOUR
 
 HIGH_WATERS = "high_waters"  # These are kept beside the message, so that a list of stations need not parse each one.
+_HOURLY_LEVELS = ScaledColumns({"level_at_hour": LEVEL})
 
 
 class IssuedForecast(NamedTuple):
@@ -87,12 +87,9 @@ def stations_with_levels(db: Database) -> list[ForecastStation]:
 
 def hourly_levels(db: Database, station: int, since: float, until: float) -> pd.DataFrame:
     """Return only the `level` of each hour from `since` until before `until`, which is all that a neighbour gives."""
-    query = """
-        SELECT time, level_at_hour FROM hours
-        WHERE station = ? AND time >= ? AND time < ? AND level_at_hour IS NOT NULL
-    """
-    times, levels = np.fromiter(chain.from_iterable(db.execute(query, (station, since, until))), float).reshape(-1, 2).T
-    return pd.DataFrame({"level": levels}, as_times(times))
+    source = "FROM hours WHERE station = ? AND time >= ? AND time < ? AND level_at_hour IS NOT NULL"
+    hours = _HOURLY_LEVELS.read(db, source, (station, since, until))
+    return pd.DataFrame({"level": hours["level_at_hour"]}, as_times(hours["time"]))
 
 
 def fit_record(db: Database, station: int) -> FitRecord | None:

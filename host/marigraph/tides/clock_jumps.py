@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from marigraph.text import counted
 from marigraph.tides.arrays import Floats, Integers
 from marigraph.tides.least_squares import robust_sigma
 from marigraph.tides.times import DAY_US, HOUR_US, from_microseconds
@@ -12,7 +13,7 @@ from marigraph_core.units import MINUTES_PER_HOUR
 
 _WINDOW_DAYS = 7  # on each side of a jump; a storm shifts the tide for less than half of that
 _LEAST_JUMP_H = 0.6
-_LEAST_JUMP_SIGMAS = 6  # of the usual change from one day to the next
+_LEAST_JUMP_SIGMAS = 4  # of the usual change from one day to the next
 _LEAST_READINGS_PER_DAY = 8
 _LONGEST_INTERVAL_US = 3 * HOUR_US
 _LEAST_SHARE_OF_TRUE_CLOCK = 0.25  # a clock that held for less of the record is taken to be the wrong one
@@ -33,7 +34,7 @@ class ClockJumps:
             return ()
         first = from_microseconds(self.times_us)[0]
         minutes = 10 * round(abs(self.sizes_h[0]) * MINUTES_PER_HOUR / 10)
-        others = f", and on {len(self.times_us) - 1} more dates" if len(self.times_us) > 2 else ""
+        others = f", and on {counted(len(self.times_us) - 1, 'more date')}" if len(self.times_us) > 1 else ""
         return (
             f"The clock seems to jump by about {minutes} minutes near {first:%Y-%m-%d}{others}, as it does when summer "
             "time is labelled UTC. The phases may be wrong, and their intervals have been widened: give the true time "

@@ -5,6 +5,7 @@ import pytest
 from forecast_support import LATITUDE, rmse, station, true_tide
 from marigraph.forecast import backtest, forecaster, hourly_history, load, skill
 from marigraph.formats import read
+from marigraph.means import hourly_means
 
 LONG = station(260)
 BAND = ["level", "lower", "upper"]
@@ -19,11 +20,35 @@ def forecasts():
     return replay(LONG, 2400)
 
 
-def test_it_beats_both_baselines_and_its_band_holds(forecasts):
+def test_it_beats_both_baselines(forecasts):
     table = skill(forecasts).pivot(index="lead_h", columns="method")
     assert (table.rmse["forecast"] < table.rmse["persistence"]).all()
     assert (table.rmse.loc[:24, "forecast"] < table.rmse.loc[:24, "tide only"]).all()
-    assert table.in_band["forecast"].between(0.85, 0.97).all()
+
+
+def test_its_band_holds(forecasts):
+    assert skill(forecasts).in_band.dropna().between(0.85, 0.97).all()
+
+
+@pytest.mark.parametrize("make_hourly", [hourly_history, hourly_means])
+def test_means_of_fine_levels_do_not_look_past_the_issue_time(make_hourly):
+    times = pd.date_range("2020-01-01", "2020-01-06", freq="6min", tz="UTC")
+    cut = pd.Timestamp("2020-01-05T06:00Z")
+    levels = pd.DataFrame({"level": true_tide(times)}, times)
+    before, after = (
+        replay(make_hourly(table), 90, leads=[1]).set_index("issued").level
+        for table in (levels, levels.add(0.1 * (times > cut), axis=0))
+    )
+    assert before[:cut].equals(after[:cut])
+    assert not before.equals(after)
+
+
+def test_a_prediction_from_fine_levels_is_the_backtests():
+    times = pd.date_range("2020-01-01", "2020-01-06", freq="6min", tz="UTC")
+    history = hourly_history(pd.DataFrame({"level": true_tide(times)}, times))
+    scored = replay(history, 90, leads=range(1, 73), issued=history.index[[91]])
+    issued = forecaster("default", LATITUDE).fit(history.iloc[:91]).predict(history, history.index[91])
+    assert issued.table[BAND].to_numpy() == pytest.approx(scored[BAND].to_numpy(), abs=1e-5)
 
 
 def test_a_later_level_changes_no_earlier_forecast(forecasts):
@@ -34,7 +59,7 @@ def test_a_later_level_changes_no_earlier_forecast(forecasts):
 
 
 @pytest.mark.parametrize(("start", "step"), [(30, 1), (2400, 37)])
-def test_it_scores_what_a_host_would_issue_through_gaps_saves_and_updates(start, step, tmp_path):
+def test_it_scores_what_a_host_would_issue_from_its_saved_model(start, step, tmp_path):
     history = LONG.iloc[: start + 12 * step].copy()
     history.iloc[start + 3 * step : start + 5 * step, 0] = np.nan
     scored = replay(history, start, leads=range(1, 73), issued=history.index)
@@ -48,9 +73,16 @@ def test_it_scores_what_a_host_would_issue_through_gaps_saves_and_updates(start,
             assert issued == pytest.approx(scored[scored.issued == now][BAND].to_numpy(), abs=1e-5)
 
 
-def test_the_stations_weather_helps_and_its_loss_is_survived(forecasts):
-    without = replay(LONG[["level"]], 2400)
+@pytest.fixture(scope="module")
+def without():
+    return replay(LONG[["level"]], 2400)
+
+
+def test_the_stations_weather_helps(forecasts, without):
     assert rmse(forecasts, 6) < 0.9 * rmse(without, 6)
+
+
+def test_losing_the_weather_is_no_worse_than_never_having_it(without):
     lost = LONG.copy()
     lost.iloc[2400:, 1:] = np.nan
     assert rmse(replay(lost, 2400), 6) < 1.05 * rmse(without, 6)
@@ -60,7 +92,7 @@ def test_a_perfect_weather_forecast_halves_the_error(forecasts):
     assert rmse(replay(LONG.iloc[:4000], 2400, perfect_weather=True), 72) < 0.5 * rmse(forecasts, 72)
 
 
-def test_the_band_follows_storms_and_calms():
+def test_the_band_follows_the_seas_roughness():
     stormy = np.arange(len(LONG)) // 200 % 3 == 0
     noise = np.random.default_rng(2).normal(0, np.where(stormy, 0.04, 0.01))
     part = replay(pd.DataFrame({"level": true_tide(LONG.index) + noise}, LONG.index), 3600, leads=[1])
@@ -68,7 +100,7 @@ def test_the_band_follows_storms_and_calms():
     assert held.between(0.84, 0.95).all()
 
 
-def test_networks_learn_what_no_regression_can_and_repeat_exactly(tmp_path):
+def test_networks_learn_what_no_regression_can_the_same_way_each_time(tmp_path):
     history = station(620)[["level"]]
     random, swing = np.random.default_rng(3), np.zeros(len(history))
     for hour in range(1, len(swing)):

@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+import marigraph
 from forecast_support import open_meteo_answer, station, true_tide, weather_server
 from marigraph.cli import backtest, forecast
+from marigraph.forecast import hourly_history
 from marigraph.formats import write
 from marigraph_core.commands import Commands
 from marigraph_core.errors import InputError
@@ -29,7 +31,7 @@ def call(module, words):
     return CliRunner().invoke(Commands("marigraph.cli", "", ""), line, catch_exceptions=False)
 
 
-def test_forecast_prints_waters_and_chances_and_writes_its_files(tmp_path):
+def test_forecast_gives_every_result(tmp_path):
     printed = call(forecast, "levels.csv --above 9 --below 2 -o out.csv --plot out.png --save model.npz").stdout
     assert printed.count("high") in (5, 6)
     assert "above 9 m within 72 hours: under 1%" in printed
@@ -45,11 +47,14 @@ def test_a_saved_model_that_has_seen_the_future_is_not_used_for_the_past():
     assert call(forecast, earlier + " --load model.npz").stdout == call(forecast, earlier).stdout
 
 
-def test_forecast_takes_the_weather_from_a_file_or_a_server_and_survives_the_server():
+def test_a_file_of_weather_gives_what_a_server_does():
     from_file = call(forecast, "levels.csv --weather-forecast weather.csv --json").stdout
     assert json.loads(from_file)["weather_hours"] == 72
     with weather_server(open_meteo_answer(LONG)) as (url, _):
         assert call(forecast, f"levels.csv --open-meteo-url {url} --longitude 28 --json").stdout == from_file
+
+
+def test_a_failed_weather_service_costs_no_forecast():
     with weather_server(b"", 503) as (url, _):
         failed = call(forecast, f"levels.csv --open-meteo-url {url} --longitude 28 --json")
     assert "does without it" in failed.stderr
@@ -68,16 +73,25 @@ def test_backtest_forecasts_from_every_hour_after_the_day_even_a_rejected_one(tm
     assert (len(table), table.level.max() < 3.5, table.notna().all(axis=None)) == (2 * 70, True, True)
 
 
-def test_a_backtest_of_fine_levels_reads_nothing_past_the_issue_time(tmp_path):
+def test_the_command_scores_fine_levels_as_python_does(tmp_path):
     times = pd.date_range("2020-01-01", "2020-01-06", freq="6min", tz="UTC", name="time")
-    level, cut = true_tide(times), "2020-01-05T06:00:00Z"
-    runs = []
-    for levels in (level, level + 0.1 * np.asarray(times > cut)):
-        write(pd.DataFrame({"level": levels}, times), tmp_path / "fine.csv")
-        call(backtest, "fine.csv --train-end 2020-01-04 --leads 1 -o out.csv")
-        runs.append(pd.read_csv("out.csv", index_col="issued").level)
-    assert runs[0][:cut].equals(runs[1][:cut])
-    assert not runs[0].equals(runs[1])
+    levels = pd.DataFrame({"level": true_tide(times) + np.random.default_rng(0).normal(0, 0.01, len(times))}, times)
+    write(levels.round(3), tmp_path / "fine.csv")
+    call(backtest, "fine.csv --train-end 2020-01-04 --leads 1 -o out.csv")
+    history = hourly_history(marigraph.read("fine.csv"))
+    in_python = marigraph.backtest(marigraph.forecaster("default", 40), history, "2020-01-04", [1])
+    assert pd.read_csv("out.csv").level.tolist() == pytest.approx(in_python.level.tolist(), abs=1e-4)
+
+
+def test_ten_minute_values_can_be_written():
+    call(forecast, "levels.csv --every 10min -o out.csv")
+    assert len(pd.read_csv("out.csv")) == 433
+
+
+@pytest.mark.parametrize("module", [forecast, backtest])
+def test_a_neighbour_that_is_not_used_is_explained(module, tmp_path):
+    write(PAST, tmp_path / "north.csv")
+    assert "north was not used: it shares fewer than 60 days" in call(module, "levels.csv --neighbour north.csv").stderr
 
 
 def test_a_perfect_weather_forecast_is_labelled():
@@ -108,8 +122,12 @@ def test_bad_input_is_one_sentence(module, words, told):
         call(module, f"levels.csv {words}")
 
 
-def test_local_moves_the_printed_times():
-    utc, local = (call(forecast, f"levels.csv --local {zone}").stdout.splitlines()[2] for zone in ("UTC", "+10:00"))
+@pytest.mark.parametrize(
+    "options", ["", "--weather-forecast weather.csv", "--weather-forecast weather.csv --timezone GMT-4"]
+)
+def test_local_moves_the_printed_times(options):
+    printed = (call(forecast, f"levels.csv --local {zone} {options}").stdout for zone in ("UTC", "+10:00"))
+    utc, local = (text.splitlines()[2] for text in printed)
     assert pd.Timestamp(local[4:20]) - pd.Timestamp(utc[4:20]) == pd.Timedelta(hours=10)
 
 

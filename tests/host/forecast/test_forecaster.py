@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from forecast_support import LATITUDE, station, true_tide
-from marigraph.forecast import TooLittleHistoryError, forecaster, load, storage
+from marigraph.forecast import TooLittleHistoryError, forecaster, load, load_fitted_tide, storage
 from marigraph.tides import fit_tide
 from marigraph_core.errors import InputError, MarigraphError
 
@@ -51,7 +51,7 @@ def test_a_forecast_from_hours_that_were_learned_from_says_so(model):
     assert "not a true forecast" in model.predict(PAST, PAST.index[-2]).notes[0]
 
 
-def test_the_order_and_zone_of_the_rows_do_not_matter(model):
+def test_shuffled_rows_in_another_zone_give_the_same_forecast(model):
     other = PAST.sample(frac=1, random_state=0).tz_convert("Asia/Tokyo")
     assert model.predict(other).table.equals(model.predict(PAST).table)
 
@@ -63,7 +63,7 @@ def test_the_tide_is_known_between_the_hours(model):
     assert model.tide(table.index) == pytest.approx(table.tide)
 
 
-def test_high_and_low_waters_are_right_to_the_minute():
+def test_turning_points_are_right_to_the_minute():
     calm = pd.DataFrame({"level": true_tide(PAST.index)}, PAST.index)
     waters = fitted(calm).predict(calm).waters
     minutes = pd.date_range(PAST.index[-1], FUTURE.index[-1], freq="min")
@@ -83,7 +83,36 @@ def test_chances_agree_with_the_band(model):
     assert 0 < forecast.chance_above(top + 1) < 0.001 < 0.999 < forecast.chance_above(2) < 1
 
 
-def test_stale_input_is_told_widens_the_band_and_falls_back_to_the_tide(model):
+def test_the_curve_has_a_value_every_ten_minutes_from_the_last_level(model):
+    forecast = model.predict(PAST)
+    assert forecast.curve.index.equals(pd.date_range(PAST.index[-1], periods=433, freq="10min"))
+    assert forecast.curve.level.iloc[0] == pytest.approx(PAST.level.iloc[-1])
+    pd.testing.assert_frame_equal(forecast.curve.iloc[6::6], forecast.table, check_freq=False)
+
+
+@pytest.mark.parametrize(("side", "level", "skipped_h"), [("above", 2.5, 0), ("below", 1.5, 0), ("above", 2.5, 30)])
+def test_a_crossing_is_right_to_the_minute(side, level, skipped_h):
+    calm = pd.DataFrame({"level": true_tide(PAST.index)}, PAST.index).iloc[:1003]
+    minutes = pd.date_range(calm.index[-1] + skipped_h * HOUR, periods=1500, freq="min")
+    is_past = true_tide(minutes) > level if side == "above" else true_tide(minutes) < level
+    found = fitted(calm).predict(calm).first_crossing(level, side, minutes[0])
+    assert abs(found - minutes[is_past][0]) <= pd.Timedelta(minutes=1)
+
+
+def test_a_level_that_is_never_reached_has_no_crossing(model):
+    assert model.predict(PAST).first_crossing(9) is None
+
+
+def test_a_new_instrument_is_taken_into_the_model():
+    history = PAST.copy()
+    history.iloc[:-800, 1:] = np.nan
+    model = fitted(history.iloc[:-200])
+    before = model.predict(history).table.level
+    assert model.update(history).predict(history).table.equals(fitted(history).predict(history).table)
+    assert not model.predict(history).table.level.equals(before)
+
+
+def test_a_stale_forecast_falls_back_to_the_tide(model):
     surging = PAST.copy()
     surging.iloc[-48:, 0] += np.linspace(0, 0.5, 48)
     fresh, day, month = (model.predict(surging, PAST.index[-1] + hours * HOUR) for hours in (0, 24, 720))
@@ -103,9 +132,12 @@ def test_a_three_day_old_band_holds_in_a_very_large_tide():
     assert 0.85 < np.mean(held, axis=0)[48:].mean() < 0.98
 
 
-def test_a_new_gauge_forecasts_after_one_tide_and_says_how_young_it_is():
+def test_less_than_one_tide_is_too_little():
     with pytest.raises(TooLittleHistoryError, match=r"13 hours .* 12"):
         fitted(LONG.iloc[:12])
+
+
+def test_a_new_gauge_forecasts_after_one_tide():
     forecast = fitted(LONG.iloc[:13]).predict(LONG.iloc[:13])
     assert "young: with 13 hours" in forecast.notes[0]
     assert abs(forecast.table.level.iloc[0] - LONG.level.iloc[13]) < 0.1
@@ -184,29 +216,47 @@ def test_a_record_on_the_half_hour_keeps_its_times():
     assert table.level.to_numpy() == pytest.approx(true_tide(table.index), abs=0.04)
 
 
-def test_misuse_is_explained(model):
-    with pytest.raises(MarigraphError, match="call fit"):
-        forecaster("default", 0).predict(PAST)
-    with pytest.raises(InputError, match="choose from default"):
-        forecaster("lstm", 0)
-    with pytest.raises(InputError, match="one row an hour"):
-        fitted(PAST.resample("10min").ffill())
-    with pytest.raises(InputError, match="index it by time"):
-        fitted(PAST.reset_index())
-    with pytest.raises(TooLittleHistoryError):
-        model.predict(PAST, "2019-01-01")
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda model: forecaster("default", 0).predict(PAST), "call fit"),
+        (lambda model: forecaster("lstm", 0), "choose from default, svmd-cnn-bilstm"),
+        (lambda model: fitted(PAST.resample("10min").ffill()), "one row an hour"),
+        (lambda model: fitted(PAST.reset_index()), "index it by time"),
+        (lambda model: model.predict(PAST, "2019-01-01"), "no level to forecast from"),
+    ],
+)
+def test_misuse_is_explained(model, misuse, message):
+    with pytest.raises(MarigraphError, match=message):
+        misuse(model)
 
 
-def test_a_file_that_is_not_a_model_of_this_release_is_refused(model, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: b"time,level\n",
+        lambda whole: whole[:5000],
+        lambda whole: whole[:5000] + b"x" * 100 + whole[5100:],
+    ],
+    ids=["empty", "text", "cut short", "overwritten"],
+)
+def test_a_damaged_model_is_refused(model, tmp_path, damage):
     path = tmp_path / "model.npz"
     model.save(path)
-    whole = path.read_bytes()
-    for content in (b"", b"time,level\n", whole[:5000], whole[:5000] + b'x' * 100 + whole[5100:]):
-        path.write_bytes(content)
-        with pytest.raises(InputError, match="not a saved forecaster"):
-            load(path)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(InputError, match="not a saved forecaster"):
+        load(path)
+
+
+def test_a_model_of_a_later_version_is_refused(model, tmp_path, monkeypatch):
     with monkeypatch.context() as later:
         later.setattr(storage, "VERSION", storage.VERSION + 1)
-        model.save(path)
+        model.save(tmp_path / "model.npz")
     with pytest.raises(InputError, match="later Marigraph"):
-        load(path)
+        load(tmp_path / "model.npz")
+
+
+def test_the_tide_can_be_loaded_alone(model, tmp_path):
+    model.save(tmp_path / "model.npz")
+    assert load_fitted_tide(tmp_path / "model.npz").at_times(PAST.index) == pytest.approx(model.tide(PAST.index))

@@ -46,14 +46,15 @@ def test_a_forecast_says_how_many_hours_the_weather_covered(model):
         model.predict(PAST, weather=WEATHER[["wind_speed"]])
 
 
-def test_open_meteo_is_asked_in_its_own_terms_and_read_in_ours():
+def test_open_meteo_is_read_in_our_terms():
     sent = WEATHER.iloc[:48].copy()
     sent.iloc[5, 0] = np.nan
     with weather_server(open_meteo_answer(sent)) as (url, queries):
         got = open_meteo(-8.5, 181.0, url + "?apikey=secret")
     assert got.index.equals(sent.index)
     np.testing.assert_array_equal(got, sent)
-    wanted = {"latitude": "-8.5000", "longitude": "-179.0000", "wind_speed_unit": "ms", "apikey": "secret"}
+    wanted = {"latitude": "-8.5000", "longitude": "-179.0000", "wind_speed_unit": "ms", "cell_selection": "sea"}
+    assert queries[0]["apikey"] == "secret"
     assert wanted.items() <= queries[0].items()
 
 

@@ -3,9 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from forecast_support import coast
 from marigraph.service.background import in_thread
 from marigraph.service.jobs import forecast_worker, forecasts
 from marigraph.store import corrections, history, means
+from marigraph.store.stations import find_station
 from marigraph_core.errors import InputError
 from marigraph_core.protocol import topics
 from service_support import EPOCH, Host, Server, at, record, tide
@@ -15,7 +17,7 @@ from service_support import EPOCH, Host, Server, at, record, tide
 def in_this_process(mocker):
     """Starting workers is slow, and the tests of `serve` do that."""
     mocker.patch.object(forecasts.Worker, "start")
-    mocker.patch.object(forecasts.Worker, "call", lambda _, function, job: in_thread(function, job))
+    mocker.patch.object(forecasts.Worker, "call", lambda _, function, *arguments: in_thread(function, *arguments))
 
 
 def import_days(host, days, until=EPOCH):
@@ -41,7 +43,7 @@ def live_through(host, first_hour, last_hour, rise=0.0):
     host.batch(record(seq, level=tide(EPOCH + 5 * seq + 2.5) + rise) for seq in seqs)
 
 
-def test_forecasts_follow_the_gauges_hours_and_are_scored_against_what_came(tmp_path):
+def test_forecasts_are_scored_against_what_came(tmp_path):
     with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 0.4\ndisaster.above = 2") as host:
         import_days(host, 30)
         first = forecast(host, 0)
@@ -132,3 +134,33 @@ def test_a_forecast_flood_is_not_called_off_because_the_gauge_has_died(tmp_path)
         assert [title for title in host.told() if "flood" in title and "forecast" in title] == [
             "The water at quay is forecast above flood"
         ]
+
+
+def test_a_forecast_crossing_is_given_to_the_minute(tmp_path):
+    crossing_s = next(second for second in range(0, 20_000, 60) if tide(EPOCH + second) > 0.4)
+    with Host(tmp_path, "[stations.quay.thresholds]\nflood.above = 0.4") as host:
+        import_days(host, 30)
+        found = pd.Timestamp(forecast(host, 0)["thresholds"]["flood"]["time"])
+        assert found.timestamp() == pytest.approx(EPOCH + crossing_s, abs=60)
+
+
+def test_an_old_import_warns_of_no_threshold(tmp_path):
+    with Host(tmp_path, "[stations.quay]\nhas_gauge = false\nthresholds.flood.above = 0.4") as host:
+        import_days(host, 10, until=EPOCH - 900 * 86400)
+        assert host.until(lambda: host.store.forecast("quay"))["thresholds"] == {}
+        assert host.told() == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [("", ["north"]), ("[forecast]\nneighbours = false", []), ('[stations.quay]\nneighbours = ["far"]', ["far"])],
+    ids=["chosen", "switched off", "named"],
+)
+def test_the_host_uses_the_neighbours_that_help(tmp_path, settings, expected):
+    latitudes = {"quay": 44.0, "north": 46.0, "far": 60.0}
+    with Host(tmp_path, settings) as host:
+        for name, table in coast(70, {"quay": 8, "north": 3, "far": 0}).items():
+            table.attrs = {"latitude": latitudes[name], "longitude": 0.0}
+            history.load(host.db, name, table)
+            means.catch_up(host.db, find_station(host.db, name))
+        assert host.until(lambda: host.store.forecast("quay"))["neighbours"] == expected

@@ -30,11 +30,12 @@ def call(module, *arguments):
     return CliRunner().invoke(module.command, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
-def test_tides_gives_constants_datums_surges_and_a_plot(folder):
+def test_tides_writes_every_result(folder):
     result = json.loads((folder / "printed.json").read_text())
     first = result["constituents"][0]
     assert (first["name"], round(first["amplitude"], 2), round(first["phase"])) == ("M2", 1.0, 40)
     assert result["datums"]["MSL"] == pytest.approx(2, abs=0.01)
+    assert result["observed_datums"]["datums"]["MHW"] == pytest.approx(result["datums"]["MHW"], abs=0.02)
     assert pd.read_csv(folder / "surge.csv").surge.std() == pytest.approx(0.022, abs=0.004)
     assert len(pd.read_csv(folder / "skew.csv")) == pytest.approx(200 * 24 / 12.42, abs=2)
     assert (folder / "fit.png").read_bytes().startswith(b"\x89PNG")

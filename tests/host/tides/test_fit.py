@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from marigraph.tides import Waves, fit_tide
+from marigraph.means import hourly_means
+from marigraph.tides import Waves, fit_tide, high_and_low_waters, observations
 from marigraph_core.errors import InputError
 from tides_support import CONSTANTS, LATITUDE, MEAN, miss, sea, times, utide_basis, weather
 
@@ -26,7 +27,7 @@ def test_a_value_does_not_depend_on_the_other_times_asked_for():
 
 
 @pytest.mark.parametrize("days", [5, 30, 400])
-def test_a_known_wave_at_datetime64_times_gives_its_amplitude_and_phase(days):
+def test_a_known_wave_at_datetime64_times_gives_its_constants(days):
     levels = sea(times(days), {"M2": (1.5, 123.0)})
     levels.index = levels.index.tz_localize(None).to_numpy("datetime64[s]")
     m2 = fit_tide(levels, LATITUDE).constituents.loc["M2"]
@@ -72,7 +73,7 @@ def test_unsorted_irregular_times_in_another_zone_give_the_same_constants():
     assert max(miss(tide, name) for name in CONSTANTS) < 1e-4
 
 
-def test_outliers_and_rejected_rows_do_not_move_the_fit():
+def test_bad_rows_do_not_move_the_fit():
     clean = sea(times(90)) + weather(90 * 24, 3)
     table = clean.to_frame().assign(flag=1)
     table.iloc[::17, 0] += 3
@@ -86,14 +87,14 @@ def test_outliers_and_rejected_rows_do_not_move_the_fit():
     assert miss(fit_tide(table, LATITUDE, robust=False), "M2") > 0.05
 
 
-def test_a_trend_stays_out_of_constants_and_predictions():
+def test_a_trend_stays_out_of_predictions():
     index = times(3 * 365, "3h")
     tide = fit_tide(sea(index) + np.linspace(-0.15, 0.15, len(index)), LATITUDE)
     later = times(30, start="2060-01-01")
     assert (tide.predict(later) - sea(later)).abs().max() < 0.001
 
 
-def test_length_and_noise_choose_the_constituents():
+def test_the_record_chooses_the_constituents():
     constants = CONSTANTS | {"2N2": (0.03, 10.0), "SK3": (0.004, 90.0)}
     levels = sea(times(365), constants)
     quiet, noisy = (fit_tide(levels + np.random.default_rng(4).normal(0, size, 8760), LATITUDE) for size in (0.02, 1))
@@ -177,3 +178,61 @@ def test_weeks_of_a_frozen_gauge_are_left_out():
     assert fit_tide(stuck, LATITUDE).constituents.amplitude["M2"] == pytest.approx(
         fit_tide(levels, LATITUDE).constituents.amplitude["M2"], abs=0.002
     )
+
+
+@pytest.mark.parametrize("kinds", [["high", "low"], ["high"]])
+@pytest.mark.parametrize("constituents", [None, ["M2", "S2"]])
+def test_turning_points_alone_are_refused(kinds, constituents):
+    waters = high_and_low_waters(sea(times(200)))
+    with pytest.raises(InputError, match="high or low waters alone"):
+        fit_tide(waters.level[waters.kind.isin(kinds)], LATITUDE, constituents=constituents)
+
+
+def test_the_turning_points_of_a_diurnal_tide_are_refused():
+    waters = high_and_low_waters(sea(times(200), {"K1": (0.5, 10.0), "O1": (0.3, 80.0)}))
+    with pytest.raises(InputError, match="high or low waters alone"):
+        fit_tide(waters.level, LATITUDE)
+
+
+def test_sparse_readings_at_random_times_are_accepted():
+    levels = sea(times(365)).sample(frac=0.15, random_state=0)
+    assert miss(fit_tide(levels, LATITUDE), "M2") < 0.001
+
+
+@pytest.mark.parametrize(("keep_tide", "averaged_over"), [(True, None), (False, "1h")])
+def test_hourly_means_give_the_tides_full_height(keep_tide, averaged_over):
+    means = hourly_means(sea(times(40, "3min")), keep_tide=keep_tide)
+    tide = fit_tide(means, LATITUDE, constituents=CONSTANTS, averaged_over=averaged_over)
+    assert max(miss(tide, name) for name in CONSTANTS) < 0.001
+
+
+@pytest.mark.parametrize("length", ["1 day", "60", "soon"])
+def test_an_impossible_length_of_means_is_refused(length):
+    with pytest.raises(InputError, match="give 1s to 1h"):
+        fit_tide(sea(times(5)), LATITUDE, averaged_over=length)
+
+
+@pytest.fixture(scope="module")
+def a_year():
+    return sea(times(365, start="2021-01-01")) + weather(8760, 12)
+
+
+def test_summer_time_labelled_utc_is_pointed_out_with_an_interval_that_holds_the_truth(a_year):
+    clock = a_year.index.tz_convert("Europe/London").tz_localize(None)
+    tide = fit_tide(a_year.set_axis(clock), LATITUDE)
+    m2 = tide.constituents.loc["M2"]
+    assert "60 minutes near 2021-03-2" in tide.notes[0]
+    assert "marigraph review" in tide.notes[0]
+    assert 10 < m2.phase - CONSTANTS["M2"][1] < m2.phase_ci < 25
+
+
+def test_a_sound_clock_gets_no_note(a_year):
+    assert fit_tide(a_year, LATITUDE).notes == ()
+
+
+def test_a_dense_record_is_thinned_without_losing_its_sparse_years(monkeypatch):
+    monkeypatch.setattr(observations, "MOST_READINGS", 3000)
+    index = times(60).append(times(10, "1min", start="2021-04-30"))
+    tide = fit_tide(sea(index), LATITUDE, constituents=CONSTANTS)
+    assert tide.analysis.readings == 60 * 24 + 10 * 240
+    assert miss(tide, "M2") < 1e-4

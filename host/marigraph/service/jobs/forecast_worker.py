@@ -174,7 +174,11 @@ def _candidate_histories(request: ForecastRequest) -> tuple[dict[str, pd.DataFra
     with opened(request.folder) as db:
         for station_id, name, latitude in request.candidates:
             levels = hourly_levels(db, station_id, since, request.last_hour + 1)
-            if len(levels) >= LEAST_SHARED_HOURS:
+            if len(levels) < LEAST_SHARED_HOURS:
+                continue
+            with suppress(
+                MarigraphError
+            ):  # A neighbour whose tide cannot be fitted must not cost this station its fit.
                 if station_id not in cached_tides:
                     cached_tides[station_id] = fit_neighbour_tide(levels, latitude)
                 histories[name] = levels
