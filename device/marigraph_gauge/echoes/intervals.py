@@ -8,7 +8,7 @@ from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.quality import Reason
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.front import end_of_front
-from marigraph_gauge.echoes.selection import Selection, Surface
+from marigraph_gauge.echoes.selection import SurfaceSelection, Surface
 from marigraph_gauge.echoes.track import Track
 from marigraph_gauge.echoes.tracker import Tracker
 from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM, NO_ECHO_MM
@@ -50,7 +50,7 @@ class Echoes:
     def reset(self) -> None:
         """Forget which surface is the water, as after someone has moved the sensor."""
         self._tracker = Tracker()
-        self._selection = Selection(self._tracker)
+        self._selection = SurfaceSelection(self._tracker)
         self._off_scale: Reason | None = None
 
     def feed(self, readings: Iterable[tuple[float, int]], now: float | None = None) -> list[Interval]:

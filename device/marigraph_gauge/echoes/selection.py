@@ -7,7 +7,7 @@ Four facts decide it:
 - Whatever hides the water is nearer. If it floats it shows the waves, but not the level.
 - Only a bore arrives with a jump and then goes on rising or falling faster than any tide.
 
-`Selection._judge` holds the rules, in the order in which they are tried.
+`SurfaceSelection._judge` holds the rules, in the order in which they are tried.
 """
 
 import math
@@ -31,7 +31,7 @@ class Surface(Enum):
 
 
 @dataclass
-class Sighting:
+class TrackSighting:
     """How a track stood to the water when it came into view, or when both were last seen together."""
 
     time: float
@@ -43,7 +43,7 @@ class Sighting:
     is_beside: bool  # It was in view together with the followed track, so it is another surface.
 
 
-class Selection:
+class SurfaceSelection:
     """A state machine that tells the tracker which track to follow. Its state is `surface`."""
 
     def __init__(self, tracker: Tracker) -> None:
@@ -57,7 +57,7 @@ class Selection:
         self._former_height_mm = 0.0
         self._former_until = -math.inf
         self._anything_seen_at = -math.inf
-        self._sightings: dict[Track, Sighting] = {}
+        self._sightings: dict[Track, TrackSighting] = {}
 
     def update(self, now: float, candidates: list[Track], front_end_mm: int) -> None:
         """Choose the track to follow, at the end of the interval that began at `now`.
@@ -129,7 +129,7 @@ class Selection:
             for other, sighting in self._sightings.items()
             if now - other.last_seen_at <= tuning.DELETE_AFTER_S
         }
-        self._sightings[track] = Sighting(
+        self._sightings[track] = TrackSighting(
             time=now,
             height_mm=water_mm - track_mm,
             jump_mm=followed_mm - track_mm,
@@ -139,7 +139,7 @@ class Selection:
             is_beside=is_beside,
         )
 
-    def _judge(self, now: float, track: Track, followed: Track, sighting: Sighting) -> Surface | None:
+    def _judge(self, now: float, track: Track, followed: Track, sighting: TrackSighting) -> Surface | None:
         """Return what `track` is, if it should be followed from now on."""
         is_confirmed = track.seen_s >= tuning.CONFIRM_S
         # Rain and spray make tracks too, but never one that has most of the echoes.
@@ -179,13 +179,13 @@ class Selection:
             return Surface.WATER if is_at_water_level else Surface.FLOATING
         return None
 
-    def _tolerance_mm(self, track: Track, followed: Track, sighting: Sighting) -> float:
+    def _tolerance_mm(self, track: Track, followed: Track, sighting: TrackSighting) -> float:
         """Return how far from its expected range the water may be found."""
         waves_mm = tuning.GATE_MM + tuning.TROUGH_SPREADS * max(track.spread_mm, followed.spread_mm)
         freeboard_mm = tuning.FREEBOARD_TOLERANCE * self._freeboard_mm
         return max(tuning.KNOCK_MM, waves_mm, freeboard_mm) + tuning.TIDE_SPEED_MM_S * sighting.hidden_s
 
-    def _was_misled(self, now: float, track: Track, followed: Track, sighting: Sighting) -> bool:
+    def _was_misled(self, now: float, track: Track, followed: Track, sighting: TrackSighting) -> bool:
         """Whether the nearer `track` is the direct echo from the water, and the followed one is not."""
         if self.surface is not Surface.WATER or now - self._since > tuning.LONGEST_INDIRECT_ECHO_S:
             return False
@@ -216,7 +216,7 @@ class Selection:
         self._tracker.follow(track)
         self._sightings = {}
 
-    def _set_surface(self, now: float, surface: Surface, sighting: Sighting | None = None) -> None:
+    def _set_surface(self, now: float, surface: Surface, sighting: TrackSighting | None = None) -> None:
         self.surface = surface
         self._since = now
         self.bounces = sighting.bounces if sighting and surface is Surface.MULTIPATH else 1

@@ -30,7 +30,7 @@ SOLAR_CONSTANT_W_M2 = 1353
 RANDOM_KNOTS = 8192
 
 
-class Noise(IntEnum):
+class RandomCurve(IntEnum):
     """The independent random curves."""
 
     PRESSURE = 0
@@ -80,7 +80,7 @@ class World:
         self._tide_phases = random.uniform(0, 2 * np.pi, len(CONSTITUENTS))
         self._wave_frequencies = random.uniform(*WAVE_FREQUENCIES_HZ, WAVE_COMPONENTS)
         self._wave_phases = random.uniform(0, 2 * np.pi, WAVE_COMPONENTS)
-        self._knots = random.normal(size=(len(Noise), RANDOM_KNOTS))
+        self._knots = random.normal(size=(len(RandomCurve), RANDOM_KNOTS))
 
     def level(self, times: Array, *, waves: bool = True) -> Array:
         """Return the true water, in metres above the datum, with or without its wind waves."""
@@ -104,17 +104,17 @@ class World:
         """Return a mild coastal climate, which is warmest and driest at three in the afternoon."""
         local_days = (times - 3 * SECONDS_PER_HOUR) / SECONDS_PER_DAY % 1 + self.scenario.longitude / 360
         afternoon = -np.cos(2 * np.pi * local_days)
-        temperature = 16 + 3 * afternoon + 3 * self._noise(Noise.TEMPERATURE, times, 2.3 * SECONDS_PER_DAY)
+        temperature = 16 + 3 * afternoon + 3 * self._noise(RandomCurve.TEMPERATURE, times, 2.3 * SECONDS_PER_DAY)
         if self.scenario.air_temperature is not None:
             temperature = np.full(len(times), self.scenario.air_temperature)
-        humidity = 72 - 12 * afternoon + 10 * self._noise(Noise.HUMIDITY, times, 0.9 * SECONDS_PER_DAY)
+        humidity = 72 - 12 * afternoon + 10 * self._noise(RandomCurve.HUMIDITY, times, 0.9 * SECONDS_PER_DAY)
         east, north = self._wind(times)
         mean_speed = np.hypot(east, north)
         return Atmosphere(
             air_temperature=temperature,
             humidity=np.clip(humidity, 20, 100),
             pressure=self._pressure(times),
-            wind_speed=mean_speed * np.clip(1 + 0.15 * self._noise(Noise.GUSTS, times, 20), 0.6, 1.4),
+            wind_speed=mean_speed * np.clip(1 + 0.15 * self._noise(RandomCurve.GUSTS, times, 20), 0.6, 1.4),
             wind_gust=mean_speed * 1.4,
             wind_direction=np.degrees(np.arctan2(-east, -north)) % 360,
         )
@@ -125,13 +125,17 @@ class World:
         if not self.scenario.clouds:
             return clear
         # A cloud covers the sun where a random field, made of cells of minutes, passes a slowly changing threshold.
-        cells = 0.9 * self._noise(Noise.LARGE_CLOUDS, times, 1100) + 0.5 * self._noise(Noise.SMALL_CLOUDS, times, 170)
-        cover = 0.6 * self._noise(Noise.CLOUD_COVER, times, 7 * SECONDS_PER_HOUR)
+        cells = 0.9 * self._noise(RandomCurve.LARGE_CLOUDS, times, 1100) + 0.5 * self._noise(
+            RandomCurve.SMALL_CLOUDS, times, 170
+        )
+        cover = 0.6 * self._noise(RandomCurve.CLOUD_COVER, times, 7 * SECONDS_PER_HOUR)
         share = min(self.scenario.clouds, 0.999)
         threshold = np.log((1 - share) / share) / 1.7  # This is close to the normal distribution's quantile.
         shadow = np.clip(0.5 + 4 * (cells + cover - threshold), 0, 1)
         # Cloud scatters a part of the beam that it stops, and thin cloud scatters more of it downwards.
-        scattered = np.clip(0.25 + 0.1 * self._noise(Noise.CLOUD_THICKNESS, times, 2 * SECONDS_PER_HOUR), 0.05, 0.5)
+        scattered = np.clip(
+            0.25 + 0.1 * self._noise(RandomCurve.CLOUD_THICKNESS, times, 2 * SECONDS_PER_HOUR), 0.05, 0.5
+        )
         diffuse = clear.diffuse + shadow * scattered * clear.beam * clear.elevation_sine
         return Sunlight(clear.beam * (1 - shadow), diffuse, clear.elevation_sine)
 
@@ -144,20 +148,20 @@ class World:
         east, north = self._wind(times)
         inverse_barometer = INVERSE_BAROMETER_M_PER_HPA * (self._pressure(times) - STANDARD_PRESSURE)
         set_up = -WIND_SET_UP_M * east * np.hypot(east, north)
-        seiche_height = SEICHE_M * self._noise(Noise.SEICHE, times, 3 * SECONDS_PER_HOUR)
+        seiche_height = SEICHE_M * self._noise(RandomCurve.SEICHE, times, 3 * SECONDS_PER_HOUR)
         seiche = seiche_height * np.sin(2 * np.pi * (times / SEICHE_PERIOD_S % 1))
-        mean_level = 0.02 * self._noise(Noise.MEAN_LEVEL, times, 4.1 * SECONDS_PER_DAY)
+        mean_level = 0.02 * self._noise(RandomCurve.MEAN_LEVEL, times, 4.1 * SECONDS_PER_DAY)
         return np.asarray(inverse_barometer + set_up + seiche + mean_level)
 
     def _pressure(self, times: Array) -> Array:
-        return STANDARD_PRESSURE + 7 * self._noise(Noise.PRESSURE, times, 1.9 * SECONDS_PER_DAY)
+        return STANDARD_PRESSURE + 7 * self._noise(RandomCurve.PRESSURE, times, 1.9 * SECONDS_PER_DAY)
 
     def _wind(self, times: Array) -> tuple[Array, Array]:
-        east = 4 * self._noise(Noise.EAST_WIND, times, 0.7 * SECONDS_PER_DAY)
-        north = 4 * self._noise(Noise.NORTH_WIND, times, 0.8 * SECONDS_PER_DAY)
+        east = 4 * self._noise(RandomCurve.EAST_WIND, times, 0.7 * SECONDS_PER_DAY)
+        north = 4 * self._noise(RandomCurve.NORTH_WIND, times, 0.8 * SECONDS_PER_DAY)
         return east, north
 
-    def _noise(self, curve: Noise, times: Array, correlation_s: float) -> Array:
+    def _noise(self, curve: RandomCurve, times: Array, correlation_s: float) -> Array:
         """Return a smooth random curve with a standard deviation near 1."""
         whole, fraction = np.divmod(times / correlation_s, 1)
         index = whole.astype(np.int64)
