@@ -8,7 +8,7 @@ from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.quality import Reason
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.front import end_of_front
-from marigraph_gauge.echoes.selection import SurfaceSelection, Surface
+from marigraph_gauge.echoes.selection import Surface, SurfaceSelection
 from marigraph_gauge.echoes.track import Track
 from marigraph_gauge.echoes.tracker import Tracker
 from marigraph_gauge.sensors.maxbotix import FARTHEST_MM, NEAREST_MM, NO_ECHO_MM
