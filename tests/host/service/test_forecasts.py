@@ -163,4 +163,4 @@ def test_the_host_uses_the_neighbours_that_help(tmp_path, settings, expected):
             table.attrs = {"latitude": latitudes[name], "longitude": 0.0}
             history.load(host.db, name, table)
             means.catch_up(host.db, find_station(host.db, name))
-        assert host.until(lambda: host.store.forecast("quay"))["neighbours"] == expected
+        assert host.restart().until(lambda: host.store.forecast("quay"))["neighbours"] == expected
