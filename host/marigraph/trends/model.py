@@ -96,11 +96,13 @@ class MeanLevelModel:
             columns.append((self.years - self.origin_year) ** 2 / 2)
             prior_sigmas.append(np.inf)
         design = np.column_stack(columns)
-        return regress(self.row_numbers, design, self.levels.to_numpy(np.float64), prior_sigmas=np.array(prior_sigmas))
+        return regress(
+            self.row_numbers, design, np.asarray(self.levels, np.float64), prior_sigmas=np.array(prior_sigmas)
+        )
 
     def fit_as_noaa_does(self) -> Regression:
         """Fit without the nodal tide, in AR(1) noise."""
-        return regress(self.row_numbers, self.design, self.levels.to_numpy(np.float64), AR1_NOISE)
+        return regress(self.row_numbers, self.design, np.asarray(self.levels, np.float64), AR1_NOISE)
 
     def split(self, fit: Regression) -> tuple[Floats, Floats, Floats]:
         """Return the coefficients of the seasons, of the steps and of the nodal tide, in metres."""

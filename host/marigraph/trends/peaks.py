@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.means import Levels, frozen
-from marigraph.trends.arrays import Mask, decimal_years
+from marigraph.trends.arrays import Floats, Integers, Mask, decimal_years
 from marigraph.trends.screening import (
     Sampling,
     cubic_residuals,
@@ -96,19 +96,31 @@ def _quarter_hours(levels: "pd.Series[float]") -> "pd.Series[float]":
 
 def _find_faults(samples: "pd.Series[float]", subdaily: pd.DataFrame) -> Mask:
     """Mark the quarter hours that are impossible, frozen or spikes, or that make a whole hour a spike."""
-    levels = samples.to_numpy(np.float64)
-    is_faulty = find_impossible(levels) | frozen(samples.index.to_numpy("M8[s]"), levels.round(6))
-    places = (samples.index - samples.index[0]) // pd.Timedelta(seconds=AVERAGING_S)
-    evenly_spaced = np.full(places[-1] + 1, np.nan)
-    evenly_spaced[places] = np.where(is_faulty, np.nan, levels)
-    is_faulty |= find_spikes(evenly_spaced, AVERAGING_S)[places]
+    levels = np.asarray(samples, np.float64)
+    times = samples.index.to_numpy("M8[s]")
+    is_faulty = find_impossible(levels) | frozen(times, levels.round(6))
+    is_spike, is_smooth = _compare_with_neighbours(times.astype(np.int64), np.where(is_faulty, np.nan, levels))
 
     hours, is_faulty_hour = screen_hours(subdaily)
     nearest = hours.index[is_faulty_hour].get_indexer(samples.index, "nearest", tolerance=pd.Timedelta(minutes=30))
     # A sharp surge can look like a spike from hour to hour. If its quarter hours lie on a smooth curve, it is real.
-    residuals = pd.Series(np.abs(cubic_residuals(evenly_spaced)))
-    is_smooth = residuals.rolling(SMOOTH_SAMPLES, center=True).max().to_numpy()[places] < SMOOTH_RESIDUAL_M
-    return np.asarray(is_faulty | ((nearest >= 0) & ~is_smooth))
+    return np.asarray(is_faulty | is_spike | ((nearest >= 0) & ~is_smooth))
+
+
+def _compare_with_neighbours(times_s: Integers, levels: Floats) -> tuple[Mask, Mask]:
+    """Mark the quarter hours that are spikes, and those that lie on a smooth curve. An hourly record has neither."""
+    is_spike = np.zeros(len(levels), bool)
+    is_smooth = np.zeros(len(levels), bool)
+    is_adjacent = np.diff(times_s) == AVERAGING_S
+    has_neighbour = np.r_[False, is_adjacent] | np.r_[is_adjacent, False]
+    if has_neighbour.any():
+        places = (times_s[has_neighbour] - times_s[has_neighbour][0]) // AVERAGING_S
+        evenly_spaced = np.full(places[-1] + 1, np.nan)
+        evenly_spaced[places] = levels[has_neighbour]
+        is_spike[has_neighbour] = find_spikes(evenly_spaced, AVERAGING_S)[places]
+        largest_residuals = pd.Series(cubic_residuals(evenly_spaced)).abs().rolling(SMOOTH_SAMPLES, center=True).max()
+        is_smooth[has_neighbour] = largest_residuals.to_numpy()[places] < SMOOTH_RESIDUAL_M
+    return is_spike, is_smooth
 
 
 def _in_outlying_months(heights: "pd.Series[float]", trend: Trend) -> Mask:

@@ -78,12 +78,12 @@ def without_steps(levels: pd.DataFrame) -> pd.DataFrame:
     if len(days) > DAYS_FOR_SEASONS:
         design = np.column_stack([design, np.cos(2 * np.pi * years), np.sin(2 * np.pi * years)])
 
-    rows = find_steps(days, design, means.to_numpy(np.float64), LEAST_STEP_IN_DAILY_MEANS_M)
+    rows = find_steps(days, design, np.asarray(means, np.float64), LEAST_STEP_IN_DAILY_MEANS_M)
     steps = {}
     if rows:
         kept = clear_of_steps(rows, len(days))
         with_steps = np.column_stack([design, step_columns(rows, len(days))])
-        fit = regress(days[kept], with_steps[kept], means.to_numpy(np.float64)[kept], AR1_NOISE)
+        fit = regress(days[kept], with_steps[kept], np.asarray(means, np.float64)[kept], AR1_NOISE)
         times = pd.DatetimeIndex(pd.to_datetime(levels.index, utc=True))
         for row, size in zip(rows, fit.solution[design.shape[1] :], strict=True):
             is_before = times < means.index[row - DAYS_BESIDE_A_STEP]

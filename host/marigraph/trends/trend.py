@@ -157,7 +157,7 @@ def fit_trend(
     plain = MeanLevelModel(means, is_annual=Sampling.ANNUAL in parts)
     model = _with_named_steps(plain, datum_steps)
     named_steps = model.step_times
-    rows = find_steps(model.row_numbers, model.design, model.levels.to_numpy(np.float64), LEAST_STEP_M)
+    rows = find_steps(model.row_numbers, model.design, np.asarray(model.levels, np.float64), LEAST_STEP_M)
     found_times = list(model.times[rows])
     if not controlled_datum:
         model = model.with_steps(found_times, clear_of_steps(rows, len(model.levels)))
