@@ -39,5 +39,4 @@ bench: .venv/installed
 .venv/installed: pyproject.toml constraints.txt systemd/gauge-requirements.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet -c constraints.txt -e '.[deep,test,lint]'
-	.venv/bin/python -c 'from marigraph.cleaning.live import precompile; precompile()'
 	@touch $@

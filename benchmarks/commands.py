@@ -13,7 +13,6 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from marigraph import write
-from marigraph.cleaning.live import precompile
 from timing import row, time_command
 
 READ = "import sys, pandas as pd; pd.to_datetime(pd.read_csv(sys.argv[1]).get('time', []), format='ISO8601')"
@@ -94,7 +93,6 @@ def jobs(scale):
 
 
 def main():
-    precompile()
     for program in ("marigraph", "marigraph-gauge"):
         row(f"`{program} --help`", time_command(program, "--help"), "bare Python", time_command("python", "-c", ""))
     for scale in (1, 100, 1000) if "--full" in sys.argv else (1, 100):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marigraph_core.cleaning.cleaner import Cleaner, interpreted
+from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Samples, Site, Verdicts
 
 MINUTE, HOUR = 60, 3600
@@ -54,8 +54,8 @@ def blind_band(level, middle, width, rng):
     return np.where(inside, edge, level).round(3)
 
 
-def samples(time, level, reason=0, pressure=np.nan):
-    columns = np.broadcast_arrays(time, level, reason, pressure, np.nan, np.nan, np.nan)
+def samples(time, level, reason=0, pressure=np.nan, sensor_error=0.0):
+    columns = np.broadcast_arrays(time, level, reason, pressure, np.nan, np.nan, np.nan, sensor_error)
     return Samples(*columns[:2], columns[2].astype(np.int8), *columns[3:])
 
 
@@ -63,8 +63,8 @@ def joined(verdicts):
     return Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
 
 
-def cleaned(time, level, reason=0, run=interpreted, **site):
-    cleaner = Cleaner(Site(float(np.median(np.diff(time))), **site), run)
+def cleaned(time, level, reason=0, **site):
+    cleaner = Cleaner(Site(float(np.median(np.diff(time))), **site))
     return joined([cleaner.feed(samples(time, level, reason)), cleaner.flush()])
 
 

@@ -1,5 +1,6 @@
-"""The words for how far a level can be trusted."""
+"""The words for how far a level can be trusted, and for the alert."""
 
+import math
 from enum import IntEnum
 
 RAISED_ABOVE = 2  # the alert runs from 0 to 10, as on the IDSL
@@ -39,6 +40,8 @@ class Reason(IntEnum):
     OPERATOR = 15  # rejected by a correction on the host
     REPEATED_TIME = 16  # an earlier row of the file has the same time and another level
     UNCORRECTED = 17  # the sensor assumes a fixed temperature, and the air's is not known
+    IMPLAUSIBLE = 18  # further from the tide than any surge that the station could have
+    MARKED = 19  # the input file called it suspect, and gave no reason
 
     @property
     def label(self) -> str | None:
@@ -49,3 +52,29 @@ class Reason(IntEnum):
     def labelled(cls, label: str | None) -> "Reason":
         """The reason with this label. One from a later version reads as NONE."""
         return cls.__members__.get((label or "").upper(), cls.NONE)
+
+
+class Trigger(IntEnum):
+    """What raised an alert."""
+
+    NONE = 0
+    BACKSTOP = 1  # the level moved by an absolute amount
+    SHORT_WAVE = 2  # these three stood out from the background, in periods of about 5 to 15 minutes
+    MEDIUM_WAVE = 3  # 10 to 30 minutes
+    LONG_WAVE = 4  # 20 to 90 minutes
+    LOST_FRONT = 5  # the water was moving fast when it was lost, or when it went off the scale
+    UNKNOWN = 6  # release 0.1.0 raised it, and did not say why
+
+    @property
+    def label(self) -> str | None:
+        """The spelling in messages and files."""
+        return self.name.lower() if self else None
+
+
+def alert_level(amplitude: float) -> int:
+    """Return the level of a raised alert for a wave of this amplitude, in metres from the tide to a crest or trough.
+
+    The level is 3 for a wave under 12 cm, and rises by three for each fourfold amplitude, to 10 at 2 m.
+    """
+    doublings = math.log2(max(abs(amplitude) / 0.075, 1.0))
+    return min(RAISED_ABOVE + 1 + int(1.5 * doublings), 10)

@@ -90,4 +90,4 @@ def _summarise(result: pd.DataFrame, as_json: bool) -> None:
     if len(raised):
         largest = raised.loc[raised["peak"].abs().nlargest(SHOWN).index].sort_index()
         title = "\nAlerts" if len(raised) <= SHOWN else f"\nThe {SHOWN} largest of {len(raised)} alerts"
-        print_table(["onset", "end", "alert", "peak (m)"], largest.to_numpy().tolist(), title=title)
+        print_table(["onset", "end", "alert", "peak (m)", "trigger"], largest.to_numpy().tolist(), title=title)

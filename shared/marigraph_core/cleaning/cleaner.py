@@ -1,154 +1,197 @@
-"""The cleaner: samples in, verdicts out three samples later, with a state that can be saved."""
+"""The cleaner: samples go in, and verdicts come out three samples later. Its state can be saved and restored."""
 
-import dataclasses
+import copy
 import math
-from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from marigraph_core.cleaning.faults import pca
-from marigraph_core.cleaning.judge import judge_all
-from marigraph_core.cleaning.samples import AlertState, Floats, Samples, Site, Verdicts
-from marigraph_core.cleaning.state import State
-from marigraph_core.cleaning.tsunami import alert
-from marigraph_core.cleaning.tsunami.limits import Limits
-from marigraph_core.cleaning.tsunami.seiche import Seiche
+from marigraph_core.cleaning import flags, parameters, rolling, snapshot, upgrade
+from marigraph_core.cleaning.pipeline import Findings, Pipeline
+from marigraph_core.cleaning.samples import AlertState, Floats, Indices, Samples, SensorStep, Site, Verdicts
+from marigraph_core.cleaning.slots import Grid, empty_slots
+from marigraph_core.cleaning.waiting import Rows, Waiting
 from marigraph_core.cleaning.weather import WeatherFilter
-from marigraph_core.quality import Flag, Reason
+from marigraph_core.quality import RAISED_ABOVE, Flag, Reason, Trigger
 
-VERSION = 1  # of the snapshot
-LATE = pca.OPEN - 1
-Runner = Callable[..., None]
-# The columns of the samples that await their verdicts.
-TIME, LEVEL, PRESSURE, WIND_SPEED, WIND_DIRECTION, TEMPERATURE, ALERT, DEPARTURE, NEW_DATUM, LIFT = range(10)
+SNAPSHOT_VERSION = 2
+
+_NO_VERDICTS = Verdicts(*(np.empty(0, kind) for kind in "dddbbbdbd"))
 
 
-def interpreted(loop: Callable[..., None], *arguments: Any) -> None:
-    loop(*arguments)
+@dataclass
+class _State:
+    """All that a snapshot holds, apart from the weather filter."""
+
+    grid: Grid
+    pipeline: Pipeline
+    waiting: Waiting = field(default_factory=Waiting)
+    # Of the newest sample.
+    departure: float = math.nan
+    bound: int = Reason.NONE
 
 
 class Cleaner:
-    """Its output does not depend on how the samples are cut into chunks, nor on a restart from a snapshot.
+    """Flags faults, raises the alert and filters out the weather.
 
-    `run` may be marigraph_core.compiled.run_compiled, which gives the same results faster on long records.
+    Its output does not depend on how the samples are cut into chunks, nor on a restart from a snapshot.
     """
 
-    def __init__(self, site: Site, run: Runner = interpreted) -> None:
-        self._run = run
-        self._state = State()
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._state = _State(Grid(), Pipeline.new(site))
         self._weather = WeatherFilter(site.interval)
-        self._pending: Floats = np.empty((0, LIFT + 1))
-        self._settle_at(site)
 
     def feed(self, samples: Samples) -> Verdicts:
-        """Take samples, and return the verdicts that have become due."""
-        found = np.empty((len(samples.time), 5))
-        time, level = np.array(samples.time, float), np.array(samples.level, float)
-        self._run(judge_all, self._state, time, level, np.array(samples.reason, np.int8), found)
-        fresh = np.column_stack([time, level, *samples[3:], found[:, :3], np.zeros(len(time))])
-        rows = np.concatenate([self._pending, fresh])
-        due = max(len(rows) - LATE, 0)
-        self._pending = rows[due:].copy()
-        return self._verdicts(rows[:due], found[len(found) - due :, 3], found[len(found) - due :, 4])
+        """Take samples in time order, and return the verdicts that have become due."""
+        if not len(samples.time):
+            return _NO_VERDICTS
+        state = self._state
+        slots, places = state.grid.place(samples, self._site.interval)
+        findings = state.pipeline.run(self._site, slots)
+        state.departure = float(findings.departure[-1])
+        state.bound = int(findings.reason[-1])
+        state.waiting.add(samples, places, findings, state.pipeline.datum_shift)
+        return self._verdicts(*state.waiting.take_due(findings), findings)
 
     def flush(self) -> Verdicts:
-        """Decide the samples that are waiting, on what is known now."""
-        rows, self._pending = self._pending, self._pending[:0]
-        places = (self._state.row + np.arange(1 - len(rows), 1)) % pca.OPEN
-        return self._verdicts(rows, np.take(self._state.flags, places), np.take(self._state.reasons, places))
+        """Decide the samples that are waiting, on what is known now. Later verdicts do not change because of it."""
+        state = self._state
+        if not state.waiting.table.size:
+            return _NO_VERDICTS
+        times = state.grid.next_times(parameters.VERDICT_DELAY_SAMPLES, self._site.interval)
+        findings = copy.deepcopy(state.pipeline).run(self._site, empty_slots(times))
+        return self._verdicts(*state.waiting.take_due(findings), findings)
 
     @property
     def alert(self) -> AlertState:
-        state, warning = self._state, self._state.alert
-        bound = {1: Reason.AT_LEAST, -1: Reason.AT_MOST}.get(state.bound, Reason.NONE)
-        return AlertState(warning.level, bool(warning.armed), state.departure, warning.peak, warning.onset, bound)
+        """The alert as of the newest sample."""
+        state = self._state
+        detector = state.pipeline.detector
+        unseen_s = state.pipeline.last_time - detector.seen_time
+        sees_water = unseen_s <= rolling.longest_bridge_s(self._site.interval) / 2
+        event = detector.hold.event
+        return AlertState(
+            level=event.level if event else 0,
+            armed=sees_water and detector.was_armed,
+            departure=state.departure,
+            peak=event.peak if event else math.nan,
+            onset=event.onset - state.grid.time_offset if event else math.nan,
+            bound=self._bound(),
+            trigger=Trigger(event.trigger).label if event else None,
+            smallest_wave=detector.smallest_wave if sees_water else math.nan,
+        )
+
+    @property
+    def step(self) -> SensorStep | None:
+        """The step that stands, if there is one. All levels are suspect while it does."""
+        step = self._state.pipeline.step.step
+        if not step.size:
+            return None
+        return SensorStep(step.since - self._state.grid.time_offset, step.size)
 
     @property
     def temperature_error(self) -> float:
-        """In m/°C, as the weather filter has measured it so far."""
+        """How much the measured level follows the air's temperature, in m/°C, as far as it is known."""
         return self._weather.temperature_error
 
+    def settle_step(self) -> None:
+        """Take the present levels to be right. A person has checked them, or has corrected the sensor's height."""
+        pipeline = self._state.pipeline
+        pipeline.surge.mean += pipeline.step.step.size
+        pipeline.step.step.settle()
+
     def shift_datum(self, metres: float) -> None:
-        """Later levels will come higher by this much, because the sensor's height has been corrected."""
-        state = self._state
-        self._pending[:, LIFT] += metres
-        self._weather.shift_datum(metres)
-        state.alert.tide.weights[0] += metres
-        state.alert.levels += state.alert.count * metres
-        state.alert.last += metres
-        state.jump.rise, state.jump.first_rise = state.jump.rise + metres, state.jump.first_rise + metres
-        state.expected += metres
-        state.rise += metres  # so that all which is held less the tide stays true
-        state.window.level = [level + metres for level in state.window.level]
-        state.window.fitted = [level + metres for level in state.window.fitted]
-        for name in ("low", "high", "last", "rise"):
-            setattr(state.flat, name, getattr(state.flat, name) + metres)
+        """Expect later levels to be higher by this much, because the sensor's height has been corrected."""
+        self._state.pipeline.datum_shift += metres
+        self._state.pipeline.gross_range.shift_datum(metres)
 
     def lose_track(self) -> None:
-        """The next sample comes after a gap of unknown length, or from a sensor that was moved."""
-        state = self._state
-        state.time = state.expected = state.sea = math.nan
-        state.adrift, state.bound, state.alert.armed, state.shift = 1, 0, 0, 0.0
-        state.alert.doubt = 1.0
-        state.flat.low = state.flat.high = state.flat.last = math.nan
+        """Start again on the tide and the level, after a gap of unknown length or with a sensor that was moved.
+
+        The alert, the background and a step that stands are kept.
+        """
+        old = self._state.pipeline
+        new = replace(Pipeline.new(self._site), datum_shift=old.datum_shift)
+        new.detector.background = old.detector.background
+        new.detector.hold = old.detector.hold
+        new.step.step = replace(old.step.step, probation_until=-math.inf)
+        self._state.pipeline = new
+        self._state.bound = Reason.NONE
+        self._weather.datum_changed()
 
     def snapshot(self) -> dict[str, Any]:
-        """Plain numbers from which `restore` goes on exactly."""
-        parts = {"state": _saved(self._state), "pending": self._pending.tolist(), "weather": self._weather.snapshot()}
-        return {"version": VERSION, **parts}
+        """Return plain numbers, from which `restore` goes on exactly."""
+        state = snapshot.to_plain(self._state)
+        return {"version": SNAPSHOT_VERSION, "state": state, "weather": self._weather.snapshot()}
 
     @classmethod
-    def restore(cls, site: Site, snapshot: dict[str, Any], run: Runner = interpreted) -> Self:
-        """Raises ValueError for a snapshot that is damaged, or of a later version."""
-        cleaner = cls(site, run)
+    def restore(cls, site: Site, saved: dict[str, Any]) -> Self:
+        """Return the cleaner that made a snapshot, at a site whose limits or interval may have changed.
+
+        Raises:
+            ValueError: The snapshot is damaged, or it is of a later version.
+        """
+        cleaner = cls(site)
         try:
-            if snapshot["version"] != VERSION:
-                raise ValueError(f"the cleaner's state is of version {snapshot['version']}, and this reads {VERSION}")
-            _load(cleaner._state, snapshot["state"])
-            cleaner._pending = np.array(snapshot["pending"], float).reshape(-1, LIFT + 1)
-            cleaner._weather = WeatherFilter.restore(site.interval, snapshot["weather"])
-        except (KeyError, TypeError, OverflowError) as error:
+            if saved["version"] == 1:
+                cleaner._state = _State(*upgrade.from_version_1(site, saved["state"]))
+            elif saved["version"] == SNAPSHOT_VERSION:
+                cleaner._state = snapshot.from_plain(_State, saved["state"])
+            else:
+                raise ValueError(f"the cleaner's state is of version {saved['version']}, which is too new")
+            cleaner._weather = WeatherFilter.restore(site.interval, saved["weather"])
+        except (KeyError, IndexError, TypeError, OverflowError) as error:
             raise ValueError(f"the cleaner's state is damaged ({error!r})") from error
-        cleaner._settle_at(site)
+        if cleaner._state.pipeline.interval != site.interval:
+            cleaner._change_interval()
         return cleaner
 
-    def _settle_at(self, site: Site) -> None:
+    def _change_interval(self) -> None:
+        """Keep what does not depend on the sampling: the tide, the surges, and an alert that is raised."""
+        old = self._state.pipeline
+        interval = float(self._site.interval)
+        new = replace(Pipeline.new(self._site), datum_shift=old.datum_shift, gross_range=old.gross_range)
+        new.tide = replace(old.tide, interval=interval)
+        new.surge = replace(new.surge, mean=old.surge.mean, variance=old.surge.variance, age_s=old.surge.age_s)
+        if interval <= parameters.COARSEST_ALERT_INTERVAL_S:
+            new.detector.hold.event = old.detector.hold.event
+        self._state.pipeline = new
+
+    def _bound(self) -> int:
+        """Return which end of the scale the water is beyond. A level that jumped to an end is not the water."""
         state = self._state
-        if state.interval != site.interval:  # the tide is the same, but the look of the samples is not
-            state.interval, state.model, state.seen = float(site.interval), pca.new_model(site.interval), 0
-            state.window, state.alert.limits, state.alert.seiche = pca.Window(), Limits(), Seiche()
-        state.alert.period = site.interval * max(1.0, round(alert.TICK / site.interval))
-        state.bed = -math.inf if site.bed_level is None else site.bed_level
-        state.lowest = -math.inf if site.lowest is None else site.lowest
-        state.highest = math.inf if site.highest is None else site.highest
+        is_water = state.pipeline.step.excursion is None
+        return state.bound if is_water and state.bound in (Reason.AT_LEAST, Reason.AT_MOST) else Reason.NONE
 
-    def _verdicts(self, rows: Floats, flag: Floats, reason: Floats) -> Verdicts:
-        level = np.where(flag >= Flag.REJECTED, np.nan, rows[:, LEVEL])
-        filtered = level + rows[:, LIFT]  # the weather filter has already moved to a corrected datum
-        for first, end in pairwise([0, *np.flatnonzero(rows[:, NEW_DATUM]), len(rows)]):
-            if first < end:
-                if rows[first, NEW_DATUM]:
-                    self._weather.datum_changed()
-                part = rows[first:end].T
-                filtered[first:end] = self._weather.feed(part[TIME], filtered[first:end], *part[PRESSURE:ALERT])
-        flags, reasons, alerts = flag.astype(np.int8), reason.astype(np.int8), rows[:, ALERT].astype(np.int8)
-        return Verdicts(rows[:, TIME], level, filtered - rows[:, LIFT], flags, reasons, alerts, rows[:, DEPARTURE])
+    def _verdicts(self, rows: Rows, deciding_slots: Indices, findings: Findings) -> Verdicts:
+        reason = flags.most_severe(rows["reason"].astype(np.int8), findings.late_reason[deciding_slots])
+        in_alert = findings.alert[deciding_slots] > RAISED_ABOVE
+        reason = flags.with_dry_harbour(self._site, rows["level"], reason, in_alert)
+        flag = flags.flags_of(rows["level"], reason)
+        level = np.where(flag >= Flag.REJECTED, np.nan, rows["level"])
+        return Verdicts(
+            time=rows["time"],
+            level=level,
+            level_filtered=self._without_weather(rows, level),
+            flag=flag,
+            reason=reason,
+            alert=rows["alert"].astype(np.int8),
+            departure=rows["departure"],
+            trigger=rows["trigger"].astype(np.int8),
+            smallest_wave=rows["smallest_wave"],
+        )
 
-
-def _saved(state: Any) -> Any:
-    if dataclasses.is_dataclass(state):
-        return {name: _saved(value) for name, value in vars(state).items() if not name.startswith("_")}
-    return list(state) if isinstance(state, list) else state
-
-
-def _load(state: Any, saved: dict[str, Any]) -> None:
-    for part in dataclasses.fields(state):
-        held = getattr(state, part.name)
-        if dataclasses.is_dataclass(held):
-            _load(held, saved[part.name])
-        elif not isinstance(held, list):
-            setattr(state, part.name, (int if part.type is int else float)(saved[part.name]))
-        elif not part.name.startswith("_"):
-            held[:] = [float(value) for value, _ in zip(saved[part.name], held, strict=True)]
+    def _without_weather(self, rows: Rows, level: Floats) -> Floats:
+        """Return `level_filtered`. The filter is told of each step, so that it does not learn the step as weather."""
+        on_one_datum = level - rows["datum_shift"]
+        correction = np.zeros(len(level))
+        for start, end in pairwise(np.unique([0, *np.flatnonzero(rows["new_datum"]), len(level)])):
+            if rows["new_datum"][start]:
+                self._weather.datum_changed()
+            part = slice(start, end)
+            weather = [rows[name][part] for name in ("pressure", "wind_speed", "wind_direction", "air_temperature")]
+            correction[part] = self._weather.feed(rows["time"][part], on_one_datum[part], *weather) - on_one_datum[part]
+        return level + correction

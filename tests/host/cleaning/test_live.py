@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import marigraph
 from cleaner_support import HOUR, sea, wave
 from marigraph.cleaning.live import clean
 from marigraph_core.errors import InputError
@@ -35,6 +36,8 @@ def test_the_result_has_the_verdicts_and_the_tables_other_columns(table):
         "reason",
         "alert",
         "departure",
+        "trigger",
+        "smallest_wave",
         "pressure",
         "humidity",
     ]
@@ -65,6 +68,36 @@ def test_a_second_level_for_one_time_is_rejected_and_an_undated_row_is_not_evalu
 def test_cleaning_a_cleaned_table_changes_nothing(table):
     once = clean(table, bed_level=table.level.quantile(0.2))
     pd.testing.assert_frame_equal(clean(once, bed_level=table.level.quantile(0.2)), once)
+
+
+def test_cleaning_again_without_a_wrong_bed_level_gives_the_levels_back(table):
+    pd.testing.assert_series_equal(clean(clean(table, bed_level=20)).level, clean(table).level)
+
+
+@pytest.mark.parametrize(("reason", "expected"), [(None, "marked"), ("step", "step")])
+def test_what_the_table_calls_suspect_stays_suspect(table, reason, expected):
+    is_marked = table.index == table.index[30]
+    result = clean(table.assign(flag=np.where(is_marked, 3, 1), reason=np.where(is_marked, reason, None)))
+    assert result.iloc[30][["flag", "reason"]].tolist() == [3, expected]
+
+
+def test_an_edited_level_does_not_overwrite_the_raw_one(table):
+    edited = clean(table)
+    edited.loc[edited.index[30], "level"] += 0.01
+    result = clean(edited)
+    assert result.level_raw.iloc[30] == table.level.iloc[30]
+    assert result.level.iloc[30] == edited.level.iloc[30]
+
+
+def test_a_level_that_is_given_back_gets_its_correction(table):
+    once = clean(table, bed_level=20).assign(level_correction=0.25)
+    assert clean(once).level.iloc[30] == pytest.approx(table.level.iloc[30] + 0.25)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.nc"])
+def test_a_cleaned_file_cleans_to_the_same(table, tmp_path, name):
+    marigraph.write(clean(table), tmp_path / name)
+    assert clean(marigraph.read(tmp_path / name, as_given=True)).flag.tolist() == clean(table).flag.tolist()
 
 
 def test_what_the_sensor_or_an_operator_rejected_stays_rejected(table):
@@ -110,6 +143,7 @@ def test_the_command_writes_the_rows_and_sums_them_up(table, tmp_path):
     assert {"flag": 4, "meaning": "rejected", "reason": "spike", "rows": 1} in summary["flags"]
     (alert,) = summary["alerts"]
     assert alert["onset"] == result.time[result.alert > 2].iloc[0]
+    assert alert["trigger"] == result.trigger.dropna().iloc[0]
     assert abs(alert["peak"]) == pytest.approx(0.5, abs=0.1)
 
 

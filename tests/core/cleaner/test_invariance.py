@@ -1,8 +1,6 @@
-"""What must not change the cleaner's output: chunks, restarts, the datum, the future, and the compiler."""
+"""What must not change the cleaner's output: chunks, restarts, the datum, and the future."""
 
 import json
-import subprocess
-import sys
 from itertools import pairwise
 
 import numpy as np
@@ -38,8 +36,8 @@ def part(record, first, end):
     return Samples(*(column[first:end] for column in record))
 
 
-def whole(record, site=SITE, **options):
-    cleaner = Cleaner(site, **options)
+def whole(record, site=SITE):
+    cleaner = Cleaner(site)
     return joined([cleaner.feed(record), cleaner.flush()])
 
 
@@ -84,7 +82,7 @@ def test_a_corrected_sensor_height_changes_only_the_levels(seed, row, metres):
 
 @settings(max_examples=20)
 @given(seeds, st.integers(4, ROWS))
-def test_an_alert_uses_no_later_sample_and_a_flush_changes_no_later_verdict(seed, row):
+def test_a_flush_changes_no_alert_nor_any_later_verdict(seed, row):
     record, cleaner = eventful(seed), Cleaner(SITE)
     found = joined(
         [cleaner.feed(part(record, 0, row)), cleaner.flush(), cleaner.feed(part(record, row, ROWS)), cleaner.flush()]
@@ -92,6 +90,28 @@ def test_an_alert_uses_no_later_sample_and_a_flush_changes_no_later_verdict(seed
     expected, hurried = whole(record), slice(row - 3, row)
     assert (found.alert == expected.alert).all()
     assert (np.delete(found.flag, hurried) == np.delete(expected.flag, hurried)).all()
+
+
+@settings(max_examples=20)
+@given(seeds, st.integers(4, ROWS - 1))
+def test_another_future_changes_no_alert_nor_any_verdict_that_was_due(seed, row):
+    record = eventful(seed)
+    other = whole(record._replace(level=np.append(record.level[:row], eventful(seed + 1).level[row:])))
+    expected = whole(record)
+    np.testing.assert_array_equal(other.alert[:row], expected.alert[:row])
+    np.testing.assert_array_equal(other.flag[: row - 3], expected.flag[: row - 3])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_fine_samples_with_gaps_give_the_same_in_any_chunks(seed):
+    rng = np.random.default_rng(seed)
+    time, level = sea(2.5, 5, seed=seed)
+    level += wave(time, 2 * HOUR, 1) + 0.3 * (time > HOUR) + (rng.random(len(time)) < 0.02)
+    is_kept = (rng.random(len(time)) > 0.05) & ~between(time, 1.4 * HOUR, 15 * MINUTE)
+    record = samples(time[is_kept], level[is_kept])
+    cleaner = Cleaner(Site(5))
+    verdicts = [cleaner.feed(part(record, start, start + 7)) for start in range(0, is_kept.sum(), 7)]
+    assert_same(joined([*verdicts, cleaner.flush()]), whole(record, Site(5)))
 
 
 @settings(max_examples=100)
@@ -108,7 +128,7 @@ def test_an_alert_uses_no_later_sample_and_a_flush_changes_no_later_verdict(seed
     ),
     st.sampled_from([0.1, 5, 60, 3600, 86400 * 30]),
 )
-def test_any_input_gets_one_verdict_a_sample_and_a_level_only_with_a_flag_that_allows_it(rows, interval):
+def test_any_input_gets_a_level_only_with_a_flag_that_allows_it(rows, interval):
     gaps, level, reason = np.array(rows).T
     found = whole(samples(np.cumsum(gaps) * interval, level, reason), Site(interval))
     kept = found.flag <= Flag.SUSPECT
@@ -116,21 +136,6 @@ def test_any_input_gets_one_verdict_a_sample_and_a_level_only_with_a_flag_that_a
     assert np.isfinite(found.level[kept]).all()
     assert np.isnan(found.level[~kept]).all()
     assert (found.reason[found.flag > Flag.GOOD] > 0).all()
-
-
-def test_compiled_and_interpreted_agree():
-    pytest.importorskip("numba")
-    from marigraph_core.compiled import run_compiled
-
-    for seed in range(15):
-        record, cleaner = eventful(seed), Cleaner(SITE, run_compiled)
-        found = [cleaner.feed(part(record, 0, 250)), cleaner.feed(part(record, 250, ROWS)), cleaner.flush()]
-        assert_same(joined(found), whole(record))
-
-
-def test_the_gauges_cleaner_does_not_import_numba():
-    check = "import sys, marigraph_core.cleaning.cleaner; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 @pytest.mark.parametrize("height", [0, 1])
@@ -144,18 +149,17 @@ def test_a_gap_of_unknown_length_neither_raises_nor_clears_the_alert(height):
     assert ((found.alert[:30] > 2) == bool(height)).all()
     assert (found.flag == Flag.GOOD).all()
     assert cleaner.alert.armed
-    assert not cleaner.alert.level
     assert found.alert.max() <= 8 * height
 
 
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda saved: saved.update(version=2),
-        lambda saved: saved.pop("pending"),
-        lambda saved: saved["state"]["window"]["level"].pop(),
-        lambda saved: saved["state"].update(row="many"),
-        lambda saved: saved["state"].update(alert=None),
+        lambda saved: saved.update(version=3),
+        lambda saved: saved["state"].pop("waiting"),
+        lambda saved: saved["state"]["pipeline"]["tide"]["coefficients"].pop(),
+        lambda saved: saved["state"]["pipeline"].update(age_s="many"),
+        lambda saved: saved["state"]["pipeline"].update(detector=None),
     ],
 )
 def test_a_later_or_damaged_snapshot_is_refused(damage):

@@ -1,0 +1,1 @@
+"""The tsunami alert: `movement` measures the water, `triggers` raises the alert, and `hold` ends it."""

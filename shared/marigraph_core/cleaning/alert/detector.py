@@ -1,0 +1,79 @@
+"""The alert as one stage: measure the water, compare it with the thresholds, and hold what was raised."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from marigraph_core.cleaning import parameters
+from marigraph_core.cleaning.alert import triggers
+from marigraph_core.cleaning.alert.background import Background
+from marigraph_core.cleaning.alert.hold import Hold, is_calm
+from marigraph_core.cleaning.alert.movement import MovementMeter, gains
+from marigraph_core.cleaning.samples import Codes, Floats, Mask
+from marigraph_core.cleaning.tide import ExpectedTide
+
+
+class DetectorInput(NamedTuple):
+    """What the fault checks hand to the alert, with one element to a sample. Sizes are in metres."""
+
+    time: Floats
+    trusted: Floats  # the level with its tide and without its steps; NaN where the water is not seen
+    lag: Floats  # how far a still reading is behind the tide
+    noise: Floats  # how ragged the withheld levels are
+    lost_front: Floats  # how far the water had moved when it was lost in mid-wave
+    sensor_error: Floats  # how large a false wave the sensor could make
+    backstop_only: Mask  # a technician is at work, or the harbour may be dry
+
+
+class Detection(NamedTuple):
+    """The alert at each sample."""
+
+    level: Codes
+    trigger: Codes
+    departure: Floats
+    smallest_wave: Floats  # NaN where the water is not seen
+
+
+@dataclass
+class Detector:
+    """Raises and ends the alert, from trusted levels alone."""
+
+    interval: float
+    meter: MovementMeter
+    background: Background
+    hold: Hold
+    # The last sample at which the water was seen.
+    seen_time: float = -math.inf
+    was_armed: bool = False
+    smallest_wave: float = math.nan
+
+    def detect(self, samples: DetectorInput, tide: ExpectedTide) -> Detection:
+        """Take the next samples."""
+        time = samples.time
+        movement = self.meter.measure(time, samples.trusted, samples.lag, samples.noise, tide)
+        if self.interval > parameters.COARSEST_ALERT_INTERVAL_S:
+            nothing = np.zeros(len(time), np.int8)
+            return Detection(nothing, nothing, movement.departure, np.full(len(time), np.nan))
+
+        usable = movement.band_is_seen & movement.seen & ~samples.backstop_only
+        recent_range = np.where(usable[-1], movement.recent_range, np.nan)
+        self.background.record(time, np.where(usable, movement.band_wave, np.nan), recent_range)
+        bands = triggers.band_thresholds(time, movement, self.background, samples.sensor_error, tide)
+        thresholds = triggers.Thresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
+        trigger = triggers.fired(movement, thresholds, samples.lost_front)
+
+        amplitude = np.where(samples.lost_front != 0, samples.lost_front, movement.amplitude)
+        calm = is_calm(movement, self.background.usual_range, tide.is_known)
+        held = self.hold.follow(time, trigger, amplitude, calm)
+        self.background.exclude(time, held.is_event)
+
+        smallest_wave = np.fmin.reduce(np.vstack(thresholds) / gains(self.interval)[:, None])
+        smallest_wave[~movement.seen] = np.nan
+        if movement.seen.any():
+            last = np.flatnonzero(movement.seen)[-1]
+            self.seen_time = float(time[last])
+            self.was_armed = bool(np.isfinite(thresholds.bands[:, last]).any())
+            self.smallest_wave = float(smallest_wave[last])
+        return Detection(held.level, held.trigger, movement.departure, smallest_wave)

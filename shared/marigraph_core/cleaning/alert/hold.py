@@ -1,0 +1,106 @@
+"""The end of an alert, and its level. Only water that is seen to be as calm as before can end it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from marigraph_core.cleaning import parameters
+from marigraph_core.cleaning.alert.movement import Movement
+from marigraph_core.cleaning.samples import Codes, Floats, Mask
+from marigraph_core.quality import Trigger, alert_level
+from marigraph_core.units import SECONDS_PER_HOUR
+
+# The level follows the largest wave of this many hours, the present one included.
+_LEVEL_HOURS = 3
+
+
+class Held(NamedTuple):
+    """The alert at each sample."""
+
+    level: Codes
+    trigger: Codes  # the one that raised it
+    is_event: Mask  # it is raised, and has not lasted so long that this sea is the new normal
+
+
+@dataclass
+class Event:
+    """An alert that is raised. Its times count only the samples at which the water was seen."""
+
+    trigger: int
+    onset: float
+    peak: float = 0.0  # the largest amplitude, signed
+    hourly_peaks: list[float] = field(default_factory=lambda: [0.0])
+    seen_s: float = 0.0
+    rough_s: float = 0.0
+    calm_s: float = 0.0  # since the water was last rough
+
+    @property
+    def level(self) -> int:
+        """The alert's level, from the waves of the last hours."""
+        return alert_level(max(self.hourly_peaks))
+
+    @property
+    def is_over(self) -> bool:
+        """Whether the water has been calm for long enough."""
+        if abs(self.peak) >= parameters.DANGEROUS_WAVE_M:
+            return self.calm_s >= parameters.LONGEST_CALM_S
+        # Even one short wave keeps the range high for a whole window, so that time does not count.
+        waves_lasted_s = self.rough_s - parameters.CALM_WINDOW_S
+        needed_s = max(parameters.SHORTEST_CALM_S, parameters.CALM_DURATION_RATIO * waves_lasted_s)
+        return self.calm_s >= min(needed_s, parameters.LONGEST_CALM_S) and self.seen_s >= parameters.CALM_WINDOW_S
+
+    def see(self, amplitude: float, is_calm: bool, interval: float) -> None:
+        """Take one sample of the water."""
+        if (self.seen_s + interval) // SECONDS_PER_HOUR > self.seen_s // SECONDS_PER_HOUR:
+            self.hourly_peaks = [*self.hourly_peaks, 0.0][-_LEVEL_HOURS:]
+        self.seen_s += interval
+        self.hourly_peaks[-1] = max(self.hourly_peaks[-1], abs(amplitude))
+        if abs(amplitude) > abs(self.peak):
+            self.peak = amplitude
+        if is_calm:
+            self.calm_s += interval
+        else:
+            self.calm_s = 0.0
+            self.rough_s += interval
+
+
+@dataclass
+class Hold:
+    """Keeps an alert raised from its trigger until its end."""
+
+    interval: float
+    event: Event | None = None
+
+    def follow(self, time: Floats, trigger: Codes, amplitude: Floats, is_calm: Mask) -> Held:
+        """Take the trigger that fired at each sample, and the wave's amplitude, which is NaN where it was not seen."""
+        held = Held(np.zeros(len(time), np.int8), np.zeros(len(time), np.int8), np.zeros(len(time), bool))
+        if self.event is None and not trigger.any():
+            return held
+        for i, (fired, size, calm) in enumerate(
+            zip(trigger.tolist(), amplitude.tolist(), is_calm.tolist(), strict=True)
+        ):
+            if self.event is None:
+                if fired == Trigger.NONE:
+                    continue
+                self.event = Event(fired, float(time[i]))
+            if not math.isnan(size):
+                self.event.see(size, calm, self.interval)
+            # An alert never ends at a sample that would raise it.
+            if self.event.is_over and fired == Trigger.NONE:
+                self.event = None
+                continue
+            held.level[i] = self.event.level
+            held.trigger[i] = self.event.trigger
+            held.is_event[i] = self.event.seen_s < parameters.NEW_NORMAL_S
+        return held
+
+
+def is_calm(movement: Movement, usual_range: float, tide_is_known: bool) -> Mask:
+    """Return where the water is seen, and its range is small, or as usual, or no more than its noise explains."""
+    limit = max(parameters.CALM_RANGE_M, parameters.CALM_RATIO * usual_range)
+    limits = np.maximum(limit, parameters.NOISE_RATIO * movement.noise)
+    if not tide_is_known:
+        limits = np.maximum(limits, movement.tide_movement[-1])
+    return movement.seen & (movement.recent_range <= limits)
