@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from marigraph.forecast import backtest, forecaster
     from marigraph.formats import read, read_weather, write
     from marigraph.means import daily_means, hourly_means, monthly_means
-    from marigraph.tides import fit_tide, load_tide
+    from marigraph.review import review_record
+    from marigraph.tides import fit_tide, load_tide, observed_datums
     from marigraph.trends import fit_trend, land_motion, without_steps
 
 # Each loads when first used, so that a command pays only for what it needs.
@@ -23,7 +24,8 @@ _HOMES = {
     "forecast": ("backtest", "forecaster"),
     "formats": ("read", "read_weather", "write"),
     "means": ("daily_means", "hourly_means", "monthly_means"),
-    "tides": ("fit_tide", "load_tide"),
+    "review": ("review_record",),
+    "tides": ("fit_tide", "load_tide", "observed_datums"),
     "trends": ("fit_trend", "land_motion", "without_steps"),
 }
 __all__ = [
@@ -41,8 +43,10 @@ __all__ = [
     "land_motion",
     "load_tide",
     "monthly_means",
+    "observed_datums",
     "read",
     "read_weather",
+    "review_record",
     "without_steps",
     "write",
 ]

@@ -17,9 +17,9 @@ import numpy as np
 
 from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.alert.background import Background
-from marigraph_core.cleaning.alert.detector import Detector, DetectorInput
+from marigraph_core.cleaning.alert.detector import Detector
 from marigraph_core.cleaning.alert.hold import Hold
-from marigraph_core.cleaning.alert.movement import MovementMeter
+from marigraph_core.cleaning.alert.movement import DetectorInput, MovementMeter
 from marigraph_core.cleaning.checks.flat_line import FlatLineTest
 from marigraph_core.cleaning.checks.gross_range import GrossRangeTest
 from marigraph_core.cleaning.checks.jumps import JumpScale

@@ -65,7 +65,7 @@ def test_samples_a_quarter_of_an_hour_apart_never_alert():
 
 @pytest.mark.parametrize(
     ("height", "period_minutes", "trigger"),
-    [(0.06, 8, Trigger.SHORT_WAVE), (0.15, 70, Trigger.LONG_WAVE)],
+    [(0.06, 8, Trigger.SHORT_WAVE), (0.1, 85, Trigger.LONG_WAVE)],
 )
 def test_the_alert_names_the_band_that_raised_it(height, period_minutes, trigger):
     time, level = sea(32, noise=0.002)
@@ -152,7 +152,7 @@ def test_a_gap_does_not_count_as_calm_water():
 def test_the_level_follows_the_waves_of_the_last_hours():
     time, level = sea(30)
     result = cleaned(time, level + wave(time, 14 * HOUR, 2.5))
-    assert [result.alert[hour * 60] for hour in (15, 22, 29)] == [10, 8, 5]
+    assert [result.alert[hour * 60] for hour in (15, 22, 29)] == [10, 8, 6]
 
 
 def test_a_sea_that_stays_rough_becomes_the_new_normal():

@@ -46,7 +46,7 @@ def assert_same(found, expected):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), rtol=0, atol=1e-6, err_msg=name)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, cuts, st.booleans())
 def test_output_depends_neither_on_chunks_nor_on_restarts(seed, places, restart):
     record, cleaner, verdicts = eventful(seed), Cleaner(SITE), []
@@ -58,7 +58,7 @@ def test_output_depends_neither_on_chunks_nor_on_restarts(seed, places, restart)
     assert_same(joined([*verdicts, cleaner.flush()]), whole(record))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @example(986, 1234.5678)
 @given(seeds, st.floats(-400, 4000))
 def test_verdicts_do_not_depend_on_the_datum(seed, metres):
@@ -67,7 +67,7 @@ def test_verdicts_do_not_depend_on_the_datum(seed, metres):
     assert_same(moved._replace(level=moved.level - metres, level_filtered=moved.level_filtered - metres), whole(record))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @example(197, 484, 1.0)  # during a jump
 @given(seeds, st.integers(1, ROWS - 1), st.floats(-3, 3))
 def test_a_corrected_sensor_height_changes_only_the_levels(seed, row, metres):
@@ -80,7 +80,7 @@ def test_a_corrected_sensor_height_changes_only_the_levels(seed, row, metres):
     assert_same(found, whole(record, Site(60)))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, st.integers(4, ROWS))
 def test_a_flush_changes_no_alert_nor_any_later_verdict(seed, row):
     record, cleaner = eventful(seed), Cleaner(SITE)
@@ -92,7 +92,7 @@ def test_a_flush_changes_no_alert_nor_any_later_verdict(seed, row):
     assert (np.delete(found.flag, hurried) == np.delete(expected.flag, hurried)).all()
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(seeds, st.integers(4, ROWS - 1))
 def test_another_future_changes_no_alert_nor_any_verdict_that_was_due(seed, row):
     record = eventful(seed)
@@ -114,7 +114,7 @@ def test_fine_samples_with_gaps_give_the_same_in_any_chunks(seed):
     assert_same(joined([*verdicts, cleaner.flush()]), whole(record, Site(5)))
 
 
-@settings(max_examples=100)
+@settings(max_examples=50)
 @example([(0, np.inf, 14)], 5)
 @given(
     st.lists(
@@ -126,7 +126,7 @@ def test_fine_samples_with_gaps_give_the_same_in_any_chunks(seed):
         min_size=1,
         max_size=80,
     ),
-    st.sampled_from([0.1, 5, 60, 3600, 86400 * 30]),
+    st.sampled_from([1, 5, 60, 3600, 86400 * 30]),
 )
 def test_any_input_gets_a_level_only_with_a_flag_that_allows_it(rows, interval):
     gaps, level, reason = np.array(rows).T

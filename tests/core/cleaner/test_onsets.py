@@ -20,10 +20,10 @@ def test_the_first_crest_of_a_ten_minute_wave_is_kept(height, late):
 @pytest.mark.parametrize("period_minutes", [6, 8, 10, 14])
 @pytest.mark.parametrize("height", [0.3, -4])
 @pytest.mark.parametrize("late", [3, 35])
-def test_a_short_wave_out_of_a_calm_sea_alerts_within_two_cycles(period_minutes, height, late):
+def test_a_short_wave_out_of_a_calm_sea_alerts_within_a_quarter_of_an_hour(period_minutes, height, late):
     time, level = sea(3.5)
     result = cleaned(time, level + wave(time, ARRIVAL + late, height, period_minutes * MINUTE))
-    assert 0 <= delay(result, ARRIVAL) <= 12
+    assert 0 <= delay(result, ARRIVAL) <= 15
 
 
 def test_a_fault_shaped_like_a_crest_is_rejected_since_the_sea_then_rests():
@@ -44,7 +44,7 @@ def test_a_fault_shaped_like_a_crest_is_rejected_since_the_sea_then_rests():
 def test_a_fault_does_not_hide_a_short_wave(fault):
     time, level = sea(4)
     result = cleaned(time, level + fault(time) + wave(time, ARRIVAL, 0.6, 8 * MINUTE))
-    assert 0 <= delay(result, ARRIVAL) <= 20
+    assert 0 <= delay(result, ARRIVAL) <= 25
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -20,7 +20,7 @@ from marigraph_core.cleaning.weather import WeatherFilter
 def saved(tmp_path):
     zipfile.ZipFile(Path(__file__).parents[2] / "stored/0.1.0.zip").extractall(tmp_path)
     with closing(sqlite3.connect(next(tmp_path.glob("gauge/**/log.sqlite")))) as db:
-        (state,) = db.execute("SELECT value FROM state WHERE name = 'gauge'").fetchone()
+        (state,) = db.execute("SELECT packed_json FROM state WHERE name = 'gauge'").fetchone()
     return json.loads(zlib.decompress(state))["recorder"]["cleaner"]
 
 

@@ -10,21 +10,9 @@ from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.alert import triggers
 from marigraph_core.cleaning.alert.background import Background
 from marigraph_core.cleaning.alert.hold import Hold, is_calm
-from marigraph_core.cleaning.alert.movement import MovementMeter, gains
-from marigraph_core.cleaning.samples import Codes, Floats, Mask
+from marigraph_core.cleaning.alert.movement import DetectorInput, MovementMeter, gains
+from marigraph_core.cleaning.samples import Codes, Floats
 from marigraph_core.cleaning.tide import ExpectedTide
-
-
-class DetectorInput(NamedTuple):
-    """What the fault checks hand to the alert, with one element to a sample. Sizes are in metres."""
-
-    time: Floats
-    trusted: Floats  # the level with its tide and without its steps; NaN where the water is not seen
-    lag: Floats  # how far a still reading is behind the tide
-    noise: Floats  # how ragged the withheld levels are
-    lost_front: Floats  # how far the water had moved when it was lost in mid-wave
-    sensor_error: Floats  # how large a false wave the sensor could make
-    backstop_only: Mask  # a technician is at work, or the harbour may be dry
 
 
 class Detection(NamedTuple):
@@ -52,7 +40,7 @@ class Detector:
     def detect(self, samples: DetectorInput, tide: ExpectedTide) -> Detection:
         """Take the next samples."""
         time = samples.time
-        movement = self.meter.measure(time, samples.trusted, samples.lag, samples.noise, tide)
+        movement = self.meter.measure(samples, tide)
         if self.interval > parameters.COARSEST_ALERT_INTERVAL_S:
             nothing = np.zeros(len(time), np.int8)
             return Detection(nothing, nothing, movement.departure, np.full(len(time), np.nan))
@@ -60,7 +48,7 @@ class Detector:
         usable = movement.band_is_seen & movement.seen & ~samples.backstop_only
         recent_range = np.where(usable[-1], movement.recent_range, np.nan)
         self.background.record(time, np.where(usable, movement.band_wave, np.nan), recent_range)
-        bands = triggers.band_thresholds(time, movement, self.background, samples.sensor_error, tide)
+        bands = triggers.band_thresholds(samples, movement, self.background, tide)
         thresholds = triggers.Thresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
         trigger = triggers.fired(movement, thresholds, samples.lost_front)
 

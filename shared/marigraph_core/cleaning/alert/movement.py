@@ -25,6 +25,18 @@ _SEEN_SHARE = 0.8
 TYPICAL_PERIOD_S = 20.0 * SECONDS_PER_MINUTE
 
 
+class DetectorInput(NamedTuple):
+    """What the fault checks hand to the alert, with one element to a sample. Sizes are in metres."""
+
+    time: Floats
+    trusted: Floats  # the level with its tide and without its steps; NaN where the water is not seen
+    lag: Floats  # how far a still reading is behind the tide
+    noise: Floats  # how ragged the withheld levels are
+    lost_front: Floats  # how far the water had moved when it was lost in mid-wave
+    sensor_error: Floats  # how large a false wave the sensor could make
+    backstop_only: Mask  # a technician is at work, or the harbour may be dry
+
+
 class Movement(NamedTuple):
     """All sizes are in metres, with one column to a sample. The two-dimensional ones have one row to a band."""
 
@@ -50,25 +62,23 @@ class MovementMeter:
     levels: History = field(default_factory=History)
     lags: History = field(default_factory=History)
     withheld_noise: History = field(default_factory=History)
+    backstop_only: History = field(default_factory=History)
 
-    def measure(self, time: Floats, trusted: Floats, lag: Floats, noise: Floats, tide: ExpectedTide) -> Movement:
+    def measure(self, samples: DetectorInput, tide: ExpectedTide) -> Movement:
         """Measure the water at each of these samples, from that sample and earlier ones.
 
-        Args:
-            time: Seconds, one sampling interval apart but for gaps.
-            trusted: Levels in metres with the tide in them, and NaN where the water is not seen.
-            lag: How far each still reading is behind the tide, in metres.
-            noise: How ragged the levels that were withheld are, in metres.
-            tide: The expected tide. It is taken off the whole history again, so that learning makes no wave.
+        The tide is taken off the whole history again each time, so that learning a new tide makes no wave.
         """
         keep = self._samples(2 * _BASELINE_S + rolling.longest_bridge_s(self.interval)) + _SPARE_SAMPLES
         new = slice(keep, None)
-        time = self.times.extend(time, keep, time[0])
-        trusted = self.levels.extend(trusted, keep)
-        lag = self.lags.extend(np.abs(lag), keep, 0.0)
+        time = self.times.extend(samples.time, keep, samples.time[0])
+        trusted = self.levels.extend(samples.trusted, keep)
+        lag = self.lags.extend(np.abs(samples.lag), keep, 0.0)
+        backstop_only = self.backstop_only.extend(samples.backstop_only.astype(float), keep, 0.0)
         seen = np.isfinite(trusted)
         tide_height = tide.height(time)
         level, is_bridged = self._joined(time, trusted)
+        is_bridged *= 1 - backstop_only
         detided, _ = self._joined(time, trusted - tide_height)
 
         baseline = self._mean(self._mean(detided, _BASELINE_S), _BASELINE_S)
@@ -82,7 +92,7 @@ class MovementMeter:
             departure=departure[new],
             amplitude=amplitude[new],
             recent_range=rolling.moving_range(smooth, self._samples(parameters.CALM_WINDOW_S) + 1)[new],
-            noise=self._noise(detided, self.withheld_noise.extend(noise, keep, 0.0))[new],
+            noise=self._noise(detided, self.withheld_noise.extend(samples.noise, keep, 0.0))[new],
             backstop_wave=backstop_size(level, self.interval)[new],
             band_is_seen=np.array(
                 [rolling.moving_mean(is_bridged, size)[new] > _SEEN_SHARE - 1e-9 for size in windows]

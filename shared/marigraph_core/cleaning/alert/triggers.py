@@ -6,7 +6,7 @@ import numpy as np
 
 from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.alert.background import SEGMENT_S, Background
-from marigraph_core.cleaning.alert.movement import Movement
+from marigraph_core.cleaning.alert.movement import DetectorInput, Movement
 from marigraph_core.cleaning.parameters import BANDS
 from marigraph_core.cleaning.samples import Codes, Floats
 from marigraph_core.cleaning.tide import ExpectedTide
@@ -43,9 +43,7 @@ def backstop_threshold(movement: Movement) -> Floats:
     return np.maximum(parameters.BACKSTOP.floor_m, parameters.NOISE_RATIO * movement.noise)
 
 
-def band_thresholds(
-    time: Floats, movement: Movement, background: Background, sensor_error: Floats, tide: ExpectedTide
-) -> Floats:
+def band_thresholds(samples: DetectorInput, movement: Movement, background: Background, tide: ExpectedTide) -> Floats:
     """Return each band's threshold, which is the largest of all that could be taken for a wave."""
     interval = tide.interval
     tide_error_share = parameters.TIDE_ERROR_SHARE * (1 if tide.is_known else 2)
@@ -60,12 +58,13 @@ def band_thresholds(
 
     threshold = np.maximum(floor, _RATIOS * daily_peak)
     for term in (
-        parameters.SEA_STATE_RATIO * background.sea_state(time),
-        parameters.RECURRING_RATIO * background.recurring(time),
+        parameters.SEA_STATE_RATIO * background.sea_state(samples.time),
+        parameters.RECURRING_RATIO * background.recurring(samples.time),
         parameters.NOISE_RATIO * movement.noise / np.sqrt(minutes_averaged),
         tide_error_share * movement.tide_movement,
         parameters.LAG_RATIO * (movement.lag - parameters.UNCLEAR_LAG_M),
-        sensor_error,
+        np.abs(samples.lag) + parameters.STILL_RANGE_M / 2,
+        samples.sensor_error,
     ):
         threshold = np.maximum(threshold, term)
     return np.where(segments >= _FEWEST_SEGMENTS, threshold, np.nan)

@@ -79,15 +79,17 @@ class Excursion:
 
     def was_front(self) -> bool:
         """Whether the level was moving steadily away from the water when it was last seen."""
-        points = self._points()
+        points = self._points() if self.levels else []
         if not 2 <= len(points) < _MOST_POINTS:
             return False
         direction = 1.0 if self.offset > 0 else -1.0
         moves = sorted(direction * (later - earlier) for earlier, later in pairwise([self.last_water_level, *points]))
-        return moves[0] > 0 and moves[-2] >= moves[-1] / parameters.ACCELERATION_RATIO
+        return moves[0] > parameters.SMALLEST_JUMP_M and moves[-2] >= moves[-1] / parameters.ACCELERATION_RATIO
 
-    def is_slowing(self) -> bool:
-        """Whether the last move was smaller than the one before it. There must have been two."""
+    def may_be_clipped(self) -> bool:
+        """Whether it was a large front whose last move was cut short."""
+        if not self.was_front() or abs(self.offset) <= parameters.LOST_FRONT_M:
+            return False
         before, middle, last = [self.last_water_level, *self.levels][-3:]
         return abs(last - middle) < abs(middle - before)
 

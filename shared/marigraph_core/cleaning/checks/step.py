@@ -162,7 +162,8 @@ class StepTest:
         is_bridged = unseen_s <= rolling.longest_bridge_s(self.interval)
         is_clear = is_bridged or (samples.tide_is_known and abs(level - water_level) > parameters.DROPOUT_M)
         after_flat = time - self.flat_time <= _RECENT_SAMPLES * self.interval
-        is_reportable = is_clear and not after_flat
+        # A surface that was seen only briefly may itself have been the faulty one.
+        is_reportable = is_clear and not after_flat and self.support >= parameters.JUMP_WINDOW_SAMPLES
         return Excursion(
             self.interval, time, water_level, self.recent[-1], float(limit), is_reportable, self.recent_is_doubtful
         )
@@ -201,7 +202,7 @@ class StepTest:
         """Take a level in the state AWAY, and end the excursion if its shape is now clear."""
         reason_if_returned = self._reason_after_return(excursion) if has_returned else Reason.NONE
         # A wave that is cut off by a scale that nobody has stated slows down, and then repeats one value.
-        is_clipped = samples.is_repeat[i] and excursion.was_front() and excursion.is_slowing()
+        is_clipped = samples.is_repeat[i] and excursion.may_be_clipped()
         excursion.add(float(samples.level[i]))
         excursion.slots += 1
         excursion.missing = 0

@@ -74,7 +74,7 @@ class SurgeTest:
 
         reason = np.where(suspect, Reason.IMPLAUSIBLE, Reason.NONE).astype(np.int8)
         far = np.abs(surge) > np.maximum(parameters.STUCK_DISTANCE_M, limit)
-        reason[far & (still_s >= max(parameters.STUCK_AFTER_S / 2, 3 * self.interval))] = Reason.STUCK
+        reason[far & (still_s >= max(parameters.STUCK_AFTER_S, 3 * self.interval))] = Reason.STUCK
         return reason
 
     def learn(self, tide_is_known: bool) -> None:
