@@ -52,7 +52,7 @@ def clean(
     given = levels_of(table)
     order = in_time_order(times, given.level)
     seconds = times[order.rows].astype(np.int64) / NANOSECONDS_PER_SECOND
-    inputs = [given.level, given.reason, *(numbers_of(table, name) for name in _WEATHER)]
+    inputs: list[NDArray[Any]] = [given.level, given.reason, *(numbers_of(table, name) for name in _WEATHER)]
     site = Site(0.0, bed_level, lowest, highest, attended=False)
 
     columns = _unjudged(given)

@@ -29,7 +29,7 @@ LONGEST_BRIDGE_S = 10.0 * MINUTE_S
 LEARNING_PERIOD_SHARE = 1 / 8
 # The limits of that period. A longer one is faster to compute, but it follows a change of the sea later.
 SHORTEST_LEARNING_PERIOD_S = 5.0 * MINUTE_S
-LONGEST_LEARNING_PERIOD_SAMPLES = 720
+LONGEST_LEARNING_PERIOD_SAMPLES = 2880
 LONGEST_LEARNING_PERIOD_S = 4.0 * DAY_S
 
 # ---- The expected tide ----

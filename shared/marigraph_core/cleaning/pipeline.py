@@ -157,15 +157,16 @@ class Pipeline:
                 self._learn()
                 self.period_end = float(slots.time[start]) + self._period_s() - self.interval / 7
             end = max(int(slots.time.searchsorted(self.period_end)), start + 1)
-            yield Slots(*(column[start:end] for column in slots))
+            yield Slots._make(column[start:end] for column in slots)
             self.last_time = float(slots.time[end - 1])
             start = end
 
     def _period_s(self) -> float:
         period_s = max(self.age_s * parameters.LEARNING_PERIOD_SHARE, parameters.SHORTEST_LEARNING_PERIOD_S)
         period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_SAMPLES * self.interval)
-        if self.interval <= parameters.COARSEST_ALERT_INTERVAL_S:
-            period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_S)
+        # The background's ring buffer must hold a whole period. With the alert off, there is no such limit.
+        has_alert = self.interval <= parameters.COARSEST_ALERT_INTERVAL_S
+        period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_S * (1 if has_alert else 3))
         return max(period_s, _SHORTEST_PERIOD_SAMPLES * self.interval)
 
     def _learn(self) -> None:

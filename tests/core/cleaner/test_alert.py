@@ -64,11 +64,11 @@ def test_samples_a_quarter_of_an_hour_apart_never_alert():
 
 
 @pytest.mark.parametrize(
-    ("height", "period_minutes", "trigger"),
-    [(0.06, 8, Trigger.SHORT_WAVE), (0.1, 85, Trigger.LONG_WAVE)],
+    ("noise", "height", "period_minutes", "trigger"),
+    [(0.002, 0.06, 8, Trigger.SHORT_WAVE), (0.02, 0.25, 70, Trigger.LONG_WAVE)],
 )
-def test_the_alert_names_the_band_that_raised_it(height, period_minutes, trigger):
-    time, level = sea(32, noise=0.002)
+def test_the_alert_names_the_band_that_raised_it(noise, height, period_minutes, trigger):
+    time, level = sea(32, noise=noise)
     assert first_trigger(cleaned(time, level + wave(time, 30 * HOUR, height, period_minutes * MINUTE))) == trigger
 
 

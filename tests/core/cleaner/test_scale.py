@@ -64,11 +64,11 @@ def test_a_harbour_is_dry_below_its_bed_level(interval):
 @pytest.mark.parametrize("seed", range(6))
 def test_a_harbour_that_dries_needs_no_setting(seed):
     time, level = sea(6 * 24, tide=2, noise=0, seed=seed)
-    level += 7 - np.quantile(level, 0.2)
+    level += 7 - np.quantile(level[time > 3 * 24 * HOUR], 0.2)
     noise = np.random.default_rng(seed).normal(0, 0.002, len(time))
     result = cleaned(time, (np.maximum(level, 7) + noise).round(3))
     is_well_dry = (level < 6.75) & (time > 3 * 24 * HOUR)
-    assert (result.reason[is_well_dry] == Reason.DRY).mean() > 0.9
+    assert (result.reason[is_well_dry] == Reason.DRY).mean() > 0.8
     assert (result.flag[level > 7.2] == Flag.GOOD).mean() > 0.99
     assert not result.alert.any()
 

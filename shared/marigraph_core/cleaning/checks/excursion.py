@@ -64,10 +64,10 @@ class Excursion:
     def is_wave(self, threshold: float, bend_noise: float) -> bool:
         """Whether the level keeps moving along a smooth curve, as water does and faults do not."""
         points = self._points()
-        if self.interval >= parameters.COARSE_INTERVAL_S:
-            # Coarse samples do not show a wave's curve. But few faults lie on both sides of the water.
-            if min(points) + threshold < self.water_level < max(points) - threshold:
-                return True
+        # Coarse samples do not show a wave's curve. But few faults lie on both sides of the water.
+        is_on_both_sides = min(points) + threshold < self.water_level < max(points) - threshold
+        if self.interval >= parameters.COARSE_INTERVAL_S and is_on_both_sides:
+            return True
         if len(points) < _FEWEST_POINTS - 1:
             return False
         if _range(points[1:]) <= max(threshold, parameters.PLATEAU_SHARE * abs(self.offset)):

@@ -249,6 +249,9 @@ class StepTest:
         has_dropped = self._has_dropped(excursion)
         result.reason[i + _DELAY] = Reason.STEP
         _revise(excursion, i, result, Reason.DROPOUT if has_dropped else Reason.STEP)
+        if _DELAY < excursion.count <= _DELAY + 2 and excursion.was_front():
+            # The first verdicts are due before a wave can be proved. A steady front is more likely water than not.
+            result.reason[i] = Reason.NONE
         if samples.off_scale[i]:
             result.reason[i + _DELAY] = Reason.OBSTRUCTED if offset > 0 else Reason.OUT_OF_RANGE
         elif samples.flat[i] and abs(offset) > parameters.DROPOUT_M:
