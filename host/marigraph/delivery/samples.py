@@ -22,7 +22,7 @@ class LevelSource:
     Attributes:
         db: The store.
         station: The station's id.
-        include_simulated: Whether to give the levels of a gauge that read a simulator, as in a drill.
+        include_simulated: Whether to give the levels of a gauge that read a simulator.
     """
 
     db: Database

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -161,7 +161,8 @@ def _give_to_owner_of_folder(path: Path) -> None:
     """A command that runs under sudo must leave no file that the host's own user cannot open."""
     if os.geteuid() == 0:
         folder = path.parent.stat()
-        os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
+        with suppress(PermissionError):  # Some file systems have no owners.
+            os.chown(path, folder.st_uid, folder.st_gid, follow_symlinks=False)
 
 
 def _writer_queue(folder: Path) -> AbstractContextManager[None]:

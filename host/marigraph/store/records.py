@@ -103,7 +103,7 @@ def newest_is_from_gauge(db: Database, station: int) -> bool:
 
 
 def simulated_runs(db: Database, station: int) -> list[SimulatedRun]:
-    """Return the runs whose levels were made up, as in a drill."""
+    """Return the runs whose levels came from a simulator."""
     query = "SELECT run, earliest, latest FROM runs WHERE station = ? AND simulated AND earliest IS NOT NULL"
     return [SimulatedRun(*row) for row in db.execute(query, (station,))]
 

@@ -153,7 +153,7 @@ def test_levels_during_maintenance_are_left_out(host):
     assert len(archived(written(host), "VTZ")) == 10
 
 
-def test_a_drill_never_reaches_the_archive(host):
+def test_a_simulated_run_never_reaches_the_archive(host):
     written(host.batch(records(range(10))))
     written(host.status(run=8, simulated=True).batch(records(range(10, 20), run=8, level=4)))
     written(host.status(run=9).batch(records(range(20, 30), run=9)))

@@ -62,9 +62,13 @@ def test_the_uhslc_file_gives_back_the_stored_hours(delivered):
     np.testing.assert_allclose(found, expected, atol=0.000501)
 
 
-def test_the_uhslc_file_has_that_centres_header_and_line_width(delivered):
+def test_the_uhslc_file_has_that_centres_header(delivered):
     lines = (delivered[1] / "uhslc/quay/th1052602.dat").read_text().splitlines()
     assert lines[0] == "105QuaFSLACU  LAT=19 40.8S LONG=063 25.3E TMZONE=GMT    REF=00000 60 FEB 26 M 28"
+
+
+def test_every_line_of_the_uhslc_file_has_80_columns(delivered):
+    lines = (delivered[1] / "uhslc/quay/th1052602.dat").read_text().splitlines()
     assert {len(line) for line in lines} == {80}
 
 
@@ -155,7 +159,7 @@ def test_flags_become_those_of_copernicus(host, tmp_path):
 
 
 @pytest.mark.parametrize("second_hour", [{"flag": 3, "reason": "maintenance"}, {"run": 8}])
-def test_an_hour_of_maintenance_or_of_a_drill_does_not_reach_the_uhslc(host, tmp_path, second_hour):
+def test_an_hour_of_maintenance_or_simulation_does_not_reach_the_uhslc(host, tmp_path, second_hour):
     host.status(run=8, simulated=True).batch(map(record, range(360, 1080)))
     host.batch(record(seq, **second_hour) for seq in range(1080, 1800)).batch(map(record, range(1800, 2600)))
     deliver_march(host)

@@ -80,7 +80,7 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True)
 class StationMonth:
-    """What is delivered for one station and month. Levels from a drill count as rejected."""
+    """What is delivered for one station and month. Simulated levels count as rejected."""
 
     month: Month
     station: StationRow
@@ -97,14 +97,14 @@ class StationMonth:
     def read(cls, db: Database, station: int, month: Month, details: DeliveryDetails) -> Self:
         """Read it from the store, whose means must be up to date."""
         means.check_up_to_date(db, station, -FOREVER, month.until)
-        drills = records.simulated_runs(db, station)
+        simulated_runs = records.simulated_runs(db, station)
         minutes = means.read(db, station, SECONDS_PER_MINUTE, month.since, month.until)
-        in_drill = _overlaps(drills, minutes["time"], minutes["time"] + SECONDS_PER_MINUTE)
-        minutes["level"][in_drill] = np.nan
-        minutes["flag"][in_drill] = Flag.REJECTED
+        is_simulated = _overlaps(simulated_runs, minutes["time"], minutes["time"] + SECONDS_PER_MINUTE)
+        minutes["level"][is_simulated] = np.nan
+        minutes["flag"][is_simulated] = Flag.REJECTED
         # The daily filter reaches almost a day beyond the month.
         hours = means.read_hours(db, station, until=month.until + SECONDS_PER_DAY)
-        is_untrue = _overlaps(drills, hours["time"] - means.HALF_HOUR_S, hours["time"] + means.HALF_HOUR_S)
+        is_untrue = _overlaps(simulated_runs, hours["time"] - means.HALF_HOUR_S, hours["time"] + means.HALF_HOUR_S)
         is_untrue |= np.isin(hours["reason"], UNTRUE_REASONS)
         levels = pd.Series(np.where(is_untrue, np.nan, hours["level_at_hour"]), means.as_times(hours["time"]))
         hours_of_month = means.as_times(np.arange(month.since, month.until, SECONDS_PER_HOUR, dtype=float))
@@ -164,10 +164,10 @@ class StationMonth:
         return "records with no level"
 
 
-def _overlaps(drills: list[records.SimulatedRun], starts: Column, ends: Column) -> NDArray[np.bool_]:
+def _overlaps(simulated_runs: list[records.SimulatedRun], starts: Column, ends: Column) -> NDArray[np.bool_]:
     overlaps = np.zeros(len(starts), bool)
-    for drill in drills:
-        overlaps |= (starts <= drill.last) & (ends > drill.first)
+    for run in simulated_runs:
+        overlaps |= (starts <= run.last) & (ends > run.first)
     return overlaps
 
 

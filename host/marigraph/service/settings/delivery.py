@@ -13,7 +13,7 @@ class FeedSettings(Section):
     """What both tables have."""
 
     folder: ConfigPath
-    include_simulated: bool = False  # A drill's tsunami must not reach a warning centre by accident.
+    include_simulated: bool = False  # A simulated tsunami must not reach a warning centre by accident.
 
 
 class MiniseedSettings(FeedSettings):
