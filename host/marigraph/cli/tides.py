@@ -58,11 +58,13 @@ def command(
     """Find the tidal constants and datums of a record of levels."""
     from marigraph.formats import write
     from marigraph.tides import fit_tide, load_tide, observed_datums, skew_surges, surge
+    from marigraph.tides.observations import thinned
     from marigraph.tides.plots import plot_fit
     from marigraph.trends import without_steps
 
     nearby = load_tide(infer_from) if infer_from else infer
-    levels = without_steps(source.read())
+    needs_every_reading = surge_file or skew_file or plot
+    levels = without_steps(source.read() if needs_every_reading else thinned(source.read()))
     for time, size in levels.attrs.pop("steps").items():
         click.echo(f"The level steps by {size:+.2f} m near {time:%Y-%m-%d}: moved earlier levels to match.", err=True)
     names = None if constituents is None else constituents.replace(",", " ").split()

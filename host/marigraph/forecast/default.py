@@ -139,7 +139,10 @@ class DefaultForecaster(Forecaster):
         corrections = np.empty_like(errors)
         network_inputs = []
         for number, block in enumerate(blocks):
-            features = cached.pop(number, None) or feature_set.compute(series, rows[block], self.spectrum, has_networks)
+            if number in cached:
+                features = cached.pop(number)
+            else:
+                features = feature_set.compute(series, rows[block], self.spectrum, has_networks)
             corrections[block] = without_fold[number % _FOLDS].predict(features, feature_set.group_of_feature)
             if has_networks:
                 linear_forecasts = following(series.residual, rows[block]) - errors[block] + corrections[block]

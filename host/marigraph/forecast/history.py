@@ -96,7 +96,7 @@ class HourlyArrays:
     ) -> Self:
         """Take what an hourly table knew at `until_hour`, back to `memory_h` hours before its last level by then."""
         own = cls._from_rows(table, until_hour, memory_h, ("alert", *WEATHER_COLUMNS))
-        aligned = {}
+        aligned: dict[str, HourlyArrays] = {}
         for name, other in (neighbours or {}).items():
             aligned[name] = cls._from_rows(other, until_hour, memory_h, (LATEST_LEVEL,))._aligned_to(own)
         return cls(own.first_hour, own.columns, aligned)

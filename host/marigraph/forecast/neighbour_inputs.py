@@ -52,7 +52,7 @@ class Neighbour:
         tide = self.tide.hourly(history.first_hour, len(history) + 1)
         residual = history.level - tide[:-1]
         is_faulty = _fault_measures(residual) > self.fault_limits_m[:, None]
-        residual[_hours_since(is_faulty.any(axis=0)) < _QUARANTINE_H] = np.nan
+        residual[_hours_since(is_faulty.max(axis=0)) < _QUARANTINE_H] = np.nan
         inputs = _gauge_inputs(residual, rows)
         # A jump may have been a change of datum, which spoils the mean for as long as that remembers it.
         inputs[ANOMALY, _hours_since(is_faulty[0])[rows] < BASELINE_H] = np.nan

@@ -142,7 +142,7 @@ class NeighbourCorrection:
         effect = self.effect(series, rows, stale_h, spectrum)
         scaled_errors = (errors - effect.shifts) / (bands.scales(series, rows) * effect.narrowing)
         is_in_band = (scaled_errors >= bands.limits[0]) & (scaled_errors <= bands.limits[1])
-        is_counted = np.isfinite(errors) & effect.is_used.any(axis=1)[:, None]
+        is_counted = np.isfinite(errors) & effect.is_used.any(axis=1, keepdims=True)
         hours_short = ((_BAND_SHARE - is_in_band) * is_counted).sum(axis=0)
         band_ratios = self.band_ratios * np.exp(hours_short / max(len(rows), _BAND_ADAPTATION_H))
 
@@ -214,7 +214,7 @@ class NeighbourCorrection:
         prior = _MONITOR_PRIOR_H * usual_square + 1e-12
         window = np.ones(_MONITORED_H)
         slopes = (np.convolve(products, window) + prior) / (np.convolve(squares, window) + prior)
-        return np.interp(slopes[: len(rows)], (_SLOPE_FOR_NO_WEIGHT, _SLOPE_FOR_FULL_WEIGHT), (0, 1))
+        return np.asarray(np.interp(slopes[: len(rows)], (_SLOPE_FOR_NO_WEIGHT, _SLOPE_FOR_FULL_WEIGHT), (0, 1)))
 
 
 def eligible_names(history: HourlyArrays) -> list[str]:
@@ -273,7 +273,7 @@ class _Examples:
     def columns(self, candidates: list[int]) -> Array:
         """Return the positions of the station's own inputs, and then of these candidates'."""
         blocks = np.array([-1, *candidates]) + 1
-        return (GAUGE_INPUTS * blocks[:, None] + np.arange(GAUGE_INPUTS)).ravel()
+        return np.ravel(GAUGE_INPUTS * blocks[:, None] + np.arange(GAUGE_INPUTS))
 
     def choose(self) -> list[int]:
         """Take the candidates in the order of their gain alone, and keep each that adds to those before it."""

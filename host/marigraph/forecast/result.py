@@ -95,7 +95,7 @@ class Forecast:
 
     def chance(self, level: float, side: Side, since: Time | None = None) -> float:
         """Return the chance of being above or below `level` at some time in the forecast, from `since` on."""
-        return float(_probability(self._paths_past(level, side, since).any(axis=1)))
+        return float(_probability(np.asarray(self._paths_past(level, side, since).any(axis=1))))
 
     def chance_above(self, level: float) -> float:
         """Return the chance of being above `level` at some time in the 72 hours."""
