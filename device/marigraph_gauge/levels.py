@@ -53,4 +53,5 @@ def samples(
         wind_speed=throughout(weather.wind_speed),
         wind_direction=throughout(weather.wind_direction),
         air_temperature=throughout(weather.air_temperature),
+        sensor_error=throughout(sensor_error),
     )

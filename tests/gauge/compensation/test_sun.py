@@ -8,7 +8,9 @@ import pytest
 
 from marigraph_gauge.compensation.multiscale_regression import MultiscaleRegression
 from marigraph_gauge.compensation.sun_position import elevation_sine
+from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Outage, Scenario, Tsunami
+from quay import Quay
 from sun_support import DAY, JUNE, compensator_for, play
 
 SUNNY = Scenario(seed=21, sun=10, clouds=0.4)
@@ -65,6 +67,18 @@ def test_a_tsunami_in_the_sun_does_not_spoil_the_fit(taught):
 def test_losing_the_solar_reading_makes_no_jump(taught):
     scenario = replace(SUNNY, clouds=0, outages=(Outage("weather", NINTH_MORNING + HOURS, HOURS),))
     assert abs(np.diff(play(scenario, NINTH_MORNING, 3 * HOURS, taught).error)).max() < 1.5
+
+
+def test_sun_between_clouds_raises_no_alert_on_a_gauges_first_morning(tmp_path):
+    """With `solar_sensor=False`, this morning makes false waves of 18 cm, and raises the alert to 6."""
+    devices = Devices(Scenario(seed=4, sun=15, clouds=0.3, sensor_height=8))
+    quay = Quay(tmp_path, tables='[weather]\nport = "/dev/zero"')
+    quay.time += 5 * HOURS
+    quay.millimetres = lambda time: devices.ranges(int(time))[int(time % 1 * 6)]
+    quay.weather = lambda time: [devices.weather(int(time) - 5)]
+    levels = quay.start().run(4 * HOURS).levels
+    assert max(record.solar_radiation or 0 for record in levels) > 400
+    assert max(record.alert for record in levels) == 0
 
 
 def test_a_shaded_sensor_is_not_given_an_error():
