@@ -123,7 +123,8 @@ class ScaledColumns:
         values = np.array([table[name] for name in names], float).reshape(len(names), len(table["time"]))
         values -= zero
         values *= per_unit
-        return np.rint(values, out=values)
+        np.rint(values, out=values)
+        return values
 
     def _decode(self, names: tuple[str, ...], values: Column) -> Column:
         """Turn such a matrix back into measurements, in place."""

@@ -117,7 +117,7 @@ class StationMonth:
             levelling=station_history.last_levelling(db, station, month.until),
             events=station_history.list_events(db, station),
             minutes=minutes,
-            hourly_levels=levels.reindex(hours_of_month).to_numpy(np.float64),
+            hourly_levels=np.asarray(levels.reindex(hours_of_month), np.float64),
             monthly=_monthly_means(levels, month),
         )
 

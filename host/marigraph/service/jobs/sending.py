@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Generic, TypeVar
 
 from marigraph.service.background import in_thread
@@ -18,6 +18,7 @@ FIRST_RETRY_DELAY_S = 1.0
 MAX_RETRY_DELAY_S = 30.0
 MAX_DOUBLINGS = 10
 REPORT_AFTER_S = 300.0
+CLOSE_TIMEOUT_S = 2.0
 
 
 class SendingJob(PeriodicJob, ABC, Generic[Result]):
@@ -74,6 +75,11 @@ class SendingJob(PeriodicJob, ABC, Generic[Result]):
 
     def queue_lengths(self) -> dict[str, int]:
         return {self.name: self._queues[0].pending.count(self.context.db)}
+
+    def close(self) -> None:
+        # After a reload the new job sends this batch again, and the two must not append to one file at once.
+        if self._sending:
+            wait([self._sending], CLOSE_TIMEOUT_S)
 
     def _finish(self, outcome: Future[Result]) -> None:
         error = outcome.exception()
