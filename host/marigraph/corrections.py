@@ -13,7 +13,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -165,7 +165,7 @@ def read_corrections(path: str | os.PathLike[str]) -> list[Correction]:
     try:
         if path.stat().st_size > LARGEST_LIST_BYTES:
             raise InputError(f"{path} is too large for a list of corrections: give one of at most 1 MB.")
-        lines = path.read_text("utf-8-sig", errors="replace").splitlines()
+        lines = _logical_lines(path.read_text("utf-8-sig", errors="replace"))
         names, rows = _rows(path, lines)
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}): check its name and permissions.") from error
@@ -204,12 +204,31 @@ def _spreadsheet_safe(cells: list[str]) -> list[str]:
     return [*others, f"'{note}" if note.startswith(tuple("=+-@")) else note]
 
 
-def _rows(path: Path, lines: Sequence[str]) -> tuple[list[str], dict[int, dict[str, str]]]:
+def _has_open_cell(line: str) -> bool:
+    return line.count('"') % 2 == 1 and not line.lstrip().startswith("#") and bool(re.search(r'[,;\t|] *"', line))
+
+
+def _logical_lines(text: str) -> dict[int, str]:
+    """Return the lines by their numbers, with a quoted note that holds line breaks joined into one."""
+    lines: dict[int, str] = {}
+    last = 0
+    for number, line in enumerate(text.splitlines(), 1):
+        if last and _has_open_cell(lines[last]):
+            lines[last] += f" {line}"
+        else:
+            lines[number] = line
+            last = number
+    if last and _has_open_cell(lines[last]):
+        raise csv.Error(f"the quotation in line {last} is never closed")
+    return lines
+
+
+def _rows(path: Path, lines: dict[int, str]) -> tuple[list[str], dict[int, dict[str, str]]]:
     """Return the headings, and each row's cells by its line's number. Cells with no heading are numbered."""
     names: list[str] = []
     separator = ","
     rows = {}
-    for number, line in enumerate(lines, 1):
+    for number, line in lines.items():
         if line.lstrip('" ').startswith("#"):
             continue
         for candidate in separator if names else ",;\t|":

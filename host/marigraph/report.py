@@ -86,5 +86,5 @@ def _cell(value: Any, spec: str) -> str:
     if pd.isna(value):
         return ""
     if not spec and isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
-        spec = ".4g" if abs(value) < 1e4 else ",.0f"
+        spec = ".4g" if abs(float(value)) < 1e4 else ",.0f"
     return format(value, spec)

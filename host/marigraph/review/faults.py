@@ -22,6 +22,7 @@ LEAST_TIDE_IN_STILL_RUN_M = 0.1
 LEAST_GAIN_ERROR = 0.25
 NO_TIDE_GAIN = 0.3  # no flood or storm damps a tide to this share of its range
 LEAST_MISSING_TIDE_M_PER_H = 0.04  # the sea itself can change a small tide by a large share
+LEAST_LOST_TIDE_M_PER_H = 0.02  # where nearly all is missing; a lake's fitted "tide" is smaller
 LEAST_NOISE_M = 0.1
 LEAST_EXCURSION_M = 0.3
 
@@ -75,7 +76,8 @@ def check_tide_shape(grid: DayGrid, levels: Floats, tide: Floats) -> FaultCheck:
             )
         else:
             continue
-        confident = bool(is_mostly_stuck or abs(gain) < NO_TIDE_GAIN)
+        has_tide = np.nanstd(tide_rises[hours]) > LEAST_LOST_TIDE_M_PER_H
+        confident = bool(is_mostly_stuck or (has_tide and abs(gain) < NO_TIDE_GAIN))
         findings.append(_fault(grid, hours.start, hours.stop, residuals[hours], evidence, confident))
         is_faulty[hours] = True
     return FaultCheck(findings, is_faulty.reshape(grid.hours.shape))
@@ -109,12 +111,16 @@ def _window(values: Floats) -> "pd.api.typing.Rolling[pd.Series[float]]":
 
 def _has_wrong_gain(level_rises: Floats, tide_rises: Floats) -> Mask:
     """The gain is the share of the tide's range that the levels show, in a window around each hour."""
+    if np.nanstd(tide_rises) < robust_sigma(level_rises - tide_rises):
+        return np.zeros(len(level_rises), bool)  # the weather moves this water more than the tide does
     tide_strength = np.sqrt(np.maximum(_window(tide_rises**2).mean().to_numpy(), STILL_M**2))
     gains = _window(level_rises * tide_rises).mean().to_numpy() / tide_strength**2
     # The gain is known less well when the tide is weak, so its significance is judged in metres an hour.
     missing_tide = (1 - gains) * tide_strength
     is_significant = np.abs(missing_tide) > SIGMAS * robust_sigma(missing_tide)
-    is_large = (np.abs(missing_tide) > LEAST_MISSING_TIDE_M_PER_H) | (gains < NO_TIDE_GAIN)
+    is_large = np.abs(missing_tide) > np.where(
+        gains < NO_TIDE_GAIN, LEAST_LOST_TIDE_M_PER_H, LEAST_MISSING_TIDE_M_PER_H
+    )
     return np.asarray((np.abs(gains - 1) > LEAST_GAIN_ERROR) & is_significant & is_large)
 
 

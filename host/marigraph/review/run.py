@@ -67,12 +67,13 @@ def review_record(
     notes = []
 
     clock, samples, tide = _settle_clock(recorded, recorded_hourly, grid, latitude)
-    if not clock.is_sensitive:
-        notes.append("The tide is too small beside the weather to show any but large and long clock errors.")
     hourly = grid.place(samples.hourly() if clock.findings else recorded_hourly)
     hourly_tide = predict(tide, grid.hours)
     faults = check_tide_shape(grid, hourly, hourly_tide)
     hourly[faults.is_faulty] = np.nan
+    clock = replace(clock, daily_lags_s=np.where(faults.is_faulty.any(axis=1), np.nan, clock.daily_lags_s))
+    if not clock.is_sensitive:
+        notes.append("The tide is too small beside the weather to show any but large and long clock errors.")
     residuals = row_means(hourly - hourly_tide)
 
     references = _neighbour_references(neighbours, grid, latitude, residuals, notes)
@@ -98,8 +99,7 @@ def review_record(
     hours = time_index(grid.hours.ravel())
     hourly_table = pd.DataFrame({"level": grid.place(recorded_hourly).ravel(), "tide": hourly_tide.ravel()}, hours)
     hourly_table["residual"] = hourly_table["level"] - hourly_table["tide"]
-    lags_s = np.where(faults.is_faulty.any(axis=1), np.nan, clock.daily_lags_s)
-    daily = {"lag_s": lags_s, "residual": residuals, "anomaly": datum.anomalies, "changes": datum.changes}
+    daily = {"lag_s": clock.daily_lags_s, "residual": residuals, "anomaly": datum.anomalies, "changes": datum.changes}
     span = slice(recorded_hourly.index[0], recorded_hourly.index[-1])
     return Review(
         findings=findings,

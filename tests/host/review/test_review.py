@@ -114,6 +114,10 @@ def test_a_long_fault_is_found_with_its_period(wrong, words, confident):
     assert abs(finding.since - START) + abs(finding.until - TIMES[WEEK][-1]) < pd.Timedelta("12h")
 
 
+def test_a_lake_is_not_at_fault_for_having_no_tide():
+    assert review_record(pd.Series(red_noise(3, 0.1), TIMES)[:3000], 50).findings == []
+
+
 def test_a_neighbour_with_other_weather_is_left_out():
     far = station(2) - red_noise(0, 0.12) + red_noise(9, 0.12)
     assert "Left out Far" in review_record(LEVELS, 50, neighbours={"Far": far}).notes[0]
