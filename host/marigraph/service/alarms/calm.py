@@ -28,7 +28,7 @@ LEAST_MINUTES = 5
 LEAST_COVERAGE = 0.8
 LONGEST_GAP_S = 600
 # Levels with these reasons can stand still while the sea does not.
-UNSEEN_REASONS = (Reason.FLAT, Reason.AT_LEAST, Reason.AT_MOST, Reason.MAINTENANCE)
+UNSEEN_REASONS = (Reason.FLAT, Reason.AT_LEAST, Reason.AT_MOST, Reason.MAINTENANCE, Reason.IMPLAUSIBLE)
 
 
 class WaterRange(NamedTuple):

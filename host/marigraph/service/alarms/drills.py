@@ -1,13 +1,14 @@
 """Playing a drill. Its wave takes the path of a real alert from the sighting on, and touches no record or gauge."""
 
 from marigraph.service.alarms.register import AlarmRegister
-from marigraph.service.alarms.sightings import WaveSighting, level_of_amplitude
+from marigraph.service.alarms.sightings import WaveSighting
 from marigraph.service.alarms.waves import WaveAlarms
 from marigraph.service.context import Context
 from marigraph.store import alarms, drills
 from marigraph.store.alarms import WAVE
 from marigraph.store.database import Database
 from marigraph.store.drills import Drill
+from marigraph_core.quality import alert_level
 
 
 class DrillPlayer:
@@ -54,7 +55,7 @@ class DrillPlayer:
         sighting = WaveSighting(
             onset=arrival,
             time=now,
-            level=level_of_amplitude(peak),
+            level=alert_level(peak),
             is_live=True,
             key=f"drill-{drill.id}",
             peak=peak,

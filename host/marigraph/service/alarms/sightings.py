@@ -9,11 +9,9 @@ from dataclasses import dataclass
 
 from marigraph_core.protocol.entries import AlertEntry, Record
 from marigraph_core.protocol.messages import Alert
-from marigraph_core.quality import RAISED_ABOVE
+from marigraph_core.quality import RAISED_ABOVE, alert_level
 
 LOWEST_RAISED_LEVEL = RAISED_ABOVE + 1
-# The amplitudes, in metres, from which a gauge gives each alert level.
-LEVEL_AMPLITUDES_M = {4: 0.12, 5: 0.2, 6: 0.32, 7: 0.5, 8: 1.0, 9: 1.4, 10: 2.0}
 SAME_ALERT_GAP_S = 600  # Raised records that are no further apart than this belong to one alert.
 
 
@@ -35,16 +33,10 @@ class WaveSighting:
     drill: int | None = None
 
 
-def level_of_amplitude(amplitude: float) -> int:
-    """Return the alert level of a wave of this amplitude, in metres."""
-    reached = [level for level, least in LEVEL_AMPLITUDES_M.items() if amplitude >= least]
-    return max(reached, default=LOWEST_RAISED_LEVEL)
-
-
 def from_message(alert: Alert, now: float, *, is_live: bool) -> WaveSighting:
     """Read an `alert` message. One that is not raised still describes the gauge's last alert."""
     time = alert.time.timestamp() if alert.time else now
-    level = max(alert.alert, LOWEST_RAISED_LEVEL) if alert.raised else level_of_amplitude(abs(alert.peak or 0))
+    level = max(alert.alert, LOWEST_RAISED_LEVEL) if alert.raised else alert_level(abs(alert.peak or 0))
     return WaveSighting(
         onset=alert.onset.timestamp() if alert.onset else time,
         time=time,

@@ -5,7 +5,6 @@ import time
 import pytest
 
 from alarm_support import ENDED, RAISED, UNUSUAL, AlarmHost
-from marigraph.service.alarms.sightings import level_of_amplitude
 from marigraph_core.protocol.entries import AlertEntry
 from service_support import EPOCH, at, record
 
@@ -183,8 +182,3 @@ def test_retiring_a_station_ends_its_alarm(tmp_path):
         host.alert()
     with AlarmHost(tmp_path, "stations.quay.retired = true") as host:
         assert host.work(3).waves()[0].reason == "This host no longer serves the station."
-
-
-@pytest.mark.parametrize(("amplitude", "level"), [(0.03, 3), (0.119, 3), (0.2, 5), (0.5, 7), (1, 8), (9, 10)])
-def test_an_amplitude_gives_the_level_of_the_manual(amplitude, level):
-    assert level_of_amplitude(amplitude) == level
