@@ -107,7 +107,7 @@ class AlertTracker:
                 event.onset = onset.timestamp()
             event.peak = max(event.peak or 0.0, rounded(state.peak, 3) or 0.0, key=abs) or None
             event.highest_alert = max(event.highest_alert, state.level)
-            event.trigger = event.trigger or getattr(state, "trigger", None)
+            event.trigger = event.trigger or state.trigger
         if event.raised != was_raised:
             self._log_change(now)
 
@@ -133,7 +133,7 @@ class AlertTracker:
             direction=direction,
             bound=Reason(state.bound).label,
             trigger=event.trigger,
-            smallest_wave=rounded(getattr(state, "smallest_wave", float("nan")), 3),
+            smallest_wave=rounded(state.smallest_wave, 3),
             simulated=event.simulated if event.raised else bool(self._recorder.simulated),
         )
 

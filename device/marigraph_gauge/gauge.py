@@ -203,6 +203,7 @@ class Gauge:
         event = self.alerts.event
         key = (
             self.recorder.revision,
+            self.recorder.step is None,
             self._clock.candidate is None,
             self._log.storage.times_opened,
             (event.id, event.raised, event.onset),

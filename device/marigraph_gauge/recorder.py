@@ -9,7 +9,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -51,6 +51,7 @@ class RecorderState:
     compensator: dict[str, Any]
     cleaner: dict[str, Any]
     simulated: bool | None = None
+    step_began: float | None = None  # the Unix time of an unsettled step
 
 
 class Measurement(NamedTuple):
@@ -90,6 +91,8 @@ class Recorder:
         self._last_interval = -math.inf  # the start of the newest interval that the cleaner has
         self._maintenance_until = -math.inf
         self._realigned_until = -math.inf
+        # Station time skips a power cut of unknown length. So a step from before a reboot keeps its Unix time here.
+        self._earlier_dates: dict[float, float] = {}
         self._awaiting_verdict: dict[float, Measurement] = {}
         self._last_minute: deque[Interval] = deque(maxlen=INTERVALS_PER_MINUTE)
         self.align()
@@ -102,10 +105,13 @@ class Recorder:
     @property
     def step(self) -> Step | None:
         """The step in the level that nobody has settled yet, if there is one."""
-        step = getattr(self._cleaner, "step", None)
+        step = self._cleaner.step
         if step is None:
             return None
-        return Step(since=self.date(step.since), size=round(step.size, 3))
+        since = self.date(step.since)
+        if step.since in self._earlier_dates:
+            since = datetime.fromtimestamp(self._earlier_dates[step.since], UTC)
+        return Step(since=since, size=round(step.size, 3))
 
     @property
     def last_minute(self) -> Sequence[Interval]:
@@ -205,7 +211,7 @@ class Recorder:
         """Take the levels since the unsettled step, if there is one, as the water's."""
         if self.step:
             self.flush()
-            self._cleaner.settle_step()  # type: ignore[attr-defined]
+            self._cleaner.settle_step()
 
     def set_maintenance(self, now: float, seconds: float) -> None:
         """Start maintenance for this long, or end it with 0."""
@@ -214,6 +220,7 @@ class Recorder:
 
     def snapshot(self) -> RecorderState:
         """Return the state as of the log's newest entry."""
+        step = self.step
         return RecorderState(
             seq=self._log.last,
             boot=self._clock.boot,
@@ -224,6 +231,7 @@ class Recorder:
             compensator=self._compensator.snapshot(),
             cleaner=self._cleaner.snapshot(),
             simulated=self.simulated,
+            step_began=step.since.timestamp() if step and step.since else None,
         )
 
     def resume(self, state: RecorderState, tail: Sequence[LoggedRecord], now: float) -> None:
@@ -246,6 +254,8 @@ class Recorder:
             self._cleaner = Cleaner.restore(levels.site(self.setup), state.cleaner)
         except ValueError as error:
             logger.warning("The cleaner's saved state cannot be used (%s), so it starts afresh.", error)
+        if self._cleaner.step and state.step_began is not None:
+            self._earlier_dates = {self._cleaner.step.since: state.step_began}
         self._replay(tail)
         if state.boot != self._clock.boot:
             self._bridge_reboot(state.clock_offset, now)
@@ -284,6 +294,7 @@ class Recorder:
             wind_speed=_column(tail, "wind_speed"),
             wind_direction=_column(tail, "wind_direction"),
             air_temperature=_column(tail, "air_temperature"),
+            sensor_error=_column(tail, "sensor_error"),
         )
         self._cleaner.feed(samples)
         self._last_interval = float(times[-1])

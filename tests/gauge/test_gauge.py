@@ -289,3 +289,15 @@ def test_a_simulators_alert_does_not_pass_to_a_real_sonar(drill):
 def test_uncertainty_is_kept_in_the_log(tmp_path):
     quay = Quay(tmp_path).start().run(60)
     assert 0 < quay.crash().logged(Record)[-1].uncertainty == quay.levels[-1].uncertainty < 0.1
+
+
+def test_a_large_wave_during_maintenance_is_published_as_held(tmp_path):
+    quay = Quay(tmp_path).start().run(600).perform(Maintenance(minutes=60)).run(600)
+    quay.sea = tsunami(quay.time, height=2.5)
+    alert = quay.run(400).alerts[-1]
+    assert (alert.raised, alert.held) == (True, True)
+    assert alert.trigger
+
+
+def test_an_armed_gauge_publishes_its_smallest_wave(tmp_path):
+    assert 0 < Quay(tmp_path).start().run(SETTLED).alerts[-1].smallest_wave < 0.5
