@@ -133,7 +133,7 @@ def sent_in_a_day(folder, metered):
                 quay.gauge.receive(topics.topic("quay", topics.REQUEST), request.encode())
 
         written = proc(os.getpid(), "io", "write_bytes")
-        live = online(lambda: quay.run(86400)) + PING_BYTES_PER_DAY
+        live = online(lambda: [quay.run(60) for _ in range(24 * 60)]) + PING_BYTES_PER_DAY
         written = proc(os.getpid(), "io", "write_bytes") - written
         backlog = online(resend)
         quay.log.close()

@@ -95,7 +95,7 @@ def live(config_path, now, limit, booted):
                     gauge.uplink.reconnected()
             if connections and connections.pop():
                 gauge.uplink.reconnected()
-            gauge.read(Ranging(moment(), readings, simulated=True))
+            gauge.read(Ranging(moment(), readings, simulated=True), more_waiting=now.value < limit.value)
             while inbox:
                 gauge.receive(*inbox.popleft())
 

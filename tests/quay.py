@@ -76,13 +76,15 @@ class Quay:
         return self
 
     def run(self, seconds, step=5):
-        for _ in range(round(seconds / step)):
+        """A long run goes as a gauge does that is catching up, which is several times quicker."""
+        for steps_left in reversed(range(round(seconds / step))):
             times = [self.time + (i + 0.5) / 6 for i in range(round(6 * step))]
             self.time += step
             for reading in self.weather(self.time):
                 self.gauge.read(reading)
             readings = [(time - self.booted, mm) for time in times if (mm := self.millimetres(time))]
-            self.gauge.read(Ranging(self.moment, readings, simulated=self.simulated))
+            more_waiting = seconds >= 300 and steps_left > 0
+            self.gauge.read(Ranging(self.moment, readings, simulated=self.simulated), more_waiting)
         return self
 
     def crash(self, down_for=3, reboot=False):

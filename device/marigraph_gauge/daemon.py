@@ -156,7 +156,7 @@ class Daemon:
                 self._connections_handled = self._connections_made
                 gauge.uplink.reconnected()
             if reading:
-                gauge.read(reading)
+                gauge.read(reading, more_waiting=not self._readings.empty())
             if self._messages:
                 self._dispatch(self._messages.popleft(), gauge)
             if isinstance(reading, Ranging):

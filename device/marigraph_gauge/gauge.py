@@ -75,11 +75,17 @@ class Gauge:
         """The setup that was last given. A corrected height in it may still be waiting for the clock."""
         return self._executor.waiting_setup or self.recorder.setup
 
-    def read(self, reading: Reading) -> None:
-        """Take a reading from any sensor."""
+    def read(self, reading: Reading, more_waiting: bool = False) -> None:
+        """Take a reading from any sensor.
+
+        Args:
+            reading: The reading.
+            more_waiting: Later readings are already queued. The gauge then catches up a minute at a time, because the
+                cleaner and the card take as long for many intervals as for one.
+        """
         self.monitor.note(reading)
         if isinstance(reading, Ranging):
-            self._advance(reading)
+            self._advance(reading, more_waiting)
         elif isinstance(reading, Weather | Housing):
             self.recorder.note_weather(reading, self.now)
 
@@ -145,7 +151,7 @@ class Gauge:
         self._commit_and_publish(urgent=True)
         self.uplink.send_last_status(self.status(online=False))
 
-    def _advance(self, ranging: Ranging) -> None:
+    def _advance(self, ranging: Ranging, more_waiting: bool) -> None:
         self.now = ranging.moment.monotonic
         self._apply_clock(self._clock.read_system(ranging.moment, self._config.trust_clock))
         if self._executor.waiting_setup and self._clock.offset is not None:
@@ -154,8 +160,10 @@ class Gauge:
         if ask_period_s and not self._config.simulated_time:  # A simulator's time is not the host's.
             self.uplink.ask_time(self.now, ask_period_s)
 
-        interval_completed = self.recorder.feed(ranging)
-        if interval_completed or self._log.has_uncommitted or self.uplink.alert_is_due:
+        self.recorder.feed(ranging)
+        intervals_needed = INTERVALS_PER_MINUTE if more_waiting else 1
+        intervals_are_due = self.recorder.uncleaned_intervals >= intervals_needed
+        if intervals_are_due or self._log.has_uncommitted or self.uplink.alert_is_due:
             self._commit_and_publish()
             self._maintain_log()
 
@@ -173,6 +181,7 @@ class Gauge:
             self.alerts.redate_onset()
 
     def _commit_and_publish(self, urgent: bool = False) -> None:
+        self.recorder.clean()
         self.alerts.update(self.now)
         entries = self._log.commit(self._state_to_save())
 

@@ -88,11 +88,12 @@ class Recorder:
         self._started_at = now
         self._station_offset = 0.0
         # These three are in station time.
-        self._last_interval = -math.inf  # the start of the newest interval that the cleaner has
+        self._last_interval = -math.inf  # the start of the newest interval that was measured
         self._maintenance_until = -math.inf
         self._realigned_until = -math.inf
         # Station time skips a power cut of unknown length. So a step from before a reboot keeps its Unix time here.
         self._earlier_dates: dict[float, float] = {}
+        self._uncleaned: list[Samples] = []
         self._awaiting_verdict: dict[float, Measurement] = {}
         self._last_minute: deque[Interval] = deque(maxlen=INTERVALS_PER_MINUTE)
         self.align()
@@ -112,6 +113,11 @@ class Recorder:
         if step.since in self._earlier_dates:
             since = datetime.fromtimestamp(self._earlier_dates[step.since], UTC)
         return Step(since=since, size=round(step.size, 3))
+
+    @property
+    def uncleaned_intervals(self) -> int:
+        """How many intervals wait for `clean`."""
+        return len(self._uncleaned)
 
     @property
     def last_minute(self) -> Sequence[Interval]:
@@ -154,23 +160,28 @@ class Recorder:
         """Take a reading of the weather station, or of the thermometer on the sonar's housing."""
         self._compensator.note(reading, now)
 
-    def feed(self, ranging: Ranging) -> bool:
-        """Take the sonar's readings, and return whether they completed an interval."""
+    def feed(self, ranging: Ranging) -> None:
+        """Take the sonar's readings. The intervals that they complete wait for `clean`."""
         self._note_source(ranging.simulated)
         now = ranging.moment.monotonic
         readings = [(time + self._station_offset, range_mm) for time, range_mm in ranging.readings]
         run_start = self._started_at + self._station_offset - MAX_MISSED_START_S
-        completed = False
         for interval in self._echoes.feed(readings, now + self._station_offset):
             if interval.start <= self._realigned_until and math.isnan(interval.range_mm):
                 continue  # `align` cut this interval short, so its lack of echoes is no fault.
             if interval.start > max(self._last_interval, run_start):
                 self._measure(interval, now)
-                completed = True
-        return completed
+
+    def clean(self) -> None:
+        """Give the cleaner the waiting intervals, and log the records whose verdicts are in."""
+        if self._uncleaned:
+            samples = Samples(*(np.concatenate(columns) for columns in zip(*self._uncleaned, strict=True)))
+            self._uncleaned.clear()
+            self._log_verdicts(self._cleaner.feed(samples))
 
     def flush(self) -> None:
         """Log the intervals that await their verdicts, judged on what is known now."""
+        self.clean()
         self.revision += 1
         self._log_verdicts(self._cleaner.flush())
 
@@ -219,7 +230,7 @@ class Recorder:
         self.revision += 1
 
     def snapshot(self) -> RecorderState:
-        """Return the state as of the log's newest entry."""
+        """Return the state as of the log's newest entry. Call `clean` first."""
         step = self.step
         return RecorderState(
             seq=self._log.last,
@@ -335,7 +346,7 @@ class Recorder:
             monotonic=monotonic,
             simulated=bool(self.simulated),
         )
-        self._log_verdicts(self._cleaner.feed(sample))
+        self._uncleaned.append(sample)
 
     def _allow_for_factor_jump(self, jump: float) -> None:
         """The first weather changes the sound factor at once. Tell the cleaner, or it would see a wave."""

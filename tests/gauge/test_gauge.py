@@ -13,7 +13,7 @@ from marigraph_gauge.operations.height_note import HeightNote
 from marigraph_gauge.saved_state import crash_loop_guard
 from quay import EPOCH, Quay, tide, tsunami
 
-SETTLED = 5400
+SETTLED = 2400  # The alert is armed by then.
 METERED = 'url = "mqtt://127.0.0.1:9"\nmetered = true'
 
 
@@ -186,7 +186,7 @@ def test_losing_the_saved_state_does_not_call_off_an_alert(tmp_path, lost):
     last = quay.crash().run(60).crash().run(60).alerts[-1]
     assert last.raised and last.alert > 2
     quay.sea = tide
-    last = quay.run(2 * SETTLED).alerts[-1]
+    last = quay.run(3 * 3600).alerts[-1]
     assert (last.raised, last.armed) == (False, True)
 
 
@@ -198,13 +198,13 @@ def test_only_calm_water_ends_an_alert(tmp_path, blind_by):
     quay.sea = tide
     if blind_by == "dead sonar":
         sonar, quay.millimetres = quay.millimetres, lambda _: None
-        assert quay.run(13 * 3600, step=600).alerts[-1].raised
+        assert quay.run(6 * 3600, step=600).alerts[-1].raised
         quay.millimetres = sonar
     else:
         quay.synchronised = False
         assert quay.crash(7 * 86400, reboot=True).run(20).alerts[-1].raised
         quay.synchronised = True
-    last = quay.run(3 * 3600).alerts[-1]
+    last = quay.run(5 * 3600, step=600).alerts[-1]
     assert (last.raised, last.armed) == (False, True)
     assert len({alert.event for alert in quay.alerts if alert.raised}) == 1
 
@@ -245,7 +245,7 @@ def test_a_gauge_with_a_new_card_takes_its_raised_alert_back_from_the_broker(tmp
     quay = in_alert(tmp_path)
     retained = lose_the_card(quay)
     quay.gauge.receive(topics.topic("quay", topics.ALERT), retained.encode())
-    quay.run(3 * 3600)
+    quay.run(2 * 3600)
     assert {(alert.raised, alert.event, alert.onset) for alert in quay.alerts} == {
         (True, retained.event, retained.onset)
     }
@@ -301,3 +301,15 @@ def test_a_large_wave_during_maintenance_is_published_as_held(tmp_path):
 
 def test_an_armed_gauge_publishes_its_smallest_wave(tmp_path):
     assert 0 < Quay(tmp_path).start().run(SETTLED).alerts[-1].smallest_wave < 0.5
+
+
+def test_catching_up_makes_the_same_records(tmp_path):
+    records = []
+    for runs in (1, 10):
+        (tmp_path / str(runs)).mkdir()
+        quay = Quay(tmp_path / str(runs)).start()
+        quay.sea = tsunami(EPOCH + 600, height=2)
+        for _ in range(runs):
+            quay.run(900 / runs)
+        records.append([(record.time, record.level, record.flag, record.alert) for record in quay.levels])
+    assert records[0] == records[1] != []

@@ -150,7 +150,7 @@ def test_a_log_that_cannot_be_opened_at_first_gets_all_that_was_measured_meanwhi
 
 @pytest.mark.parametrize("card", ["late", "read-only"])
 def test_a_card_that_fails_at_a_start_does_not_call_off_an_alert(tmp_path, mocker, card):
-    quay = Quay(tmp_path).start().run(5400)
+    quay = Quay(tmp_path).start().run(2400)
     start = quay.time
     quay.sea = lambda time: tide(time) + 0.8 * math.sin((time - start) / 150)
     event = quay.run(200).alerts[-1].event

@@ -91,7 +91,7 @@ def test_a_log_that_loses_its_last_page_is_not_sent_again(tmp_path, tad):
 
 
 def test_an_alert_is_called_in(tmp_path, tad):
-    quay = Quay(tmp_path).start().run(5400)
+    quay = Quay(tmp_path).start().run(2400)
     start = quay.time
     quay.sea = lambda time: tide(time) + (time - start) / 200
     quay.run(200)
