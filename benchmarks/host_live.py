@@ -21,7 +21,7 @@ from marigraph.store.database import opened
 from marigraph.store.reader import Store
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
-from marigraph_core.protocol.messages import Batch, Health, Level, Request, Status
+from marigraph_core.protocol.messages import Batch, Health, Level, ResendRequest, Status
 from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import Served, at, query, write_config
 from support import Mosquitto, wait_for
@@ -144,7 +144,7 @@ def live(folder, full):
             tell(f"Meanwhile, {made:.0f} fits and forecasts", f"{workers / made:.3f} s CPU each: {hourly}")
 
         def answer(topic, payload, _):
-            request = Request.decode(payload)
+            request = ResendRequest.decode(payload)
             link.publish(topics.topic("back", topics.ANSWER, request.host), answers[request.span.first])
 
         link = stack.enter_context(

@@ -5,10 +5,11 @@ import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from marigraph_core.cleaning import parameters
 from marigraph_core.protocol.entries import AlertEntry
 from marigraph_core.protocol.messages import Alert
 from marigraph_core.quality import RAISED_ABOVE, Reason
-from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
+from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_MINUTE
 from marigraph_gauge.clock import Clock
 from marigraph_gauge.log.log import Log
 from marigraph_gauge.recorder import Recorder, rounded
@@ -16,9 +17,9 @@ from marigraph_gauge.recorder import Recorder, rounded
 logger = logging.getLogger(__name__)
 
 # A cleaner that starts during a tsunami may take the waves for the normal sea. So an orphaned event ends only after
-# the departure has stayed small for an hour: under a share of the event's peak, or under the fixed height.
-ORPHAN_CALM_S = SECONDS_PER_HOUR
-ORPHAN_CALM_M = 0.15
+# the departure has stayed small for as long as any alert needs: under a share of its peak, or a fixed height.
+ORPHAN_CALM_S = parameters.LONGEST_CALM_S
+ORPHAN_CALM_M = parameters.CALM_RANGE_M
 ORPHAN_CALM_SHARE_OF_PEAK = 0.25
 ORPHAN_MAX_WATCH_S = SECONDS_PER_DAY  # A sea that is still as rough after this long is the station's normal one.
 MAX_RETAINED_AGE_S = 2 * SECONDS_PER_DAY  # The waves of an older alert on the broker have died down.

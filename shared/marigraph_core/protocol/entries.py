@@ -169,12 +169,3 @@ Entry = Annotated[
     Record | StartEntry | SettingsEntry | CorrectionEntry | ClockEntry | HistoryEntry | AlertEntry,
     Field(discriminator="kind"),
 ]
-
-INTERVAL = INTERVAL_S  # TEMPORARY ALIAS
-Compensation = CompensationMode  # TEMPORARY ALIAS
-Model = ProtocolModel  # TEMPORARY ALIAS
-Keyed = BaseEntry  # TEMPORARY ALIAS
-Start = StartEntry  # TEMPORARY ALIAS
-Settings = SettingsEntry  # TEMPORARY ALIAS
-Correction = CorrectionEntry  # TEMPORARY ALIAS
-Clock = ClockEntry  # TEMPORARY ALIAS

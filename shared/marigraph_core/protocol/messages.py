@@ -192,6 +192,3 @@ class TimeAnswer(Message):
 
     token: Text
     time: Time
-
-
-Request = ResendRequest  # TEMPORARY ALIAS

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from marigraph_core.protocol.entries import Span
-from marigraph_core.protocol.messages import Batch, Request, Status
+from marigraph_core.protocol.messages import Batch, ResendRequest, Status
 from marigraph_core.protocol.mqtt import Broker, Connection
 from service_support import Served, query, record
 from support import MOSQUITTO, Process, free_port, listening, make_certificate, wait_for
@@ -83,7 +83,7 @@ def test_the_host_recovers_a_gauges_log_through_it(secured, log_in, tmp_path):
     span = Span(run=7, first=1, last=3)
     quay.publish("marigraph/quay/status", Status(station="quay", online=True, log=span).encode(), retain=True)
     with Served(config):
-        request = Request.decode(wait_for(lambda: heard)[0][1])
+        request = ResendRequest.decode(wait_for(lambda: heard)[0][1])
         answer = Batch(station="quay", span=request.span, entries=[record(seq) for seq in (1, 2, 3)])
         quay.publish(f"marigraph/quay/resend/answer/{request.host}", answer.encode())
         wait_for(lambda: query(config, "SELECT seq FROM levels") == [(1,), (2,), (3,)])
