@@ -3,7 +3,6 @@
 python benchmarks/cleaning_speed.py [--full]     --full adds ten million rows, and runs the peer on a million
 """
 
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -53,12 +52,8 @@ def one_at_a_time(day):
 
 def main(folder, full):
     source, result = folder / "in.csv", folder / "out.csv"
-    os.environ["NUMBA_CACHE_DIR"] = str(folder)  # so that the first run is a first run
     for rows in (1440, 100_000, 1_000_000, 10_000_000)[: 4 if full else 3]:
         write(station(rows), source)
-        if rows == 100_000:
-            first = time_command("marigraph", "clean", source, "-o", result)
-            row(f"`marigraph clean`, {rows:,} rows, first run after installing", first)
         ours = time_command("marigraph", "clean", source, "-o", result)
         peer = time_command("python", "-c", PEER, source, result) if rows <= (1e6 if full else 1e5) else None
         row(f"`marigraph clean`, {rows:,} rows", ours, peer and "pandas and hampel", peer)

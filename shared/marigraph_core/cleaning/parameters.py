@@ -29,8 +29,8 @@ LONGEST_BRIDGE_S = 10.0 * MINUTE_S
 LEARNING_PERIOD_SHARE = 1 / 8
 # The limits of that period. A longer one is faster to compute, but it follows a change of the sea later.
 SHORTEST_LEARNING_PERIOD_S = 5.0 * MINUTE_S
-LONGEST_LEARNING_PERIOD_SAMPLES = 2880
-LONGEST_LEARNING_PERIOD_S = 4.0 * DAY_S
+LONGEST_LEARNING_PERIOD_SAMPLES = 1440
+LONGEST_LEARNING_PERIOD_S = 2.0 * DAY_S
 
 # ---- The expected tide ----
 
@@ -146,9 +146,9 @@ class Band(NamedTuple):
 
 
 # Short waves are rare in a calm harbour, so they may be small. Seiches and internal tides fill the longer bands.
-SHORT_BAND = Band(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.025, ratio=1.4)
+SHORT_BAND = Band(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, ratio=1.4)
 MEDIUM_BAND = Band(2.0 * MINUTE_S, 5.0 * MINUTE_S, 8.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
-LONG_BAND = Band(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
+LONG_BAND = Band(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.3)
 BANDS = (SHORT_BAND, MEDIUM_BAND, LONG_BAND)
 # The backstop has no background. No tide, and no ship's wake, moves the water this far in this time.
 BACKSTOP = Band(30.0, 6.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.6, ratio=0.0)

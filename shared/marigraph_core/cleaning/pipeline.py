@@ -164,9 +164,9 @@ class Pipeline:
     def _period_s(self) -> float:
         period_s = max(self.age_s * parameters.LEARNING_PERIOD_SHARE, parameters.SHORTEST_LEARNING_PERIOD_S)
         period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_SAMPLES * self.interval)
-        # The background's ring buffer must hold a whole period. With the alert off, there is no such limit.
+        # The background must keep up with the sea. With the alert off, only the tide learns, and that can wait.
         has_alert = self.interval <= parameters.COARSEST_ALERT_INTERVAL_S
-        period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_S * (1 if has_alert else 3))
+        period_s = min(period_s, parameters.LONGEST_LEARNING_PERIOD_S * (1 if has_alert else 5))
         return max(period_s, _SHORTEST_PERIOD_SAMPLES * self.interval)
 
     def _learn(self) -> None:

@@ -65,7 +65,7 @@ def test_samples_a_quarter_of_an_hour_apart_never_alert():
 
 @pytest.mark.parametrize(
     ("noise", "height", "period_minutes", "trigger"),
-    [(0.002, 0.06, 8, Trigger.SHORT_WAVE), (0.02, 0.25, 70, Trigger.LONG_WAVE)],
+    [(0.002, 0.06, 8, Trigger.SHORT_WAVE), (0.03, 0.25, 70, Trigger.LONG_WAVE)],
 )
 def test_the_alert_names_the_band_that_raised_it(noise, height, period_minutes, trigger):
     time, level = sea(32, noise=noise)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marigraph_core.cleaning import parameters, rolling
+from marigraph_core.cleaning.checks.jumps import CYCLE_POINTS
 from marigraph_core.cleaning.history import History
 from marigraph_core.cleaning.parameters import BACKSTOP, BANDS, Band
 from marigraph_core.cleaning.samples import Floats, Mask
@@ -128,8 +129,10 @@ class MovementMeter:
             return np.zeros(len(detided))  # in coarse samples a wave looks like noise
         minute = self._samples(SECONDS_PER_MINUTE)
         trusted_noise = rolling.white_noise(rolling.moving_mean(detided, minute), minute)
-        noise = np.maximum(trusted_noise, withheld_noise / np.sqrt(minute))
-        largest = rolling.moving_max(noise, self._samples(parameters.NOISE_WINDOW_S))
+        largest = rolling.moving_max(trusted_noise, self._samples(parameters.NOISE_WINDOW_S))
+        # Withheld levels are not in the means, so they cast doubt only on the few levels that follow them.
+        doubt_samples = max(CYCLE_POINTS - 2, 2 * minute)
+        largest = np.maximum(largest, rolling.moving_max(withheld_noise, doubt_samples) / np.sqrt(minute))
         # Ten minutes can be quiet by chance. For white noise, the largest value is about twice the mean.
         return np.maximum(largest, 2 * self._mean(trusted_noise, _BASELINE_S))
 

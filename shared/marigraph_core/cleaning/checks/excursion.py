@@ -51,6 +51,11 @@ class Excursion:
         """Whether the first jump was a small part of all the movement since."""
         return self.count == len(self.levels) and abs(self.levels[0] - self.water_level) < abs(self.offset) / 2
 
+    def is_foot_of_a_front(self, age: int) -> bool:
+        """Whether the level `age` samples ago had only just left the water, and the level has gone on since."""
+        offset_then = abs(self.levels[-1 - age] - self.water_level)
+        return offset_then < 2 * self.limit and offset_then < abs(self.offset) / 2
+
     def is_steady(self, threshold: float) -> bool:
         """Whether the level has stayed put for long enough to be a new surface."""
         if self.count < self._steady_samples():

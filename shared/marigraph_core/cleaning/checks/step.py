@@ -249,8 +249,8 @@ class StepTest:
         has_dropped = self._has_dropped(excursion)
         result.reason[i + _DELAY] = Reason.STEP
         _revise(excursion, i, result, Reason.DROPOUT if has_dropped else Reason.STEP)
-        if _DELAY < excursion.count <= _DELAY + 2 and excursion.was_front():
-            # The first verdicts are due before a wave can be proved. A steady front is more likely water than not.
+        if excursion.slots == excursion.count > _DELAY and excursion.is_foot_of_a_front(_DELAY):
+            # This verdict is due before a wave can be proved, and the level is nearly right in any case.
             result.reason[i] = Reason.NONE
         if samples.off_scale[i]:
             result.reason[i + _DELAY] = Reason.OBSTRUCTED if offset > 0 else Reason.OUT_OF_RANGE
