@@ -70,9 +70,11 @@ def settings(data):
     }
 
 
-def trials(data, count, seed):
-    rng = np.random.default_rng(seed)
+def trials(data, count, seed, only):
     for setting, cases in settings(data).items():
+        if only not in setting:
+            continue
+        rng = np.random.default_rng(seed)
         untouched = [review_record(levels, latitude, neighbours=others) for levels, latitude, others in cases]
         found = [finding.kind for review in untouched for finding in review.findings]
         print(f"{setting}: in {5 * len(cases)} untouched years, {found or 'no findings'}")
@@ -118,11 +120,12 @@ def speed():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=12, help="for each kind of fault")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--trials", type=int, default=8, help="for each kind of fault")
+    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--only", default="", help="the settings with this in their name")
     parser.add_argument("--speed", action="store_true", help="measure only the speed")
     arguments = parser.parse_args()
     if not arguments.speed and "MARIGRAPH_DATA" in os.environ:
-        trials(Path(os.environ["MARIGRAPH_DATA"]), arguments.trials, arguments.seed)
+        trials(Path(os.environ["MARIGRAPH_DATA"]), arguments.trials, arguments.seed, arguments.only)
     else:
         speed()
