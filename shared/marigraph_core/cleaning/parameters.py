@@ -68,14 +68,21 @@ STUCK_AFTER_S = 1.0 * HOUR_S
 
 # A smaller change between two samples is never a jump.
 SMALLEST_JUMP_M = 0.03
-# A jump is this many times the small changes of the last hour's worth of samples. In white noise that is 5 sigma.
+# A jump is this many times the small changes of the last samples. In white noise that is 5 sigma.
 JUMP_RATIO = 18.0
 JUMP_WINDOW_SAMPLES = 60
+# The small change is a quantile below the median, so that it holds when half of the readings are faulty.
+SMALL_CHANGE_QUANTILE = 0.4
+# The large change rises first when swell gets up. In a steady sea it is under this many times the small one.
+LARGE_CHANGE_QUANTILE = 0.75
+STEADY_SEA_RATIO = 3.0
 # Water does not suddenly move more than this many times as fast as it did just before.
 ACCELERATION_RATIO = 3.0
 # On a smooth curve of n points, no second difference is over (n - 2) times this share of the range.
 # Random readings pass that test about once in 1,000 times.
 SMOOTHNESS_PER_POINT = 0.05
+# A curve has turned back, as a wave does and a ramp does not, when its path is this many times its range.
+TURNED_BACK_RATIO = 1.25
 # A wave that is too short to look smooth may still fit a sinusoid, with a misfit of up to this share of its moves.
 # With fewer samples to a period than this, readings that flip between two surfaces would fit too.
 SINUSOID_MISFIT = 0.4
@@ -92,6 +99,8 @@ STEADY_S = 3.0 * MINUTE_S
 SMALLEST_STEP_M = 0.08
 # The sea does not fall this far between two samples and stay there.
 DROPOUT_M = 1.0
+# Another surface is taken for the water when it has outnumbered the water by this much. No run of dropouts does.
+MOST_SUPPORT_SAMPLES = 600
 # A step was a bore if the water then moves this far, or by half of the step, within this time.
 BORE_MOVEMENT_M = 0.25
 BORE_WINDOW_S = 30.0 * MINUTE_S
@@ -115,6 +124,8 @@ SAMPLE_PENALTY = 6.0
 RUN_PENALTY = 4.0
 # A spike makes a fourth difference of about twice its size or more. One under this share of its size is a crest.
 CREST_ROUGHNESS_RATIO = 1.2
+# The search is slow, so it is made only where a second difference is this many times their recent mean size.
+SPIKE_SCREEN_RATIO = 2.0
 # The recent misfit counts as this many samples beside the window's own, so that a rising sea is no spike.
 SCALE_WEIGHT_SAMPLES = 6
 
@@ -150,10 +161,14 @@ SHORT_BAND = Band(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, 
 MEDIUM_BAND = Band(2.0 * MINUTE_S, 5.0 * MINUTE_S, 8.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
 LONG_BAND = Band(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.3)
 BANDS = (SHORT_BAND, MEDIUM_BAND, LONG_BAND)
+# The departure is taken from a mean of a mean, each over this long. That is long enough to lose a tsunami's waves.
+BASELINE_S = 40.0 * MINUTE_S
 # The backstop has no background. No tide, and no ship's wake, moves the water this far in this time.
 BACKSTOP = Band(30.0, 6.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.6, ratio=0.0)
 # Water that moves steadily this far, and then is lost or goes off the scale, is a wave.
 LOST_FRONT_M = 0.4
+# A band is used only if this share of its window had no long gap.
+SEEN_SHARE = 0.8
 # A band's wave must last for this long, which a stray echo does not.
 CONFIRMATION_S = 1.0 * MINUTE_S
 # A wave must be this many times the sample-to-sample noise of the last minutes. So it must be smooth.
@@ -189,11 +204,15 @@ RECURRING_TOLERANCE_S = 30.0 * MINUTE_S
 CALM_WINDOW_S = 30.0 * MINUTE_S
 CALM_RANGE_M = 0.15
 CALM_RATIO = 1.8
+# That range is taken of a mean over this long, which loses swell and keeps a tsunami's waves.
+CALM_SMOOTHING_S = 3.0 * MINUTE_S
 # It must stay calm for this many times as long as the waves lasted, within these limits. Wave trains have long lulls.
 CALM_DURATION_RATIO = 3.0
 SHORTEST_CALM_S = 20.0 * MINUTE_S
 LONGEST_CALM_S = 3.5 * HOUR_S
 # After a wave of this amplitude the longest time always applies.
 DANGEROUS_WAVE_M = 0.5
+# The alert's level follows the largest wave of this many hours, so that it does not fall in a lull.
+LEVEL_HOURS = 3
 # A sea that stays rough for longer than any tsunami does is the new normal, and the background learns it.
 NEW_NORMAL_S = 3.0 * DAY_S

@@ -12,9 +12,6 @@ from marigraph_core.cleaning.samples import Codes, Floats, Mask
 from marigraph_core.quality import Trigger, alert_level
 from marigraph_core.units import SECONDS_PER_HOUR
 
-# The level follows the largest wave of this many hours, the present one included.
-_LEVEL_HOURS = 3
-
 
 class Held(NamedTuple):
     """The alert at each sample."""
@@ -54,7 +51,7 @@ class Event:
     def see(self, amplitude: float, is_calm: bool, interval: float) -> None:
         """Take one sample of the water."""
         if (self.seen_s + interval) // SECONDS_PER_HOUR > self.seen_s // SECONDS_PER_HOUR:
-            self.hourly_peaks = [*self.hourly_peaks, 0.0][-_LEVEL_HOURS:]
+            self.hourly_peaks = [*self.hourly_peaks, 0.0][-parameters.LEVEL_HOURS :]
         self.seen_s += interval
         self.hourly_peaks[-1] = max(self.hourly_peaks[-1], abs(amplitude))
         if abs(amplitude) > abs(self.peak):

@@ -14,14 +14,8 @@ from marigraph_core.cleaning.samples import Floats, Mask
 from marigraph_core.cleaning.tide import ExpectedTide
 from marigraph_core.units import SECONDS_PER_MINUTE
 
-# The departure is taken from a mean of a mean, each over this long. That is long enough to lose a tsunami's waves.
-_BASELINE_S = 40.0 * SECONDS_PER_MINUTE
-# The range that ends an alert is taken of a mean over this long, which loses swell and keeps a tsunami's waves.
-_RANGE_SMOOTHING_S = 3.0 * SECONDS_PER_MINUTE
 # Coarse samples round each window up, so the history is this much longer than the windows are.
 _SPARE_SAMPLES = 12
-# A band is measured only if this share of its window had no long gap.
-_SEEN_SHARE = 0.8
 # The smallest detectable wave is stated for this period, which is typical of tsunamis.
 TYPICAL_PERIOD_S = 20.0 * SECONDS_PER_MINUTE
 
@@ -70,7 +64,7 @@ class MovementMeter:
 
         The tide is taken off the whole history again each time, so that learning a new tide makes no wave.
         """
-        keep = self._samples(2 * _BASELINE_S + rolling.longest_bridge_s(self.interval)) + _SPARE_SAMPLES
+        keep = self._samples(2 * parameters.BASELINE_S + rolling.longest_bridge_s(self.interval)) + _SPARE_SAMPLES
         new = slice(keep, None)
         time = self.times.extend(samples.time, keep, samples.time[0])
         trusted = self.levels.extend(samples.trusted, keep)
@@ -82,10 +76,10 @@ class MovementMeter:
         is_bridged *= 1 - backstop_only
         detided, _ = self._joined(time, trusted - tide_height)
 
-        baseline = self._mean(self._mean(detided, _BASELINE_S), _BASELINE_S)
+        baseline = self._mean(self._mean(detided, parameters.BASELINE_S), parameters.BASELINE_S)
         departure = np.where(seen, detided - baseline, np.nan)
         amplitude = np.where(seen, self._mean(detided, BACKSTOP.smoothing_s) - baseline, np.nan)
-        smooth = self._mean(detided, _RANGE_SMOOTHING_S)
+        smooth = self._mean(detided, parameters.CALM_SMOOTHING_S)
         waves = [wave_size(detided, band, self.interval) for band in BANDS]
         windows = [self._samples(band.lead_s) + max(self._samples(band.reference_s), 2) for band in BANDS]
         return Movement(
@@ -96,7 +90,7 @@ class MovementMeter:
             noise=self._noise(detided, self.withheld_noise.extend(samples.noise, keep, 0.0))[new],
             backstop_wave=backstop_size(level, self.interval)[new],
             band_is_seen=np.array(
-                [rolling.moving_mean(is_bridged, size)[new] > _SEEN_SHARE - 1e-9 for size in windows]
+                [rolling.moving_mean(is_bridged, size)[new] > parameters.SEEN_SHARE - 1e-9 for size in windows]
             ),
             band_wave=np.array([wave[new] for wave in waves]),
             confirmed_wave=np.array([confirmed(wave, self.interval)[new] for wave in waves]),
@@ -134,7 +128,7 @@ class MovementMeter:
         doubt_samples = max(CYCLE_POINTS - 2, 2 * minute)
         largest = np.maximum(largest, rolling.moving_max(withheld_noise, doubt_samples) / np.sqrt(minute))
         # Ten minutes can be quiet by chance. For white noise, the largest value is about twice the mean.
-        return np.maximum(largest, 2 * self._mean(trusted_noise, _BASELINE_S))
+        return np.maximum(largest, 2 * self._mean(trusted_noise, parameters.BASELINE_S))
 
 
 def wave_size(level: Floats, band: Band, interval: float) -> Floats:

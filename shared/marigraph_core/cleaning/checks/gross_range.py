@@ -9,9 +9,6 @@ from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.samples import Codes, Floats, Site
 from marigraph_core.quality import Reason
 
-# The usual level's lead over levels that are far from it is counted up to this.
-_MOST_SUPPORT_SAMPLES = 2000
-
 
 @dataclass
 class GrossRangeTest:
@@ -43,7 +40,7 @@ class GrossRangeTest:
     def learn(self) -> None:
         """Update the usual level. It moves far only when most levels have, as after a very large change of datum."""
         is_far = np.abs(self.new_levels - self.usual_level) > parameters.HIGHEST_WAVE_M
-        self.support = min(self.support + int((~is_far).sum() - is_far.sum()), _MOST_SUPPORT_SAMPLES)
+        self.support = min(self.support + int((~is_far).sum() - is_far.sum()), parameters.MOST_SUPPORT_SAMPLES)
         if self.support < 0:
             self.support = 0
             self.usual_level = float(np.median(self.new_levels[is_far]))

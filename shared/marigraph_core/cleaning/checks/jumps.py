@@ -10,19 +10,12 @@ from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.history import History
 from marigraph_core.cleaning.samples import Floats, Mask
 
-# The small change is a quantile below the median, so that it holds when half of the readings are faulty.
-_SMALL_QUANTILE = 0.4
-# The large change rises first when swell gets up. In a steady sea it is less than this many times the small one.
-_LARGE_QUANTILE = 0.75
-_STEADY_SEA_RATIO = 3.0
 # What the small change is taken to be before any has been seen.
 _FIRST_CHANGE_M = 0.005
 # A level is compared with this many earlier ones.
 EARLIER_SAMPLES = 3
 # A curve of this many points holds a whole cycle of the shortest wave that can be told from faults.
 CYCLE_POINTS = 9
-# A curve has turned back when its path is this many times its range.
-_TURNED_BACK_RATIO = 1.25
 
 
 class Jumps(NamedTuple):
@@ -62,7 +55,9 @@ class JumpScale:
         change[np.isnan(change)] = _FIRST_CHANGE_M
         window = parameters.JUMP_WINDOW_SAMPLES
         changes = self.changes.extend(change, window, _FIRST_CHANGE_M)
-        small_change, large_change = rolling.quantiles_before(changes, window, (_SMALL_QUANTILE, _LARGE_QUANTILE))
+        small_change, large_change = rolling.quantiles_before(
+            changes, window, (parameters.SMALL_CHANGE_QUANTILE, parameters.LARGE_CHANGE_QUANTILE)
+        )
 
         threshold = np.maximum(parameters.SMALLEST_JUMP_M, parameters.JUMP_RATIO * small_change)
         compared = EARLIER_SAMPLES if self.interval < parameters.FINE_INTERVAL_S else 1
@@ -71,7 +66,7 @@ class JumpScale:
         jumps.previous_level[known] = levels[CYCLE_POINTS - 1 : -1]
         jumps.possible[known] = rolling.moving_range(levels, compared + 1)[new] > threshold
         if self.interval < parameters.FINE_INTERVAL_S:
-            jumps.new_noise[known] = 3 * np.maximum(large_change - _STEADY_SEA_RATIO * small_change, 0)
+            jumps.new_noise[known] = 3 * np.maximum(large_change - parameters.STEADY_SEA_RATIO * small_change, 0)
         else:
             # In fine samples even a hull that slides in would pass this test.
             jumps.is_smooth[known] = _is_oscillation(levels, bend)[new] & np.isfinite(levels[: len(known)])
@@ -85,7 +80,7 @@ def _is_oscillation(levels: Floats, bend: Floats) -> Mask:
     path = (CYCLE_POINTS - 1) * rolling.moving_mean(np.abs(moves), CYCLE_POINTS - 1)
     allowed_bend = parameters.SMOOTHNESS_PER_POINT * (CYCLE_POINTS - 2) * size
     is_smooth = rolling.moving_max(bend, CYCLE_POINTS - 2) < allowed_bend
-    is_wave = (is_smooth | _is_sinusoid(moves)) & (path > _TURNED_BACK_RATIO * size)
+    is_wave = (is_smooth | _is_sinusoid(moves)) & (path > parameters.TURNED_BACK_RATIO * size)
     # Random readings pass that test now and then, but seldom twice running.
     return is_wave & np.append(False, is_wave[:-1])
 

@@ -29,10 +29,6 @@ _RUNS = (np.diff(_HYPOTHESES.astype(int), axis=1, prepend=0) > 0).sum(axis=1)
 _PENALTIES = parameters.SPIKE_PENALTY + parameters.SAMPLE_PENALTY * _SIZES + parameters.RUN_PENALTY * (_RUNS - 1)
 _PENALTIES[0] = 0
 
-# The search is slow, so it is made only where a second difference is this many times their recent mean size.
-_SCREEN_RATIO = 2.0
-_SCREEN_WINDOW_SAMPLES = 40
-
 
 @dataclass
 class SpikeTest:
@@ -134,13 +130,13 @@ def _candidates(level: Floats, trusted: Floats, due: slice) -> Indices:
     """Return the positions that are worth a search, which are those at or just after a sharp bend."""
     trusted_bend = np.abs(rolling.difference(trusted, order=2))
     is_known = np.isfinite(trusted_bend)
-    total = rolling.moving_mean(np.where(is_known, trusted_bend, 0.0), _SCREEN_WINDOW_SAMPLES)
-    share_known = rolling.moving_mean(is_known.astype(float), _SCREEN_WINDOW_SAMPLES)
-    usual_bend = total / np.maximum(share_known, 1 / _SCREEN_WINDOW_SAMPLES)
+    total = rolling.moving_mean(np.where(is_known, trusted_bend, 0.0), parameters.JUMP_WINDOW_SAMPLES)
+    share_known = rolling.moving_mean(is_known.astype(float), parameters.JUMP_WINDOW_SAMPLES)
+    usual_bend = total / np.maximum(share_known, 1 / parameters.JUMP_WINDOW_SAMPLES)
 
     bend = np.abs(rolling.difference(rolling.held(level), order=2))
     # The first samples of a record have no bend, and are always searched.
-    is_gentle = bend < np.maximum(parameters.SMALLEST_SPIKE_M, _SCREEN_RATIO * usual_bend)
+    is_gentle = bend < np.maximum(parameters.SMALLEST_SPIKE_M, parameters.SPIKE_SCREEN_RATIO * usual_bend)
     is_gentle &= np.isfinite(rolling.moving_max(rolling.lagged(level, 2), WINDOW))
     near_a_bend = ~(is_gentle[due] & is_gentle[due.start + 1 : due.stop + 1])
     return due.start + np.flatnonzero(near_a_bend & np.isfinite(level[due]))

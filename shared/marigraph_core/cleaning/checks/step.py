@@ -27,8 +27,6 @@ from marigraph_core.quality import Reason
 _DELAY = parameters.VERDICT_DELAY_SAMPLES
 # The water's speed is measured over this many trusted levels.
 _RECENT_SAMPLES = 8
-# The water's lead over another surface is counted up to this, which outlasts any run of dropouts.
-_MOST_SUPPORT_SAMPLES = 600
 
 
 class StepInput(NamedTuple):
@@ -123,7 +121,7 @@ class StepTest:
             self.recent = [*self.recent, *level[moving[-_RECENT_SAMPLES:]].tolist()][-_RECENT_SAMPLES:]
             self.recent_time = float(time[moving[-1]])
             self.recent_is_doubtful = bool(samples.doubtful[span][moving[-1]])
-            self.support = min(self.support + len(moving), _MOST_SUPPORT_SAMPLES)
+            self.support = min(self.support + len(moving), parameters.MOST_SUPPORT_SAMPLES)
 
     def _judge(self, samples: StepInput, jumps: Jumps, i: int, result: StepResult) -> None:
         """Take the state machine one sample on."""
@@ -153,7 +151,10 @@ class StepTest:
         level = float(samples.level[i])
         unseen_s = time - self.recent_time
         water_level = self._water_level(level)
-        limit = max(jumps.threshold[i], self._reach(level)) + _drift_rate(samples) * unseen_s
+        limit = max(jumps.threshold[i], self._reach(level))
+        # The water drifts while it is not seen. But a surface that the sensor doubts is not the water that drifted.
+        if samples.doubtful[i] == self.recent_is_doubtful:
+            limit += _drift_rate(samples) * unseen_s
         if abs(level - water_level) <= limit or (jumps.is_smooth[i] and not samples.still[i]):
             return None
         if self.flat_time > self.recent_time and abs(level - jumps.previous_level[i]) <= limit:
