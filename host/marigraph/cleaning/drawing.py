@@ -21,7 +21,7 @@ LEAST_MARGIN_M = 0.5
 
 def draw_line(axes: Axes, series: pd.Series[float], colour: str, label: str | None = None, alpha: float = 1) -> None:
     """Draw a series against time, however long it is, without losing a crest."""
-    points = line_points(series.index.to_numpy("datetime64[ns]"), series.to_numpy(np.float64))
+    points = line_points(series.index.to_numpy("datetime64[ns]"), np.asarray(series, np.float64))
     axes.plot(*points, color=colour, label=label, alpha=alpha, linewidth=0.9)
 
 

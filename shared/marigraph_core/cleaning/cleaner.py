@@ -11,7 +11,7 @@ import numpy as np
 from marigraph_core.cleaning import flags, parameters, rolling, snapshot, upgrade
 from marigraph_core.cleaning.pipeline import Findings, Pipeline
 from marigraph_core.cleaning.samples import AlertState, Floats, Indices, Samples, SensorStep, Site, Verdicts
-from marigraph_core.cleaning.slots import Grid, empty_slots
+from marigraph_core.cleaning.slots import SlotGrid, empty_slots
 from marigraph_core.cleaning.waiting import Rows, Waiting
 from marigraph_core.cleaning.weather import WeatherFilter
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason, Trigger
@@ -25,7 +25,7 @@ _NO_VERDICTS = Verdicts(*(np.empty(0, kind) for kind in "dddbbbdbd"))
 class _State:
     """All that a snapshot holds, apart from the weather filter."""
 
-    grid: Grid
+    grid: SlotGrid
     pipeline: Pipeline
     waiting: Waiting = field(default_factory=Waiting)
     # Of the newest sample.
@@ -41,7 +41,7 @@ class Cleaner:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._state = _State(Grid(), Pipeline.new(site))
+        self._state = _State(SlotGrid(), Pipeline.new(site))
         self._weather = WeatherFilter(site.interval)
 
     def feed(self, samples: Samples) -> Verdicts:
@@ -82,6 +82,7 @@ class Cleaner:
             bound=self._bound(),
             trigger=Trigger(event.trigger).label if event else None,
             smallest_wave=detector.smallest_wave if sees_water else math.nan,
+            since_trigger=state.pipeline.last_time - detector.fired_time,
         )
 
     @property

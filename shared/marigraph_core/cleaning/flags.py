@@ -1,7 +1,5 @@
 """From the reasons that the checks give to one reason and one QARTOD flag for each sample."""
 
-from functools import reduce
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,7 +37,9 @@ _FLAG_OF_REASON = np.array([_FLAGS[reason] for reason in Reason], np.int8)
 
 def most_severe(*reasons: NDArray[np.integer]) -> Codes:
     """Return the most severe of several reasons for each sample."""
-    return _BY_SEVERITY[reduce(np.maximum, (_SEVERITY[each] for each in reasons))]
+    severity = np.max([_SEVERITY[each] for each in reasons], axis=0)
+    reason: Codes = _BY_SEVERITY[severity]
+    return reason
 
 
 def with_dry_harbour(site: Site, level: Floats, reason: Codes, in_alert: Mask) -> Codes:

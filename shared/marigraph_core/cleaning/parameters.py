@@ -146,7 +146,7 @@ STUCK_DISTANCE_M = 3.0
 
 
 # ---- The triggers ----
-class Band(NamedTuple):
+class PeriodBand(NamedTuple):
     """A trigger for waves of some periods. It compares the present level with the level a little earlier."""
 
     smoothing_s: float  # the present level is a mean over this long
@@ -157,14 +157,14 @@ class Band(NamedTuple):
 
 
 # Short waves are rare in a calm harbour, so they may be small. Seiches and internal tides fill the longer bands.
-SHORT_BAND = Band(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, ratio=1.4)
-MEDIUM_BAND = Band(2.0 * MINUTE_S, 5.0 * MINUTE_S, 8.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
-LONG_BAND = Band(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.3)
+SHORT_BAND = PeriodBand(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, ratio=1.4)
+MEDIUM_BAND = PeriodBand(2.0 * MINUTE_S, 5.0 * MINUTE_S, 8.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
+LONG_BAND = PeriodBand(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.3)
 BANDS = (SHORT_BAND, MEDIUM_BAND, LONG_BAND)
 # The departure is taken from a mean of a mean, each over this long. That is long enough to lose a tsunami's waves.
 BASELINE_S = 40.0 * MINUTE_S
 # The backstop has no background. No tide, and no ship's wake, moves the water this far in this time.
-BACKSTOP = Band(30.0, 6.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.6, ratio=0.0)
+BACKSTOP = PeriodBand(30.0, 6.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.6, ratio=0.0)
 # Water that moves steadily this far, and then is lost or goes off the scale, is a wave.
 LOST_FRONT_M = 0.4
 # A band is used only if this share of its window had no long gap.

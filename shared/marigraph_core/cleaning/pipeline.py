@@ -131,7 +131,9 @@ class Pipeline:
             ),
             self.tide,
         )
-        self.tide.observe(time, np.where(surge_reason == Reason.NONE, trusted + tide, np.nan))
+        # A level that is falling behind the tide may be stuck, and would teach that the tide is slow.
+        teaches = (surge_reason == Reason.NONE) & (np.abs(stillness.lag) < 2 * parameters.STILL_RANGE_M)
+        self.tide.observe(time, np.where(teaches, trusted + tide, np.nan))
         self.age_s += np.count_nonzero(np.isfinite(level)) * self.interval
 
         step_reason = np.where(steps.in_step & np.isfinite(level), Reason.STEP, Reason.NONE)

@@ -61,6 +61,7 @@ class AlertState(NamedTuple):
     bound: int  # Reason.AT_LEAST or AT_MOST while the water is off the scale, else NONE
     trigger: str | None  # the label of the Trigger that raised it; None when not raised
     smallest_wave: float  # the amplitude of the smallest 20-minute wave that would raise it; NaN if none would
+    since_trigger: float  # seconds since a trigger last fired, whether or not the alert was raised; NaN if none has
 
 
 class SensorStep(NamedTuple):

@@ -27,7 +27,7 @@ def empty_slots(time: Floats) -> Slots:
 
 
 @dataclass
-class Grid:
+class SlotGrid:
     """Places samples in slots. A slot's time is the sample's time plus `time_offset`, so that it never steps back."""
 
     last_time: float = math.nan  # as it was given

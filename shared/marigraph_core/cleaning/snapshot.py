@@ -38,6 +38,6 @@ def _part(part: dataclasses.Field[Any], hint: Any, plain: Any) -> Any:
     if get_origin(hint) is list:
         return [float(value) for value in plain]
     # An array has the shape of its default, in which a length of zero stands for any length.
-    shape = [length or -1 for length in part.default_factory().shape]  # type: ignore[misc]
+    shape = [length or -1 for length in part.default_factory().shape]  # type: ignore[operator]
     array = np.array(plain, float)
     return array if array.size == 0 and -1 in shape else array.reshape(shape)

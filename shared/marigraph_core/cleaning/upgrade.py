@@ -9,7 +9,7 @@ from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.alert.hold import Event
 from marigraph_core.cleaning.pipeline import Pipeline
 from marigraph_core.cleaning.samples import Floats, Site
-from marigraph_core.cleaning.slots import Grid, empty_slots
+from marigraph_core.cleaning.slots import SlotGrid, empty_slots
 from marigraph_core.cleaning.tide import CONSTITUENTS, TIDAL_CYCLE_S
 from marigraph_core.quality import RAISED_ABOVE, Trigger
 from marigraph_core.units import SECONDS_PER_HOUR
@@ -21,13 +21,13 @@ _PERIODS_S = SECONDS_PER_HOUR * np.array([CONSTITUENTS["K1"][0], *(_M2_HOURS / o
 _PEAK_RATIO = 3.0
 
 
-def from_version_1(site: Site, state: dict[str, Any]) -> tuple[Grid, Pipeline]:
+def from_version_1(site: Site, state: dict[str, Any]) -> tuple[SlotGrid, Pipeline]:
     """Return a pipeline that is armed if the old one was, and whose alert is raised if the old one's was.
 
     The new stages learn from levels, and the old state holds none. So they are shown the sea that the old state
     describes: its tide, with noise of its size.
     """
-    grid = Grid(float(state["time"]))
+    grid = SlotGrid(float(state["time"]))
     pipeline = Pipeline.new(site)
     alert = state["alert"]
     if math.isfinite(state["time"]) and math.isfinite(state["expected"]):

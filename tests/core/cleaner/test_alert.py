@@ -214,3 +214,11 @@ def test_the_real_tsunami_at_kahului_stays_in_alert_to_the_end_of_its_record(dat
     arrival = record.time.searchsorted("2011-03-11T13:30")
     assert not result.alert[:arrival].any()
     assert (result.alert[arrival + 5 :] > 2).all()
+
+
+def test_the_state_says_how_long_ago_a_trigger_fired():
+    time, level = sea(5)
+    cleaner = Cleaner(Site(60))
+    cleaner.feed(samples(time, level + wave(time, ARRIVAL, 1) * (time < 3 * HOUR)))
+    assert cleaner.alert.level > 2
+    assert cleaner.alert.since_trigger == pytest.approx(2 * HOUR, abs=15 * MINUTE)

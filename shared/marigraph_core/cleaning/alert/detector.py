@@ -32,6 +32,7 @@ class Detector:
     meter: MovementMeter
     background: Background
     hold: Hold
+    fired_time: float = math.nan  # when a trigger last fired
     # The last sample at which the water was seen.
     seen_time: float = -math.inf
     was_armed: bool = False
@@ -49,8 +50,10 @@ class Detector:
         recent_range = np.where(usable[-1], movement.recent_range, np.nan)
         self.background.record(time, np.where(usable, movement.band_wave, np.nan), recent_range)
         bands = triggers.band_thresholds(samples, movement, self.background, tide)
-        thresholds = triggers.Thresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
+        thresholds = triggers.TriggerThresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
         trigger = triggers.fired(movement, thresholds, samples.lost_front)
+        if trigger.any():
+            self.fired_time = float(time[np.flatnonzero(trigger)[-1]])
 
         amplitude = np.where(samples.lost_front != 0, samples.lost_front, movement.amplitude)
         calm = is_calm(movement, self.background.usual_range, tide.is_known)

@@ -9,7 +9,7 @@ import numpy as np
 from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.checks.jumps import CYCLE_POINTS
 from marigraph_core.cleaning.history import History
-from marigraph_core.cleaning.parameters import BACKSTOP, BANDS, Band
+from marigraph_core.cleaning.parameters import BACKSTOP, BANDS, PeriodBand
 from marigraph_core.cleaning.samples import Floats, Mask
 from marigraph_core.cleaning.tide import ExpectedTide
 from marigraph_core.units import SECONDS_PER_MINUTE
@@ -45,7 +45,7 @@ class Movement(NamedTuple):
     band_wave: Floats  # each band's measure of the wave
     confirmed_wave: Floats  # the least of that over CONFIRMATION_S
     tide_movement: Floats  # how far the expected tide moves in the band's lead time
-    lag: Floats  # how far a still reading fell behind the tide within the band's window
+    lag: Floats  # how far a still reading fell behind the tide within all that the band looks back on
 
 
 @dataclass
@@ -95,7 +95,9 @@ class MovementMeter:
             band_wave=np.array([wave[new] for wave in waves]),
             confirmed_wave=np.array([confirmed(wave, self.interval)[new] for wave in waves]),
             tide_movement=np.abs([rolling.difference(tide_height, self._samples(band.lead_s))[new] for band in BANDS]),
-            lag=np.array([rolling.moving_max(lag, size)[new] for size in windows]),
+            lag=np.array(
+                [rolling.moving_max(lag, self._samples(band.lead_s + 2 * band.reference_s))[new] for band in BANDS]
+            ),
         )
 
     def _samples(self, seconds: float) -> int:
@@ -128,10 +130,11 @@ class MovementMeter:
         doubt_samples = max(CYCLE_POINTS - 2, 2 * minute)
         largest = np.maximum(largest, rolling.moving_max(withheld_noise, doubt_samples) / np.sqrt(minute))
         # Ten minutes can be quiet by chance. For white noise, the largest value is about twice the mean.
-        return np.maximum(largest, 2 * self._mean(trusted_noise, parameters.BASELINE_S))
+        noise: Floats = np.maximum(largest, 2 * self._mean(trusted_noise, parameters.BASELINE_S))
+        return noise
 
 
-def wave_size(level: Floats, band: Band, interval: float) -> Floats:
+def wave_size(level: Floats, band: PeriodBand, interval: float) -> Floats:
     """Return how far the level has left both its earlier level and its earlier course, on the same side.
 
     A slope alone, such as an error of the expected tide, leaves the earlier level but not the course. Water that
@@ -166,4 +169,6 @@ def gains(interval: float) -> Floats:
     phase = 2 * np.pi * np.arange(0, 3 * TYPICAL_PERIOD_S, interval) / TYPICAL_PERIOD_S
     level = np.append(0.0, np.sin(phase))
     sizes = [confirmed(wave_size(level, band, interval), interval) for band in BANDS]
-    return np.max([*sizes, backstop_size(level, interval)], axis=1).clip(min=0.01)  # type: ignore[no-any-return]
+    # A band that cannot see this period at all still needs a gain to divide by.
+    largest: Floats = np.max([*sizes, backstop_size(level, interval)], axis=1).clip(min=0.01)
+    return largest

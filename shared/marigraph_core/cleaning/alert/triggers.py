@@ -21,14 +21,14 @@ _RATIOS = np.array([[band.ratio] for band in BANDS])
 _FEWEST_SEGMENTS = 2
 
 
-class Thresholds(NamedTuple):
+class TriggerThresholds(NamedTuple):
     """The size of wave, in metres, above which each trigger fires. One column to a sample."""
 
     bands: Floats  # one row to a band; NaN where the band cannot be used
     backstop: Floats
 
 
-def fired(movement: Movement, thresholds: Thresholds, lost_front: Floats) -> Codes:
+def fired(movement: Movement, thresholds: TriggerThresholds, lost_front: Floats) -> Codes:
     """Return the trigger that fires at each sample, or NONE. If several do, the later line here names it."""
     trigger = np.zeros(len(movement.seen), np.int8)
     for name, wave, threshold in zip(BAND_TRIGGERS, movement.confirmed_wave, thresholds.bands, strict=True):

@@ -55,8 +55,9 @@ class FlatLineTest:
         result = Stillness(*(np.zeros(size, kind) for kind in (np.int8, float, float, bool, bool)))
         known = np.flatnonzero(np.isfinite(level))
         if len(known):
-            for column, values in zip(result, self._check_known(time[known], level[known], tide[known]), strict=True):
-                column[known] = values
+            of_known = self._check_known(time[known], level[known], tide[known])
+            for name in Stillness._fields:
+                getattr(result, name)[known] = getattr(of_known, name)
         return result
 
     def learn(self) -> None:
@@ -128,7 +129,7 @@ class FlatLineTest:
         """Count how many readings in a row before each one were identical to it."""
         same = np.abs(np.diff(level, prepend=self.last_level)) < _SAME_M
         start = rolling.latest_index(~same)
-        repeats = np.arange(len(level)) - start + np.where(start < 0, self.repeats, 0)
+        repeats: Floats = np.arange(len(level)) - start + np.where(start < 0, self.repeats, 0.0)
         self.last_level = float(level[-1])
         self.repeats = int(repeats[-1])
-        return repeats.astype(float)
+        return repeats

@@ -80,9 +80,10 @@ def _is_oscillation(levels: Floats, bend: Floats) -> Mask:
     path = (CYCLE_POINTS - 1) * rolling.moving_mean(np.abs(moves), CYCLE_POINTS - 1)
     allowed_bend = parameters.SMOOTHNESS_PER_POINT * (CYCLE_POINTS - 2) * size
     is_smooth = rolling.moving_max(bend, CYCLE_POINTS - 2) < allowed_bend
-    is_wave = (is_smooth | _is_sinusoid(moves)) & (path > parameters.TURNED_BACK_RATIO * size)
+    is_wave: Mask = (is_smooth | _is_sinusoid(moves)) & (path > parameters.TURNED_BACK_RATIO * size)
     # Random readings pass that test now and then, but seldom twice running.
-    return is_wave & np.append(False, is_wave[:-1])
+    is_wave[1:] &= is_wave[:-1].copy()
+    return is_wave
 
 
 def _is_sinusoid(moves: Floats) -> Mask:

@@ -139,4 +139,4 @@ def _candidates(level: Floats, trusted: Floats, due: slice) -> Indices:
     is_gentle = bend < np.maximum(parameters.SMALLEST_SPIKE_M, parameters.SPIKE_SCREEN_RATIO * usual_bend)
     is_gentle &= np.isfinite(rolling.moving_max(rolling.lagged(level, 2), WINDOW))
     near_a_bend = ~(is_gentle[due] & is_gentle[due.start + 1 : due.stop + 1])
-    return due.start + np.flatnonzero(near_a_bend & np.isfinite(level[due]))
+    return np.arange(due.start, due.stop)[near_a_bend & np.isfinite(level[due])]

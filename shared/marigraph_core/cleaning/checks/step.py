@@ -90,10 +90,11 @@ class StepTest:
                 self.step.settle()
             end = position
             if self.excursion is None and not self.unproven and time >= self.step.probation_until:
-                end = min(events[events.searchsorted(position)], samples.time.searchsorted(self.step.expires))
+                next_event = int(events[events.searchsorted(position)])
+                end = min(next_event, int(samples.time.searchsorted(self.step.expires)))
             if end > position:
                 self._accept(samples, slice(position, end), result)
-                position = int(end)
+                position = end
             else:
                 self._judge(samples, jumps, position, result)
                 position += 1
@@ -104,7 +105,8 @@ class StepTest:
         """Mark each level that follows a flat one."""
         was_flat = float(self.flat_time > self.recent_time)
         flat = np.where(np.isnan(samples.level), np.nan, samples.flat)
-        return (rolling.held(np.append(was_flat, flat))[:-1] == 1) & (flat == 0)
+        follows_flat: Mask = rolling.held(np.append(was_flat, flat))[:-1] == 1
+        return follows_flat & (flat == 0)
 
     def _accept(self, samples: StepInput, span: slice, result: StepResult) -> None:
         """Trust these levels."""
