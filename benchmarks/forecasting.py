@@ -5,6 +5,7 @@ import os
 import tempfile
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -133,6 +134,33 @@ def score_neighbours(data):
                 report(f"{name.title()}, {first} to {last}, tested after {train_end}, {label}", forecasts)
 
 
+def score_faulty_neighbour(data):
+    """Spoil Aberdeen's levels in every other fortnight of 2004, and score Whitby's forecasts in those fortnights."""
+    whitby, aberdeen = (read(sorted((data / "bodc" / name).glob("200[34]*"))) for name in ("whitby", "aberdeen"))
+
+    def is_spoiled(times):
+        return (times.year == 2004) & (times.day_of_year // 14 % 2 == 0)
+
+    level = aberdeen.level.asfreq("15min")
+    faults = {
+        "absent": None,
+        "sound": level,
+        "stuck": level * 0 + 2.5,
+        "15 minutes late": level.shift(1),
+        "an hour late": level.shift(4),
+        "10% too large": 1.1 * level,
+        "0.3 m too high": level + 0.3,
+        "noisy": level + np.random.default_rng(0).normal(0, 0.1, len(level)),
+    }
+    for label, fault in faults.items():
+        neighbours = {}
+        if fault is not None:
+            neighbours["aberdeen"] = hourly_history(level.mask(is_spoiled(level.index), fault).to_frame())
+        model = forecaster("default", NORTH_SEA["whitby"])
+        forecasts = backtest(model, hourly_history(whitby), "2003-12-31", [3, 6, 12], neighbours=neighbours)
+        report(f"Whitby, with Aberdeen {label}", forecasts[is_spoiled(pd.DatetimeIndex(forecasts.issued))])
+
+
 def report(label, forecasts):
     ours = skill(forecasts).query("method == 'forecast'")
     errors, held = (" / ".join(f"{x:.1f}" for x in values) for values in (1000 * ours.rmse, 100 * ours.in_band))
@@ -144,6 +172,8 @@ def score(name, data):
     history = hourly_history(read(sorted(data.glob(pattern))))[:test_end]
     forecasts = backtest(forecaster("default", latitude), history, train_end, LEADS)
     report(name, forecasts)
+    with mock.patch("marigraph.forecast.default._HOURS_FOR_NETWORKS", np.inf):
+        report(f"{name}, without the networks", backtest(forecaster("default", latitude), history, train_end, LEADS))
     wind, month = history.wind_speed.reindex(forecasts.issued), forecasts.issued.dt.month
     report(f"{name}, issued in the windiest 5% of hours", forecasts[(wind > wind.quantile(0.95)).to_numpy()])
     for first in (3, 6, 9, 12):
@@ -186,6 +216,7 @@ def main():
             score(name, Path(data))
         print("\nThe same at 3, 6 and 12 hours")
         score_neighbours(Path(data))
+        score_faulty_neighbour(Path(data))
         made_up = station(1500, seed=7)
         new_gauges(
             "A made-up 4 m tide", made_up.assign(level=made_up.level + 6 * true_tide(made_up.index)), LATITUDE, 720

@@ -293,6 +293,7 @@ class Forecaster(ABC):
     ) -> Self:
         """Do what `fit` does."""
         self.published = PublishedConstants.from_tide(constants) if constants else None
+        self.neighbour_correction = None
         return self._refit(history, neighbour_tides or {})
 
     def update_arrays(self, history: HourlyArrays, neighbour_tides: NeighbourTides | None = None) -> Self:
@@ -374,7 +375,7 @@ class Forecaster(ABC):
 
     def _fit_corrections(self, series: ResidualSeries, rows: Array, errors: Array, tides: NeighbourTides) -> None:
         """The weather is fitted to what the neighbours leave, so that the same storm is not added twice."""
-        candidates = fit_candidates(series.history, self.latitude, tides)
+        candidates = fit_candidates(series.history, self.latitude, tides, self.neighbour_correction)
         self.tried_neighbours = [candidate.name for candidate in candidates]
         self.neighbour_correction = None
         if candidates and len(rows):

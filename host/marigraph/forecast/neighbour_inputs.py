@@ -27,6 +27,8 @@ _NOISE_WINDOWS_H = (25,)
 _TIDE_WINDOWS_H = (25, 75)
 _FAULT_FACTORS = np.array([2.0, 1.5, 1.3, 1.5, 1.5])
 _FAULT_QUANTILE = 0.998
+# The history may hold faults too, so the limits are also at most so many times each measure's lower quartile.
+_MOST_LOWER_QUARTILES = np.array([100, 25, 12, 30, 20])
 _LEAST_FAULT_LIMIT_M = 0.003
 _LONGEST_WINDOW_H = max(*_SPEED_WINDOWS_H, *_NOISE_WINDOWS_H, *_TIDE_WINDOWS_H)
 _QUARANTINE_H = 25  # after a fault, because a faulty gauge passes the tests in some hours
@@ -44,8 +46,21 @@ class Neighbour:
     def fit(cls, name: str, history: HourlyArrays, tide: FittedTide) -> Self:
         """Measure how this gauge's residual behaves when it is sound."""
         measures = _fault_measures(history.level - tide.hourly(history.first_hour, len(history)))
-        limits = _FAULT_FACTORS * np.quantile(measures[:, np.isfinite(history.level)], _FAULT_QUANTILE, axis=1)
+        measures = measures[:, np.isfinite(history.level)]
+        lower_quartiles, highest = np.quantile(measures, (0.25, _FAULT_QUANTILE), axis=1)
+        limits = np.minimum(_FAULT_FACTORS * highest, _MOST_LOWER_QUARTILES * lower_quartiles)
         return cls(name, tide, limits.clip(_LEAST_FAULT_LIMIT_M))
+
+    def without_faults(self, history: HourlyArrays) -> HourlyArrays:
+        """Return this gauge's history less the hours that look faulty, so that a new fit does not learn from them."""
+        residual = history.level - self.tide.hourly(history.first_hour, len(history))
+        is_faulty = (_fault_measures(residual) > self.fault_limits_m[:, None]).max(axis=0)
+        # A fault takes some hours to show, so those before it are left out too.
+        is_near_fault = _hours_since(is_faulty[::-1])[::-1] < _QUARANTINE_H
+        if is_near_fault.mean() > 0.5:  # The gauge has changed for good, and must be learned afresh.
+            return history
+        levels = np.where(is_near_fault, np.nan, history.level)
+        return HourlyArrays(history.first_hour, history.columns | {"level": levels})
 
     def inputs(self, history: HourlyArrays, rows: Array) -> Array:
         """Return inputs by rows, with NaN for whatever is missing or looks faulty."""

@@ -227,12 +227,17 @@ def eligible_names(history: HourlyArrays) -> list[str]:
     ]
 
 
-def fit_candidates(history: HourlyArrays, latitude: float, tides: Mapping[str, FittedTide]) -> list[Neighbour]:
-    """Prepare each eligible neighbour, and fit its tide unless `tides` has it."""
+def fit_candidates(
+    history: HourlyArrays, latitude: float, tides: Mapping[str, FittedTide], earlier: NeighbourCorrection | None
+) -> list[Neighbour]:
+    """Prepare each eligible neighbour, and fit its tide unless `tides` has it. An `earlier` fit shows its faults."""
+    known = {neighbour.name: neighbour for neighbour in earlier.neighbours} if earlier else {}
     candidates = []
     for name in eligible_names(history):
         # The last hour's mean may hold readings that the station's own last hour does not.
         recent = _recent_part(history.neighbours[name].between(last_hour=history.last_hour - 1))
+        if name in known:
+            recent = known[name].without_faults(recent).between()
         tide = tides[name].copy() if name in tides else analyse(recent, latitude, None).tide
         candidates.append(Neighbour.fit(name, recent, tide))
     return candidates

@@ -1,6 +1,7 @@
 """Harmonic constants as NOAA, TICON and the openwaters tide database publish them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -74,7 +75,7 @@ def from_text_table(lines: list[str], unit: str | None, timezone: str | None) ->
         raise InputError(f"It does not state {listed([*unstated], 'or')}: give {listed([*unstated.values()])}.")
 
     for column in ("amplitude", "phase"):
-        table[column] = table[column].str.normalize("NFKC").str.replace(",", ".").str.replace("−", "-")
+        table[column] = table[column].str.replace(",", ".").str.replace("−", "-")
     tide = _tide(table[list(_HEADINGS)].itertuples(index=False), convention, _metres_in(unit))
     # Local phases are published in standard time, all year round.
     now = datetime.now(UTC).astimezone(parse_zone(timezone))
@@ -117,7 +118,7 @@ def _find_table(lines: list[str]) -> tuple[pd.DataFrame, dict[str, str]]:
     """Return the rows under the header, as text, and each heading's qualifier, such as "ft" in "Amplitude (ft)"."""
     from marigraph.formats.tables.layout import MOST_TITLE_LINES, SEPARATORS, split
 
-    lines = [line[:_LONGEST_LINE] for line in lines]
+    lines = [unicodedata.normalize("NFKC", line[:_LONGEST_LINE]) for line in lines]
     for number, line in enumerate(lines[:MOST_TITLE_LINES]):
         for separator in SEPARATORS:
             header = [cell.lower() for cell in split(line, separator)]

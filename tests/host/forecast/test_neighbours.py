@@ -30,6 +30,11 @@ def helped():
     return replay({"north": NORTH})
 
 
+@pytest.fixture(scope="module")
+def alone():
+    return replay({})
+
+
 def error_with(model, north):
     """Return the RMSE at 3 hours of the later forecasts, with no update."""
     series = model.residual_series(HourlyArrays.from_table(HERE, {} if north is None else {"north": north}))
@@ -47,8 +52,8 @@ def test_a_forecast_names_its_neighbours(model):
     assert (forecast.to_dict()["neighbours"], forecast.notes) == (["north"], ["It uses the levels at north."])
 
 
-def test_a_neighbour_more_than_halves_the_error(helped):
-    assert rmse(helped, 3) < 0.5 * rmse(replay({}), 3)
+def test_a_neighbour_more_than_halves_the_error(helped, alone):
+    assert rmse(helped, 3) < 0.5 * rmse(alone, 3)
 
 
 def test_the_narrower_band_holds(helped):
@@ -110,6 +115,13 @@ def test_the_band_widens_as_a_neighbour_gets_later(model):
 def test_a_faulty_neighbour_is_no_worse_than_none(model, fault):
     faulty = NORTH.level.mask(NORTH.index > NORTH.index[TRAINING_H], fault(NORTH.level)).to_frame()
     assert error_with(model, faulty) < 1.02 * error_with(model, None)
+
+
+def test_a_refit_does_not_learn_that_a_fault_is_usual(alone):
+    is_stuck = (np.arange(len(NORTH)) > TRAINING_H) & (np.arange(len(NORTH)) // 200 % 2 == 1)
+    faulty = replay({"north": NORTH.assign(level=NORTH.level.mask(is_stuck, 2))})
+    while_stuck = faulty.issued.isin(NORTH.index[is_stuck])
+    assert rmse(faulty[while_stuck], 3) < 1.02 * rmse(alone[while_stuck], 3)
 
 
 def test_a_neighbour_that_looks_sound_but_tells_nothing_is_faded_out(model):
