@@ -1,26 +1,31 @@
 """The alert's figures on real records, beside the rule of the IDSL's firmware.
 
-    MARIGRAPH_DATA=FOLDER python benchmarks/alert_figures.py
+    MARIGRAPH_DATA=FOLDER python benchmarks/alert_figures.py [--ablation]
 
 The folder holds `records/` and `corpus/`, each with an `index.csv` that gives each record's kind and arrival time.
+--ablation also scores the 1-minute records without each term of the bands' threshold in turn.
 """
 
 import os
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from scipy import signal
 
 import marigraph
+from marigraph_core.cleaning import parameters
 
 # The detector was designed and tuned without these stations.
 LEFT_OUT = ("aburatsu", "caldera", "coquimbo", "heiligenhafen", "huasco", "nuuk", "papeete", "talcahuano")
 HOUR = pd.Timedelta("1h")
 EARLY = pd.Timedelta("10min")  # an arrival may be labelled this much too late
 HIGH_SEA_M = 0.4
+# A term is taken out by setting its parameter to zero.
+TERMS = {"sea state": "SEA_STATE_RATIO", "recurrence": "RECURRING_RATIO", "noise": "NOISE_RATIO"}
 
 
 def records(folder):
@@ -102,6 +107,10 @@ def main(folder):
         rows.append(labels | {"method": "Marigraph"} | score(level, arrival, is_raised))
         if is_fine:
             rows.append(labels | {"method": "IDSL"} | score(level, arrival, idsl_is_raised(level)))
+        for term, name in TERMS.items() if is_fine and "--ablation" in sys.argv else ():
+            with mock.patch.object(parameters, name, 0.0):
+                is_raised = marigraph.clean(level)["alert"] > 2
+            rows.append(labels | {"method": f"without the {term} term"} | score(level, arrival, is_raised))
     table = pd.DataFrame(rows)
 
     print("| Records | Tsunamis | Mean delay, min | No alert in 3 h | High seas covered | False alerts |")

@@ -5,8 +5,27 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = """commands reading cleaning_speed echoes weather_filter tide_speed forecasting long_term papers landsat
-    sensors gauge_footprint gauge_soak host_live host_store host_kills host_pairs http_routes""".split()
+BENCHMARKS = [
+    "commands",
+    "reading",
+    "cleaning_speed",
+    "echoes",
+    "weather_filter",
+    "tide_speed",
+    "forecasting",
+    "long_term",
+    "papers",
+    "landsat",
+    "sensors",
+    "gauge_footprint",
+    "gauge_memory",
+    "gauge_soak",
+    "host_live",
+    "host_store",
+    "host_kills",
+    "host_pairs",
+    "http_routes",
+]
 
 failed = []
 for name in BENCHMARKS:

@@ -12,7 +12,7 @@ from support import run, wait_for
 from whole_station import Station
 
 
-def test_a_real_tsunami_comes_through_whole_and_raises_the_alert(tmp_path, broker, data):
+def test_a_real_tsunami_comes_through_whole_in_alert(tmp_path, broker, data):
     arrival = pd.Timestamp("2011-03-11T13:30Z")
     options = "--fast --hold --waves 0.1 --false-echoes 0.02 --start 2011-03-11T07:30Z --duration 12h".split()
     truth = tmp_path / "truth.csv"
@@ -24,7 +24,9 @@ def test_a_real_tsunami_comes_through_whole_and_raises_the_alert(tmp_path, broke
     assert len(records) >= 12 * 720 - 5
     assert np.sqrt(np.mean((records.level - records.level_true) ** 2)) < 0.010
     assert records.level[records.time >= arrival].notna().all()
-    assert pd.Timedelta("-5min") < records.time[records.alert > 2].min() - arrival < pd.Timedelta("10min")
+    onset = records.time[records.alert > 2].min()
+    assert pd.Timedelta("-5min") < onset - arrival < pd.Timedelta("10min")
+    assert (records.alert[records.time >= onset] > 2).all()
 
 
 def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, broker):

@@ -122,6 +122,8 @@ SMALLEST_SPIKE_M = 0.0405
 SPIKE_PENALTY = 11.0
 SAMPLE_PENALTY = 6.0
 RUN_PENALTY = 4.0
+# In coarse samples a real wave looks like spikes, so they need this many times the evidence.
+COARSE_PENALTY_RATIO = 2.5
 # A spike makes a fourth difference of about twice its size or more. One under this share of its size is a crest.
 CREST_ROUGHNESS_RATIO = 1.2
 # The search is slow, so it is made only where a second difference is this many times their recent mean size.

@@ -61,6 +61,7 @@ class SpikeTest:
             # Where faults are dense, every window holds some. So one that the step test withheld is left out too.
             is_withheld = np.isnan(trusted)
             is_lone = is_withheld & ~np.append(True, is_withheld[:-1])
+            is_lone &= self.interval < parameters.COARSE_INTERVAL_S
             # A verdict depends on the verdicts before it. So all candidates are judged at once, and those that
             # follow a changed verdict are judged again. That gives the same result as judging them in order.
             again = np.arange(len(candidates))
@@ -96,8 +97,7 @@ class SpikeTest:
         present = WINDOW - absent.sum(axis=1, keepdims=True)
         weight = parameters.SCALE_WEIGHT_SAMPLES
         cost = (weight - 1 + present) * np.log(weight * models.scale[:, None] + remaining)
-        # In coarse samples a real wave looks like spikes, so they need twice the evidence.
-        cost += _PENALTIES * (2 if self.interval >= parameters.COARSE_INTERVAL_S else 1)
+        cost += _PENALTIES * (parameters.COARSE_PENALTY_RATIO if self.interval >= parameters.COARSE_INTERVAL_S else 1)
         cost[:, 1:][present - _SIZES[1:] < 2] = np.inf
         best = cost.argmin(axis=1)
 
