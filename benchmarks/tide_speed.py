@@ -121,6 +121,9 @@ def commands():
         row("marigraph predict, a year's table", time_command("marigraph", "predict", tide, "--days", 365))
         minutes = "--days", 365, "--every", "1min", "-o", levels
         row("marigraph predict, a year at 1 min", time_command("marigraph", "predict", tide, *minutes))
+        if "--full" in sys.argv:
+            write(record(10, "1min", 0).round(3).to_frame("level"), levels)
+            row("marigraph tides, ten years at 1 min", time_command("marigraph", "tides", levels, "--latitude", 44))
 
 
 if __name__ == "__main__":
