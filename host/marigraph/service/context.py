@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from marigraph.service.ingest.rate_limits import RateLimits
+from marigraph.service.rate_limits import RateLimits
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, get_state, set_state
 from marigraph.store.stations import add_station, last_message, list_stations

@@ -9,8 +9,8 @@ from typing import Protocol, TypeVar
 
 from marigraph.service.context import Context, GaugeState
 from marigraph.service.ingest.inbox import Arrival
-from marigraph.service.ingest.rate_limits import REQUESTED
 from marigraph.service.ingest.resend import Resender
+from marigraph.service.rate_limits import REQUESTED
 from marigraph.store import photos, stations
 from marigraph.store.records import latest_plausible_time
 from marigraph.store.replica import Replica

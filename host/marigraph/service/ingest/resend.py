@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from marigraph.service.context import Context, GaugeState
-from marigraph.service.ingest.rate_limits import REQUESTED
+from marigraph.service.rate_limits import REQUESTED
 from marigraph.store.replica import Replica
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
