@@ -186,7 +186,7 @@ def test_losing_the_saved_state_does_not_call_off_an_alert(tmp_path, lost):
     last = quay.crash().run(60).crash().run(60).alerts[-1]
     assert last.raised and last.alert > 2
     quay.sea = tide
-    last = quay.run(5 * 3600, step=600).alerts[-1]
+    last = quay.run(5 * 3600, step=60).alerts[-1]
     assert (last.raised, last.armed) == (False, True)
 
 

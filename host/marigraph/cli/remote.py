@@ -105,7 +105,7 @@ def maintenance(target: Target, minutes: int, end: bool, by: str | None, note: s
 @gauge_options.calibration_options
 @gauge_options.attribution_options
 @click.pass_obj
-def calibrate(target: Target, by: str | None, note: str | None, **options: Any) -> None:
+def calibrate(target: Target, /, by: str | None, note: str | None, **options: Any) -> None:
     """Check the gauge against the staff, or set sensor_height."""
     if not options["staff"] and options["height"] is None:
         raise InputError("Give --staff METRES or --height METRES.")
@@ -126,7 +126,7 @@ def settle(target: Target, by: str | None, note: str | None) -> None:
 @gauge_options.note_options
 @gauge_options.author_option
 @click.pass_obj
-def add_note(target: Target, text: str | None, by: str | None, **options: Any) -> None:
+def add_note(target: Target, /, text: str | None, by: str | None, **options: Any) -> None:
     """Add a visit, serial numbers or a levelling to the station's history."""
     _send(target, gauge_options.note_action(text, **options), by, text)
 
