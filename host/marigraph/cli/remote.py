@@ -12,7 +12,6 @@ import click
 
 from marigraph_core.commands import gauge_options
 from marigraph_core.errors import InputError, MarigraphError
-from marigraph_core.protocol.topics import NAME_PATTERN
 
 if TYPE_CHECKING:
     from marigraph_core.protocol.commands import Action
@@ -52,6 +51,8 @@ class Target(NamedTuple):
 @click.pass_context
 def command(context: click.Context, config: Path, key_file: Path | None, station: str) -> None:
     """Give a gauge a signed command, over its own MQTT link."""
+    from marigraph_core.config import NAME_PATTERN
+
     if not re.fullmatch(NAME_PATTERN, station):
         raise InputError("A station's name has only letters, digits, dots, dashes and underscores.")
     context.obj = Target(station, config, key_file or config.with_name(MASTER_KEY_FILE))

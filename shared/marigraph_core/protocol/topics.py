@@ -1,8 +1,8 @@
 """The MQTT topics, all under marigraph/<station>/. Pass ANY as the station to subscribe to every one."""
 
+from marigraph_core.config import NAME_PATTERN as NAME_PATTERN  # what a station's part of a topic must match
+
 ANY = "+"
-# A name that is safe as it stands in a topic, a path, a URL and line protocol.
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 # From the gauge
 LEVEL = "level"
