@@ -9,11 +9,10 @@ from marigraph.text import counted
 from marigraph.tides.arrays import Floats, Integers
 from marigraph.tides.least_squares import robust_sigma
 from marigraph.tides.times import DAY_US, HOUR_US, from_microseconds
-from marigraph_core.units import MINUTES_PER_HOUR
 
-_WINDOW_DAYS = 7  # on each side of a jump; a storm shifts the tide for less than half of that
-_LEAST_JUMP_H = 0.6
-_LEAST_JUMP_SIGMAS = 4  # of the usual change from one day to the next
+_WINDOW_DAYS = 15  # on each side of a jump; a stormy spell can shift the tide for nearly half of that
+_LEAST_JUMP_H = 0.5
+_LEAST_JUMP_SIGMAS = 3  # of the usual change from one day to the next
 _LEAST_READINGS_PER_DAY = 8
 _LONGEST_INTERVAL_US = 3 * HOUR_US
 _LEAST_SHARE_OF_TRUE_CLOCK = 0.25  # a clock that held for less of the record is taken to be the wrong one
@@ -33,10 +32,10 @@ class ClockJumps:
         if not len(self.times_us):
             return ()
         first = from_microseconds(self.times_us)[0]
-        minutes = 10 * round(abs(self.sizes_h[0]) * MINUTES_PER_HOUR / 10)
+        size = counted(int(abs(self.sizes_h[0])), "hour")
         others = f", and on {counted(len(self.times_us) - 1, 'more date')}" if len(self.times_us) > 1 else ""
         return (
-            f"The clock seems to jump by about {minutes} minutes near {first:%Y-%m-%d}{others}, as it does when summer "
+            f"The clock seems to jump by about {size} near {first:%Y-%m-%d}{others}, as it does when summer "
             "time is labelled UTC. The phases may be wrong, and their intervals have been widened: give the true time "
             "zone, or find the corrections with `marigraph review`.",
         )
@@ -48,7 +47,7 @@ def find_clock_jumps(times_us: Integers, fitted: Floats, residuals: Floats) -> C
     The lag itself says little, because the fit's seasonal constituents absorb most of a summer's shift.
     """
     days, lags_h = _daily_lags(times_us, fitted, residuals)
-    if len(days) < 4 * _WINDOW_DAYS:
+    if len(days) < 2 * _WINDOW_DAYS:
         return ClockJumps(days[:0], lags_h[:0])
     medians = np.median(sliding_window_view(lags_h, _WINDOW_DAYS), axis=1)
     steps_h = medians[_WINDOW_DAYS:] - medians[:-_WINDOW_DAYS]
@@ -57,7 +56,8 @@ def find_clock_jumps(times_us: Integers, fitted: Floats, residuals: Floats) -> C
     above = np.flatnonzero(np.abs(steps_h) >= least_h)
     runs = np.split(above, 1 + np.flatnonzero(np.diff(above) > _WINDOW_DAYS)) if len(above) else []
     positions = np.array([run[len(run) // 2] for run in runs], int)
-    sizes_h = steps_h[positions]
+    # The fit absorbs part of a jump, and clocks are usually wrong by whole hours.
+    sizes_h = np.sign(steps_h[positions]) * np.maximum(np.round(np.abs(steps_h[positions])), 1)
     positions += _WINDOW_DAYS
     return ClockJumps(days[positions] * DAY_US, sizes_h, _possible_bias_h(positions, sizes_h, len(days)))
 
@@ -80,7 +80,8 @@ def _daily_lags(times_us: Integers, fitted: Floats, residuals: Floats) -> tuple[
 def _possible_bias_h(positions: Integers, sizes_h: Floats, day_count: int) -> float:
     """The fit follows the record's mean clock. Return how far that is from any clock that could be the true one."""
     steps = np.zeros(day_count)
-    steps[positions] = np.sign(sizes_h) * np.maximum(np.round(np.abs(sizes_h)), 1)
+    steps[positions] = sizes_h
     clocks_h = np.cumsum(steps)
     candidates = np.quantile(clocks_h, [_LEAST_SHARE_OF_TRUE_CLOCK, 1 - _LEAST_SHARE_OF_TRUE_CLOCK])
-    return float(np.abs(candidates - clocks_h.mean()).max())
+    # The spread covers the case in which a jump was missed, so that the clocks seem to differ by more.
+    return float(max(np.abs(candidates - clocks_h.mean()).max(), clocks_h.std()))

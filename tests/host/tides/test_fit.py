@@ -221,7 +221,7 @@ def test_summer_time_labelled_utc_is_pointed_out_with_an_interval_that_holds_the
     clock = a_year.index.tz_convert("Europe/London").tz_localize(None)
     tide = fit_tide(a_year.set_axis(clock), LATITUDE)
     m2 = tide.constituents.loc["M2"]
-    assert "60 minutes near 2021-03-2" in tide.notes[0]
+    assert "1 hour near 2021-03-2" in tide.notes[0]
     assert "marigraph review" in tide.notes[0]
     assert 10 < m2.phase - CONSTANTS["M2"][1] < m2.phase_ci < 25
 
