@@ -1,6 +1,8 @@
-"""The manual's Python runs as it is printed, and its links lead somewhere."""
+"""The manual's Python runs as it is printed, its references are up to date, and its links lead somewhere."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -56,3 +58,15 @@ def test_every_link_within_the_project_resolves():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {link}")
     assert not broken, "\n".join(broken)
+
+
+def test_the_references_are_up_to_date():
+    done = subprocess.run([sys.executable, ROOT / "docs/tools/make_reference.py", "--check"], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+def test_the_site_builds_with_every_page_in_its_navigation(tmp_path):
+    pytest.importorskip("mkdocs", reason="install the docs extra")
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
