@@ -23,13 +23,14 @@ def files(tmp_path, monkeypatch):
     levels = (sea(hours) + weather(len(hours), 1, 0.02)).round(3).to_frame("level")
     levels["pressure"] = (1013 + weather(len(hours), 2, 3)).round(1)
     write(levels, "levels.csv")
+    write(levels.level * 0.9, "neighbour.csv")
     write(levels[:"2025"], "2025.csv")
     write(levels["2026":], "2026.csv")
     months = pd.date_range("1990-01-01", periods=400, freq="MS", name="time")
     write(pd.Series(7 + np.arange(400) / 4000 + weather(400, 3, 0.02), months).round(3), "monthly.csv")
 
 
-@pytest.mark.parametrize("page", ["python", "files", "cleaning", "tides", "forecast", "trends"])
+@pytest.mark.parametrize("page", ["python", "files", "cleaning", "review", "tides", "forecast", "trends", "simulator"])
 def test_a_pages_examples_run(files, page):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
     assert examples

@@ -153,7 +153,7 @@ def _bufr(selection: _Selection) -> Iterator[bytes]:
 
 def _notes(selection: _Selection, undated: bool) -> Iterator[str]:
     if "datum" not in exports.attributes(selection.db, selection.station):
-        yield "Its datum is not known: calibrate the gauge, or use correct --shift 0 --datum NAME."
+        yield "Its datum is not known: set datum in gauge.toml, or use correct --shift 0 --datum NAME."
     left_out = exports.count_undated(selection.db, selection.station)
     if left_out and not undated:
         yield f"Records with no date yet are left out ({left_out:,}): `undated` adds them."

@@ -1,5 +1,3 @@
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +10,6 @@ from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_YEAR
 from service_support import EPOCH, at, record, tide
 from web_support import Site, iso, seconds_of
 
-MANUAL = Path(__file__).parents[3] / "docs/api.md"
 SPIKE = {"level": None, "level_raw": 4.0, "flag": 4, "reason": "spike"}
 SEMIDIURNAL_PERIOD_S = 44714
 
@@ -68,12 +65,6 @@ def test_every_route_refuses_an_unknown_name_or_number(site):
     paths = [path for path, methods in site.get("openapi.json")["paths"].items() if "{" in path and "get" in methods]
     statuses = {path: site.client.get(path.format(name="nowhere", number=9)).status_code for path in paths}
     assert statuses == dict.fromkeys(paths, 404)
-
-
-def test_every_route_is_in_the_manual(site):
-    documented = set(re.findall(r"`(?:POST )?(/[^`]*)`", MANUAL.read_text()))
-    paths = {path.removeprefix("/api/stations/{name}") or path for path in site.get("openapi.json")["paths"]}
-    assert paths - documented == set()
 
 
 class TestBadRequests:

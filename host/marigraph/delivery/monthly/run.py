@@ -118,7 +118,7 @@ def _find_obstacle(data: StationMonth) -> str | None:
 def _cautions(data: StationMonth, findings: list[Finding]) -> list[str]:
     cautions = []
     if "datum" not in data.facts:
-        cautions.append("Its datum is not known, and every centre asks for it: calibrate the gauge.")
+        cautions.append("Its datum is not known, and every centre asks for it: set datum in gauge.toml.")
     faults = [finding for finding in findings if finding.confident and finding.corrections()]
     if faults:
         cautions.append(f"The review found {counted(len(faults), 'fault')}: correct that before you send the files.")
