@@ -23,19 +23,20 @@ DRAWING_TIME_MS = 4000
 
 
 class Screenshot(NamedTuple):
-    """A page of the dashboard, once it shows `text`."""
+    """A page of the dashboard, `delay_s` after it shows `text` and after a click on any `button`."""
 
     address: str
     text: str
     height_px: int
-    delay_s: int = 0
+    delay_s: int
+    button: str | None = None
 
 
 # Every other picture is a plot that a command of the tutorial has just written.
 SCREENSHOTS = {
-    "station.png": Screenshot("#/stations/quay", "First visit", 720, delay_s=90),
+    "station.png": Screenshot("#/stations/quay", "First visit", 640, delay_s=90, button="10 min"),
     "calm.png": Screenshot("", "Calm", 320, delay_s=30),
-    "alert.png": Screenshot("", "TSUNAMI ALERT", 800, delay_s=10),
+    "alert.png": Screenshot("", "TSUNAMI ALERT", 785, delay_s=10),
 }
 
 
@@ -48,6 +49,8 @@ def save_picture(reader: Reader, link: str) -> None:
             page.goto(f"http://127.0.0.1:{reader.web_port}/{screenshot.address}")
             page.get_by_text(screenshot.text).first.wait_for(state="attached")
             page.keyboard.press("Shift+X")  # Any key turns the sound on.
+            if screenshot.button:
+                page.get_by_text(screenshot.button, exact=True).first.click()
             page.wait_for_timeout(1000 * screenshot.delay_s + DRAWING_TIME_MS)
             page.screenshot(path=source)
     picture = Image.open(source).convert("RGB")
