@@ -71,6 +71,7 @@ nav:
   - Methods:
       - Overview: methods.md
       - methods/from-echoes-to-a-5-s-mean.md
+      - methods/the-gauges-clock-and-log.md
       - methods/review.md
       - methods/the-live-weather-filter.md
       - methods/the-black-sea-paper.md
