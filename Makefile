@@ -1,7 +1,7 @@
 # Each target makes the virtual environment that it needs. Only test-pi needs root.
 PYTHON ?= python3
 
-.PHONY: demo test test-pi lint bench bundle
+.PHONY: demo test test-pi lint bench bundle docs reference
 
 demo: .venv-demo/installed
 	@.venv-demo/bin/marigraph demo
@@ -26,6 +26,18 @@ lint: .venv/installed
 bench: .venv/installed
 	.venv/bin/pip install --quiet -c constraints.txt -e '.[bench]'
 	.venv/bin/python benchmarks/everything.py $(OPTIONS)
+
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build --strict
+	@echo "Open site/index.html in a browser."
+
+reference: .venv/installed
+	.venv/bin/python docs/tools/make_reference.py
+
+.venv-docs/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-docs
+	.venv-docs/bin/pip install --quiet -c constraints.txt -e '.[docs]'
+	@touch $@
 
 .venv-bundle/installed:
 	$(PYTHON) -m venv .venv-bundle
