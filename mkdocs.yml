@@ -11,6 +11,7 @@ extra:
   generator: false
   polyfills: [assets/iframe-worker.js]
 
+extra_css: [assets/site.css]
 exclude_docs: tools/
 hooks: [docs/tools/site_hooks.py]
 markdown_extensions:
