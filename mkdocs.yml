@@ -91,6 +91,7 @@ nav:
       - figures/the-gauge.md
       - figures/sensors-and-installation.md
       - figures/the-echo-stage.md
+      - figures/emulated-pi.md
       - figures/spikes-and-the-alert.md
       - figures/speed-of-cleaning.md
       - figures/the-weather-filter-and-the-black-sea-paper.md
