@@ -7,6 +7,7 @@ import shutil
 from contextlib import contextmanager
 
 from support import Process, free_port, listening, wait_for
+from web_support import REFRESH_S
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
@@ -104,10 +105,10 @@ def wait_until_painted(page, chart, colour):
     wait_until(page, lambda: count_pixels(page, chart, colour) > 3)
 
 
-def sounds_during_two_polls(page):
-    """Return the waveforms that are played in about four seconds, which is more than the chime's interval."""
+def sounds_during_four_seconds(page):
+    """Return the waveforms that are played meanwhile. That is longer than the chime's interval."""
     page.evaluate("sounds.length = 0")
-    for _ in range(3):
+    for _ in range(round(4 / REFRESH_S) + 1):
         page.wait_for_event("response", lambda response: response.url.endswith("/summary"))
     return set(page.evaluate("sounds"))
 

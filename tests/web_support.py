@@ -19,6 +19,7 @@ from marigraph_core.protocol.messages import Alert
 from service_support import EPOCH, Host, at, record, tide
 
 NO_FORECASTS = "[forecast]\nenabled = false\n"
+REFRESH_S = 0.5
 CACHE_LIFETIME_S = 6  # After this long, the server has made its list of stations anew.
 MODULES_THAT_READ_THE_CLOCK = ("store.reader", "web.cache", "web.context", "web.network", "web.traces")
 
@@ -45,7 +46,8 @@ class Site(Host):
 
     def __init__(self, folder, text=NO_FORECASTS, web=""):
         super().__init__(folder, text)
-        self.config.write_text(self.config.read_text().replace("[web]\n", f"[web]\n{web}\n"))
+        web_table = f"[web]\nrefresh_seconds = {REFRESH_S}\n{web}\n"
+        self.config.write_text(self.config.read_text().replace("[web]\n", web_table))
         self.settings = Settings.load(self.config)
         self.url = f"http://127.0.0.1:{self.settings.web.port}"
         self._server = ExitStack()
@@ -128,7 +130,7 @@ class Site(Host):
 
         self.now = max(self.now, arrival + lasting)
         records = [make_record(seq) for seq in range((quiet + lasting) // 5)]
-        self.alert(station, 7, onset=at(arrival + 90), peak=min(height, ceiling), trigger="amplitude")
+        self.alert(station, 7, onset=at(arrival + 90), peak=min(height, ceiling), trigger="backstop")
         self.batch(records[:-1], station=station).level(records[-1], station=station).settle()
         return arrival
 

@@ -21,7 +21,8 @@ def processes_under(folder):
 @pytest.mark.timeout(700)
 def test_the_demo_shows_its_sights_then_cleans_up(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    done = subprocess.run([BIN / "marigraph", "demo"], capture_output=True, text=True, env=environment)
+    command = [BIN / "marigraph", "demo", "--tsunami-after", "0"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     summary = done.stdout.rpartition("records were published")[2]
     for words in ("range corrected", "obstructed", "EXERCISE: TSUNAMI ALERT", "72-hour forecast", "2 of 2 neighbours"):

@@ -6,11 +6,19 @@ import click
 
 
 @click.command(epilog="Example: marigraph demo")
-def command() -> None:
+@click.option(
+    "--tsunami-after",
+    type=click.IntRange(0, 300),
+    default=60,
+    show_default=True,
+    metavar="SECONDS",
+    help="When the wave reaches the first gauge.",
+)
+def command(tsunami_after: int) -> None:
     """Run three simulated gauges, a broker and a host, and show a tsunami that reaches them all.
 
     On a terminal it runs until Ctrl-C; otherwise it ends by itself with a summary.
     """
     from marigraph.terminal.demo import run_demo
 
-    run_demo(stay=sys.stdout.isatty())
+    run_demo(stay=sys.stdout.isatty(), tsunami_after_s=tsunami_after)

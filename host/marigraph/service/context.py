@@ -11,6 +11,7 @@ from typing import Protocol
 from marigraph.service.rate_limits import RateLimits
 from marigraph.service.settings import Settings
 from marigraph.store.database import Database, get_state, set_state
+from marigraph.store.records import newest_recorded_time
 from marigraph.store.stations import add_station, last_message, list_stations
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Status
@@ -52,6 +53,7 @@ class GaugeState:
     undated: bool = True  # Whether the store may hold an undated record as its latest.
 
     # For the health checks.
+    has_history: bool = False  # Whether it was found to have imported levels, before any gauge had spoken.
     postdated: float = 0.0  # When it last sent a message that was dated far in the future.
     throttled: float = 0.0  # When a message from it was last dropped by a rate limit.
     blind_since: float | None = None  # Since when its live records have had no level.
@@ -128,7 +130,13 @@ class Context:
 
     def watches(self, gauge: GaugeState) -> bool:
         """Return whether the station is served, and has a gauge or should have one."""
-        return (gauge.has_spoken or gauge.name in self._expected) and self.serves(gauge)
+        return (gauge.has_spoken or self._awaits_first_contact(gauge)) and self.serves(gauge)
+
+    def _awaits_first_contact(self, gauge: GaugeState) -> bool:
+        if gauge.name not in self._expected:
+            return False
+        gauge.has_history = gauge.has_history or newest_recorded_time(self.db, gauge.id) is not None
+        return self.settings.expects_gauge(gauge.name, gauge.has_history)
 
     def reason_to_stop_watching(self, gauge: GaugeState, exercise: bool) -> str | None:
         """Return why an alarm of this station must end although its cause has not been seen to go, or None."""

@@ -1,4 +1,4 @@
-"""How much one gauge may send, so that a runaway can neither delay the others nor fill the disk."""
+"""The token bucket, and how much one gauge may send, so that it can neither delay the others nor fill the disk."""
 
 import math
 from typing import NamedTuple
@@ -37,14 +37,15 @@ class TokenBucket:
 
     def is_empty(self, now: float) -> bool:
         """Return whether the next message must be refused."""
-        return self._tokens_at(now) <= 0
+        return self.tokens_at(now) <= 0
 
-    def take(self, tokens: int, now: float) -> None:
+    def take(self, tokens: float, now: float) -> None:
         """Count `tokens` as used."""
-        self._tokens = self._tokens_at(now) - tokens
+        self._tokens = self.tokens_at(now) - tokens
         self._updated = now
 
-    def _tokens_at(self, now: float) -> float:
+    def tokens_at(self, now: float) -> float:
+        """Return how many tokens it holds, which may be a fraction."""
         return min(self._limit.burst, self._tokens + (now - self._updated) * self._limit.tokens_per_s)
 
 

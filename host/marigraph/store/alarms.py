@@ -102,7 +102,9 @@ class Alarm:
         """The start and end of the levels to reject if it is false. None if no stored levels raised it."""
         if self.kind not in LATCHING_KINDS or self.drill:
             return None
-        return self.onset - REJECT_LEAD_S, self.last_seen + REJECT_TAIL_S
+        # A gauge goes on repeating an alert that has been dismissed, but nobody has called those later levels false.
+        until = self.last_seen if self.end is None else min(self.last_seen, self.end)
+        return self.onset - REJECT_LEAD_S, until + REJECT_TAIL_S
 
     @property
     def amplitude(self) -> float:

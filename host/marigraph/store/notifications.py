@@ -71,6 +71,7 @@ class PendingNotification(NamedTuple):
     title: str
     body: str
     priority: int
+    attempts: int
 
 
 class EventReport(NamedTuple):
@@ -117,7 +118,7 @@ def reports_of_event(db: Database, event: int, channel: str) -> list[EventReport
 def pending(db: Database, channel: str, *, of_host_only: bool, limit: int) -> list[PendingNotification]:
     """Return what waits for a channel, in the order of sending."""
     query = """
-        SELECT id, notifications.time, title, body, priority
+        SELECT id, notifications.time, title, body, priority, attempts
         FROM deliveries CROSS JOIN notifications ON id = notification
         WHERE channel = ? AND state = 'pending' AND (NOT ? OR station = ?) ORDER BY priority, id LIMIT ?
     """

@@ -33,14 +33,14 @@ class DemoStation(NamedTuple):
     name: str
     latitude: float
     longitude: float
-    tsunami_after_s: int  # A real wave would take half an hour along this coast.
+    travel_time_s: int  # From the first gauge. A real wave would take half an hour along this coast.
     tsunami_height: float
 
 
 STATIONS = (
-    DemoStation("constanta", 44.15, 28.67, 60, 1.4),
-    DemoStation("mangalia", 43.80, 28.59, 65, 1.2),
-    DemoStation("sulina", 45.15, 29.76, 70, 1.1),
+    DemoStation("constanta", 44.15, 28.67, 0, 1.4),
+    DemoStation("mangalia", 43.80, 28.59, 5, 1.2),
+    DemoStation("sulina", 45.15, 29.76, 10, 1.1),
 )
 MAIN_STATION = STATIONS[0].name  # Only this one has a bird, and a month of history for its forecast.
 
@@ -54,8 +54,13 @@ SIGHTS = {
 EVENT_SIGHT = "Event"
 
 
-def run_demo(stay: bool) -> None:
-    """Run the demo. With `stay` it runs until Ctrl-C, and otherwise until there is nothing more to show."""
+def run_demo(stay: bool, tsunami_after_s: int) -> None:
+    """Run the demo.
+
+    Args:
+        stay: Run until Ctrl-C, and not only until there is nothing more to show.
+        tsunami_after_s: When the wave reaches the first gauge.
+    """
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     broker_port, web_port = _find_free_ports()
@@ -65,7 +70,7 @@ def run_demo(stay: bool) -> None:
     click.echo(
         "Three gauges with a simulated sea and sensors; the real daemons, broker and host. Times are UTC.\n"
         f"A bird lands under one sonar after {BIRD_AFTER_S} s, "
-        f"and a tsunami reaches the first gauge after {STATIONS[0].tsunami_after_s} s.\n"
+        f"and a tsunami reaches the first gauge after {tsunami_after_s} s.\n"
         f"Dashboard: {page}\nWatch it with: {watch_with}\n"
     )
     commentary = Commentary()
@@ -77,7 +82,7 @@ def run_demo(stay: bool) -> None:
         ExitStack() as stack,
     ):
         children = ChildProcesses(stack, Path(name))
-        _start_network(children, Path(name), broker, web_port)
+        _start_network(children, Path(name), broker, web_port, tsunami_after_s)
         if stay and _has_display():
             webbrowser.open(page)
         caption = f"{watch_with}\n{page}   Ctrl-C ends the demo"
@@ -103,14 +108,14 @@ def _describe_event(commentary: Commentary) -> dict[str, str]:
     return {EVENT_SIGHT: "one event at " + ", ".join(f"{alarm.station} ({alarm.agreement})" for alarm in waves)}
 
 
-def _start_network(children: ChildProcesses, folder: Path, broker: Broker, web_port: int) -> None:
+def _start_network(children: ChildProcesses, folder: Path, broker: Broker, web_port: int, tsunami_after_s: int) -> None:
     broker_port = broker.address[1]
     host_toml = folder / "host.toml"
     host_toml.write_text(_host_settings(broker_port, web_port))
     past = folder / "past.csv"
     children.start("host", "marigraph", "serve", "-c", host_toml)
     for station in STATIONS:
-        options = _simulator_options(station, broker, past)
+        options = _simulator_options(station, broker, past, tsunami_after_s)
         children.start(f"simulator of {station.name}", "marigraph_gauge", "simulate", folder / station.name, *options)
     gauge_tomls = {station.name: folder / station.name / "gauge.toml" for station in STATIONS}
     _wait_for(children, lambda: all(path.exists() for path in gauge_tomls.values()))
@@ -131,7 +136,7 @@ def _host_settings(broker_port: int, web_port: int) -> str:
     return "\n".join(lines)
 
 
-def _simulator_options(station: DemoStation, broker: Broker, past: Path) -> list[str | Path]:
+def _simulator_options(station: DemoStation, broker: Broker, past: Path, tsunami_after_s: int) -> list[str | Path]:
     options = {
         "--station": station.name,
         "--latitude": str(station.latitude),
@@ -142,7 +147,7 @@ def _simulator_options(station: DemoStation, broker: Broker, past: Path) -> list
         "--assumed-temperature": "30",
         "--waves": "0.15",
         "--false-echoes": "0.03",
-        "--tsunami": f"{HISTORY_S + station.tsunami_after_s}s",
+        "--tsunami": f"{HISTORY_S + tsunami_after_s + station.travel_time_s}s",
         "--tsunami-height": str(station.tsunami_height),
         "--tsunami-period": "8m",
     }

@@ -19,6 +19,7 @@ class WebContext:
 
     def __init__(self, settings: Settings, vitals: Vitals) -> None:
         self.vitals = vitals
+        self.refresh_s = settings.web.refresh_seconds
         self.store = Store(settings.data_dir)
         self.desk = AlarmDesk(settings.data_dir, clock=time.time)
         self.network = Network(settings, vitals, self.store, self.desk)

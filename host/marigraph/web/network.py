@@ -108,7 +108,7 @@ class Network:
                 record=last_levels.get(station.name) or station.latest or {},
                 alarms=open_alarms[station.name],
                 now=now,
-                expects_gauge=self._settings.expects_gauge(station.name),
+                expects_gauge=self._settings.expects_gauge(station.name, has_history=bool(station.latest)),
                 host_can_hear=host_can_hear,
             )
             for station in stations

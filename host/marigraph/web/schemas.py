@@ -107,6 +107,7 @@ class AcknowledgeSchema(BaseModel):
 class DismissSchema(BaseModel):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
     reject: bool = Field(False, description="Also reject the levels of the alarm's `period`")
+    revision: int | None = Field(None, description="Refuse if the alarm has worsened since this revision")
     by: Operator = ""
 
 
@@ -222,6 +223,7 @@ class StationAlarmSchema(Schema):
 class SummarySchema(Schema):
     time: Time
     version: str
+    refresh_seconds: float = Field(description="How often the pages ask for this summary")
     fault: str | None = Field(description="Why the host is not storing records")
     troubles: list[TroubleSchema]
     stations: int

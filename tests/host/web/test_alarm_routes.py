@@ -78,6 +78,15 @@ def test_dismissing_rejects_the_levels_only_if_asked(site, reject, flag):
     assert site.settle().get("stations/quay/series", since=alarm["onset"])["columns"]["flag"][0] == flag
 
 
+def test_an_alarm_that_worsened_after_it_was_seen_is_not_dismissed(site):
+    [seen] = site.gauge().alert(level=3).settle().get("alarms")["alarms"]
+    site.alert(level=9)
+    body = {"reason": "A ripple", "revision": seen["revision"]}
+    response = site.client.post(f"/api/alarms/{seen['id']}/dismiss", json=body)
+    assert "has become worse" in response.json()["error"]
+    assert sounds(site.settle()) == ["siren"]
+
+
 def test_a_dismissed_alert_leaves_the_banners_and_the_stations_condition(site):
     [alarm] = site.gauge().alert().settle().get("alarms")["alarms"]
     site.post(f"alarms/{alarm['id']}/dismiss", reason="A boat")

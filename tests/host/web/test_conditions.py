@@ -2,7 +2,7 @@ import pytest
 
 from marigraph_core.protocol.messages import Health, Step
 from service_support import EPOCH, at, record
-from web_support import NO_FORECASTS, Site
+from web_support import NO_FORECASTS, Site, iso
 
 FLOOD = "[stations.flooded.thresholds.flood]\nabove = 1.0\naverage_seconds = 10\n"
 BLIND = {"level": None, "flag": 9, "reason": "no_echo"}
@@ -164,3 +164,11 @@ def test_an_unsettled_step_is_a_trouble(site):
     site.gauge().status(step=Step(since=at(EPOCH), size=0.15)).settle()
     found = site.get("stations/quay")
     assert (found["condition"], found["step"]["size"]) == ("trouble", 0.15)
+
+
+@pytest.mark.parametrize("reason", ["implausible", "marked"])
+def test_a_suspect_level_keeps_its_reason_in_the_series_and_the_download(site, reason):
+    site.gauge(flag=3, reason=reason).settle()
+    assert site.get("stations/quay")["reason"] == reason
+    assert set(site.get("stations/quay/series", since=iso(EPOCH))["columns"]["reason"]) - {None} == {reason}
+    assert set(site.table("stations/quay/export", since=iso(EPOCH))["reason"].dropna()) == {reason}

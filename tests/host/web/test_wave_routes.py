@@ -22,7 +22,7 @@ def test_a_wave_is_measured(site):
 def test_an_alert_is_listed_with_its_trigger(site):
     arrival = site.tsunami()
     [alert] = site.get("stations/quay/alerts")
-    assert (alert["onset"], alert["ended"], alert["alarm"]["trigger"]) == (iso(arrival + 90), None, "amplitude")
+    assert (alert["onset"], alert["ended"], alert["alarm"]["trigger"]) == (iso(arrival + 90), None, "backstop")
 
 
 def test_a_past_wave_that_went_off_the_scale_has_only_a_lower_bound(site):

@@ -23,7 +23,15 @@ MONTHS_PER_YEAR = 12
 SHORTEST_LISTED_GAP_S = 10 * SECONDS_PER_MINUTE
 
 # A suspect level with one of these reasons is known not to be the true height of the sea.
-UNTRUE_REASONS = (Reason.STEP, Reason.MAINTENANCE, Reason.UNCORRECTED, Reason.AT_LEAST, Reason.AT_MOST, Reason.DRY)
+UNTRUE_REASONS = (
+    Reason.STEP,
+    Reason.MAINTENANCE,
+    Reason.UNCORRECTED,
+    Reason.IMPLAUSIBLE,
+    Reason.AT_LEAST,
+    Reason.AT_MOST,
+    Reason.DRY,
+)
 
 
 class Month(NamedTuple):

@@ -117,7 +117,7 @@ class AlarmDesk:
                     changed.append(alarm)
         return changed
 
-    def dismiss(self, alarm_id: int, by: str, reason: str, reject: bool = False) -> Alarm:
+    def dismiss(self, alarm_id: int, by: str, reason: str, reject: bool = False, revision: int | None = None) -> Alarm:
         """Close an alarm as false. A later wave at its station raises a new one.
 
         Args:
@@ -125,14 +125,17 @@ class AlarmDesk:
             by: The person's name.
             reason: Why it is false. Those who were notified of the alarm are sent this.
             reject: Also reject the levels of `Alarm.period`, by a correction that can be undone.
+            revision: The alarm's `revision` that the person saw.
 
         Raises:
-            InputError: There is no reason, or there are no levels to reject.
+            InputError: There is no reason, there are no levels to reject, or the alarm has worsened since `revision`.
         """
         name = _checked_text(by, "your name", LONGEST_NAME)
         reason = _checked_text(reason, "the reason why it is false", LONGEST_REASON)
         with self._writing() as db:
             alarm = alarms.get(db, alarm_id)
+            if revision not in (None, alarm.revision):
+                raise InputError(f"Alarm {alarm.id} has become worse since you saw it: look at it again.")
             if reject:
                 _reject_period(db, alarm, f"Alarm {alarm.id}, dismissed by {name}: {reason}")
             if alarm.state != "dismissed":

@@ -109,6 +109,8 @@ class WaveAlarms:
         until = sighting.time + SAME_ALERT_GAP_S
         found = alarms.candidate_waves(self._context.db, gauge.id, sighting.key, since, until)
         candidates = [alarm for alarm in found if (alarm.exercise, alarm.drill) == (sighting.exercise, sighting.drill)]
+        for alarm in candidates:
+            self._correct_future_dates(gauge, alarm)
         same_key = [alarm for alarm in candidates if sighting.key and alarm.key == sighting.key]
         same_time = [alarm for alarm in candidates if _is_same_disturbance(alarm, sighting)]
         if matches := same_key or same_time:
@@ -116,6 +118,19 @@ class WaveAlarms:
         if len(candidates) >= MOST_ALARMS_PER_HOUR:
             return _reopened(candidates[0]) if sighting.is_live else candidates[0]
         return None
+
+    def _correct_future_dates(self, gauge: GaugeState, alarm: Alarm) -> None:
+        """A gauge's clock has been set back. Otherwise the alarm would take new waves for old news of its own."""
+        said_at = gauge.alert.time.timestamp() if gauge.alert and gauge.alert.time else 0.0
+        now = max(self._context.gauge_time(gauge), self._context.clock(), said_at)
+        if alarm.last_seen <= now + LIVE_FOR_S:
+            return
+        earlier = now - SAME_ALERT_GAP_S
+        alarm.onset = min(alarm.onset, earlier)
+        alarm.last_seen = earlier
+        alarm.cleared = alarm.cleared and earlier
+        alarm.end = alarm.end and earlier
+        self._register.save(alarm)
 
     def _apply(self, gauge: GaugeState, sighting: WaveSighting, alarm: Alarm | None) -> Alarm:
         if alarm is None:

@@ -57,6 +57,10 @@ class NotificationChannel:
         is_tsunami = as_tsunami or alarm.severity == "tsunami"
         return min((each.tier for each in self.subscriptions if each.covers(alarm, is_tsunami)), default=None)
 
+    def names_station_of(self, alarm: Alarm) -> bool:
+        """Return whether it takes the alarm by a tag that names the station."""
+        return any(each.stations and each.covers(alarm, as_tsunami=True) for each in self.subscriptions)
+
     @property
     def takes_daily_report(self) -> bool:
         """Whether it is tagged for the report, or takes every kind in the first tier."""

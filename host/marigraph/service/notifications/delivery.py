@@ -31,7 +31,9 @@ CLOSE_TIMEOUT_S = 5.0
 DELAYED_AFTER_S = 120  # A notification that is older than this says when it was written.
 DIGEST_FROM = 4  # This many routine notifications go as one message.
 LONGEST_DIGEST = 30
-SINGLE_EVERY_ATTEMPTS = 4  # A digest may be too long for the service, so some retries take one notification alone.
+# A service may refuse one message for its length or its words. So that it cannot block the queue, some retries take
+# the notification that has been tried least, alone.
+OUT_OF_TURN_EVERY_ATTEMPTS = 4
 
 
 class Send(NamedTuple):
@@ -41,7 +43,7 @@ class Send(NamedTuple):
     notification_ids: list[int]
     started_at: float
     deadline: float  # By `time.monotonic`, because a thread runs in real time even if the service does not.
-    is_urgent: bool
+    is_urgent: bool  # It is about a wave, or a wave waits for it.
 
 
 class ChannelQueue:
@@ -86,11 +88,12 @@ class ChannelQueue:
 
     def _start(self, waiting: list[PendingNotification]) -> None:
         context = self._context
-        first = waiting[0]
+        is_out_of_turn = (self.failures + 1) % OUT_OF_TURN_EVERY_ATTEMPTS == 0
+        first = _least_tried(waiting) if is_out_of_turn else waiting[0]
         is_urgent = first.priority == Priority.WAVE
         # When a whole network falls silent, people get a list and not a message for each station.
         batch = [each for each in waiting if each.priority == first.priority][:LONGEST_DIGEST]
-        if is_urgent or len(batch) < DIGEST_FROM or (self.failures + 1) % SINGLE_EVERY_ATTEMPTS == 0:
+        if is_urgent or len(batch) < DIGEST_FROM or is_out_of_turn:
             batch = [first]
             title = first.title
             body = first.body + self._delay_note(first)
@@ -102,7 +105,8 @@ class ChannelQueue:
         outcome = in_thread(self.channel.send, title, body, is_urgent)
         outcome.add_done_callback(lambda _: context.wake.set())
         ids = [each.id for each in batch]
-        self.sends.append(Send(outcome, ids, context.monotonic(), time.monotonic() + SEND_TIMEOUT_S, is_urgent))
+        holds_up_wave = waiting[0].priority == Priority.WAVE
+        self.sends.append(Send(outcome, ids, context.monotonic(), time.monotonic() + SEND_TIMEOUT_S, holds_up_wave))
 
     def _finish(self, send: Send, delivered: bool) -> None:
         context = self._context
@@ -124,6 +128,12 @@ class ChannelQueue:
         if self._context.clock() - notification.time <= DELAYED_AFTER_S:
             return ""
         return f" (Delayed: this was written at {format_time(notification.time)}.)"
+
+
+def _least_tried(waiting: list[PendingNotification]) -> PendingNotification:
+    """Waves that may yet be taken come first."""
+    waves = [each for each in waiting[1:] if each.priority == Priority.WAVE and each.attempts < waiting[0].attempts]
+    return min(waves or waiting, key=lambda each: each.attempts)
 
 
 class Deliverer:

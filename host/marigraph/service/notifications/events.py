@@ -1,9 +1,9 @@
 """The notifications about waves. Each describes a whole event, as far as it concerns the channel.
 
 What people must act on goes at once: the first that they hear of an event, its first alert in a new region, its
-becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, and a dismissal. Other
-news goes at once too until a channel has had a few messages about the event. From then on it is collected into one
-message every 20 minutes.
+becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, a dismissal, and any alert
+at a station that they subscribe to by name. Other news is rate limited by a token bucket for each channel and event.
+The bucket's last token is kept for an alert at one more station.
 """
 
 from collections import defaultdict
@@ -14,16 +14,16 @@ from marigraph.service.alarms.wording import describe_agreement, describe_earthq
 from marigraph.service.context import Context
 from marigraph.service.notifications.channels import LOG, NotificationChannel, recipients
 from marigraph.service.notifications.outbox import queue_notification
+from marigraph.service.rate_limits import Limit, TokenBucket
 from marigraph.store import alarms, events, notifications
 from marigraph.store.alarms import WAVE, Alarm, AlarmChange
 from marigraph.store.events import WaveEvent, and_more_stations
 from marigraph.store.notifications import Draft, EventReport, Priority
 from marigraph.text import counted
-from marigraph_core.units import SECONDS_PER_HOUR
 
-UNRATIONED_MESSAGES = 4  # This many in any RATION_WINDOW_S go without delay.
-RATION_WINDOW_S = 2 * SECONDS_PER_HOUR
-UPDATE_PERIOD_S = 1200
+# Four messages at once, and six more within two hours, make ten. No news waits for longer than one period.
+UPDATE_PERIOD_S = 1030
+MESSAGE_LIMIT = Limit(burst=4, tokens_per_s=1 / UPDATE_PERIOD_S)
 RECHECK_PERIOD_S = 5
 MOST_LINES = 15  # Some services refuse a message of more than 4,096 characters.
 
@@ -61,21 +61,19 @@ class EventNotifier:
         db = self._context.db
         changes = [each for each in alarms.changes_of_event(db, event.id) if each.action in WORSENING + CLOSING]
         tier = max(alarm.tier for alarm in event.alarms)
-        addressed = {alarm.id: [LOG, *recipients(self._channels, alarm, tier)] for alarm in event.alarms}
+        addressed = {LOG}.union(*(recipients(self._channels, alarm, tier) for alarm in event.alarms))
         drafts = defaultdict(list)
         must_wait = False
         for channel in [LOG, *self._channels]:
             reports = notifications.reports_of_event(db, event.id, channel.key)
-            # A channel that has heard of a tsunami alert hears the rest, even if the alert is then graded lower.
-            concerns = [
-                alarm
-                for alarm in event.alarms
-                if channel in addressed[alarm.id] or (reports and channel.tier_for(alarm, as_tsunami=True))
-            ]
+            if not (reports or channel in addressed):
+                continue
+            # Once a channel hears of an event, it hears of all its stations, whatever their grade and tier.
+            concerns = [alarm for alarm in event.alarms if channel.tier_for(alarm, as_tsunami=True)]
             news = EventNews(event, concerns, changes, reports[-1] if reports else None)
             if not news.changed:
                 continue
-            if news.is_urgent or self._is_within_ration(reports):
+            if news.is_urgent_for(channel) or self._is_within_limit(news, reports):
                 drafts[news.draft()].append(channel)
             else:
                 must_wait = True
@@ -83,9 +81,17 @@ class EventNotifier:
             queue_notification(self._context, draft, channels)
         return must_wait
 
-    def _is_within_ration(self, reports: list[EventReport]) -> bool:
-        ages_s = [abs(self._context.clock() - report.time) for report in reports]
-        return sum(age < RATION_WINDOW_S for age in ages_s) < UNRATIONED_MESSAGES or ages_s[-1] >= UPDATE_PERIOD_S
+    def _is_within_limit(self, news: "EventNews", reports: list[EventReport]) -> bool:
+        """The bucket is worked out from the stored notifications each time, so it outlasts a restart."""
+        now = self._context.clock()
+        if now < reports[-1].time or now - news.oldest_time >= UPDATE_PERIOD_S:
+            return True  # In the first case the host's clock has been set back.
+        bucket = TokenBucket(MESSAGE_LIMIT)
+        for report in reports:
+            # An urgent message goes even without a token. It must not make later news wait longer.
+            bucket.take(min(1, bucket.tokens_at(report.time)), report.time)
+        tokens_needed = 1 if news.has_new_alarm else 2
+        return bucket.tokens_at(now) >= tokens_needed
 
 
 class EventNews:
@@ -105,10 +111,12 @@ class EventNews:
         self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
         self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
         self._open = [alarm for alarm in worst_first if alarm.is_open]
+        concerning_ids = {alarm.id for alarm in concerns}
+        self.oldest_time = min((change.time for change in unheard if change.alarm in concerning_ids), default=0.0)
+        self.has_new_alarm = not self._raised_ids.isdisjoint(concerning_ids)
 
-    @property
-    def is_urgent(self) -> bool:
-        """Whether it must not wait for the ration."""
+    def is_urgent_for(self, channel: NotificationChannel) -> bool:
+        """Return whether it must not wait for the rate limit."""
         previous = self._previous
         if previous is None:
             return True
@@ -116,7 +124,7 @@ class EventNews:
             return True
         for alarm in self._worsened:
             has_risen = _grade(alarm) > previous.grade or alarm.level >= previous.level + WORSE_BY_LEVELS
-            if has_risen or self._opens_region(alarm):
+            if has_risen or self._opens_region(alarm) or channel.names_station_of(alarm):
                 return True
         return False
 

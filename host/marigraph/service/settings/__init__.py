@@ -85,9 +85,14 @@ class Settings(Section):
         centre = self.bufr.centre if self.bufr else UNKNOWN_CENTRE
         return DeliveryDetails(station.code, network, centre, station.uhslc_number, station.latitude, station.longitude)
 
-    def expects_gauge(self, name: str) -> bool:
-        """Return whether the file names this station as one whose gauge should connect to this host."""
+    def expects_gauge(self, name: str, has_history: bool = False) -> bool:
+        """Return whether to wait for a gauge that has never connected.
+
+        Args:
+            name: The station.
+            has_history: Whether the store holds imported levels of it. Its table may then be there for those alone.
+        """
         station = self.station(name)
-        if station.retired or not station.has_gauge:
+        if station.retired or name not in (self.only or self.stations):
             return False
-        return name in (self.only or self.stations)
+        return not has_history if station.has_gauge is None else station.has_gauge

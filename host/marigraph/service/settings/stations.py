@@ -48,7 +48,7 @@ class StationSettings(Section):
 
     latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
     longitude: Annotated[float, Field(ge=-180, le=360)] | None = None
-    has_gauge: bool = True  # False for imported history alone, so that nobody waits for a gauge to connect.
+    has_gauge: bool | None = None  # By default a gauge is expected, unless the station has imported history alone.
     retired: bool = False
     model: str | None = None
     neighbours: list[Name] | None = None

@@ -10,7 +10,7 @@ import { onAlarmsChanged } from "./alarms/actions.js";
 import { drawBanners, setUpBanners, soundAlarms } from "./alarms/banners.js";
 import { setUpSound } from "./alarms/sound.js";
 import { createAlarmsView } from "./alarms/view.js";
-import { Poller } from "./common/api.js";
+import { DEFAULT_REFRESH_S, Poller, setRefreshSeconds } from "./common/api.js";
 import { element, render } from "./common/dom.js";
 import { setUpPreferences } from "./common/preferences.js";
 import { parseRoute, titleRow } from "./common/routes.js";
@@ -19,7 +19,8 @@ import { createEventView } from "./events/view.js";
 import { createNetworkView } from "./network/view.js";
 import { createStationView } from "./station/view.js";
 
-const SUMMARY_POLL_S = 2;
+const TICK_MS = 250; // This must match ticker.js.
+const TICKS_PER_SECOND = 1000 / TICK_MS;
 const OUT_OF_DATE_AFTER_S = 10;
 const VIEWS = new Map([
   ["", createNetworkView],
@@ -29,9 +30,14 @@ const VIEWS = new Map([
 ]);
 
 const root = document.getElementById("view");
-const summary = new Poller(() => "summary", SUMMARY_POLL_S, draw);
+const summary = new Poller(() => "summary", DEFAULT_REFRESH_S, onSummary);
 let view = null;
 let visibleSince = Date.now();
+
+function onSummary(data) {
+  setRefreshSeconds(data.refresh_seconds);
+  draw();
+}
 
 function openView() {
   view?.pollers.forEach((poller) => poller.stop());
@@ -92,25 +98,35 @@ function contactStatus(isOutOfDate) {
   return element("span.pulse", `Live ${formatClock(now, { withSeconds: true })} ${zoneName(now)}`);
 }
 
-function tick() {
+function poll() {
   summary.tick();
   if (!document.hidden) {
     view.pollers.forEach((poller) => poller.tick());
   }
+}
+
+function tick() {
+  poll();
   draw();
 }
 
 function startTicker() {
-  const onSecond = () => {
-    soundAlarms(); // This is first, so that no error in drawing can silence an alarm.
-    tick();
+  let ticks = 0;
+  const onTick = () => {
+    ticks += 1;
+    if (ticks % TICKS_PER_SECOND === 0) {
+      soundAlarms(); // This is first, so that no error in drawing can silence an alarm.
+      tick();
+    } else {
+      poll();
+    }
   };
   // The content security policy lets a worker start only from an address that this named policy has made.
   const rules = { createScriptURL: () => "ticker.js" };
   const policy = globalThis.trustedTypes?.createPolicy("ticker", rules) ?? rules;
   const worker = new Worker(policy.createScriptURL(""));
-  worker.onmessage = onSecond;
-  worker.onerror = () => setInterval(onSecond, 1000);
+  worker.onmessage = onTick;
+  worker.onerror = () => setInterval(onTick, TICK_MS);
   // Browsers do not put a tab to sleep while it holds a lock.
   navigator.locks?.request("awake", { mode: "shared" }, () => new Promise(() => {}));
 }

@@ -1,2 +1,4 @@
 // This runs in a worker, because browsers slow a hidden page's own timers to one a minute, and an alert cannot wait.
-setInterval(() => postMessage(null), 1000);
+const TICK_MS = 250; // This must match main.js.
+
+setInterval(() => postMessage(null), TICK_MS);

@@ -43,7 +43,7 @@ def acknowledge(host: Host, request: Request, body: schemas.AcknowledgeSchema) -
 @router.post("/alarms/{number}/dismiss")
 def dismiss(host: Host, request: Request, number: PathId, body: schemas.DismissSchema) -> schemas.AlarmSchema:
     """End an alarm as false, and if asked reject the levels that raised it. A later wave raises a new alarm."""
-    dismissed = host.desk.dismiss(number, _author(request, body.by), body.reason, body.reject)
+    dismissed = host.desk.dismiss(number, _author(request, body.by), body.reason, body.reject, body.revision)
     host.network.invalidate()
     return schemas.AlarmSchema.model_validate(dismissed)
 

@@ -24,6 +24,7 @@ def summary(host: Host) -> schemas.SummarySchema:
     return schemas.SummarySchema(
         time=snapshot.time,
         version=__version__,
+        refresh_seconds=host.refresh_s,
         fault=host.vitals.fault,
         troubles=[_trouble(alarm) for alarm in snapshot.host_faults],
         stations=len(snapshot.stations),

@@ -4,9 +4,10 @@ import urllib.parse
 
 import pytest
 
-from alarm_support import AlarmHost
+from alarm_support import AlarmHost, Phone
 from marigraph.geography import Position, great_circle_km
 from marigraph.service.alarms.earthquakes import parse_fdsn_text
+from marigraph.service.notifications.events import UPDATE_PERIOD_S
 from service_support import EPOCH, Server
 
 HOUR = 3600
@@ -107,6 +108,48 @@ def test_a_wave_along_a_long_coast_takes_few_notifications_and_leaves_no_station
     assert len(host.told_of("wave")) <= 10
     bodies = "\n".join(each.body for each in host.restart().work(1200).desk.notifications() if each.kind == "wave")
     assert all(f"{name}: " in bodies for name in names)
+
+
+@pytest.mark.parametrize("gap_s", [30, 235, 500])
+def test_one_more_gauge_waits_at_most_one_period(host, gap_s):
+    names = [f"g{number}" for number in range(14)]
+    network(host, **{name: 60 * index for index, name in enumerate(names)})
+    for name in names:
+        host.alert(7, station=name)
+        for _ in range(gap_s // 30):
+            host.work(30)
+    for _ in range(40):
+        host.work(30)
+    sent = [each for each in host.desk.notifications()[::-1] if each.kind == "wave"]
+    for alarm in host.waves():
+        first = next(each for each in sent if f"(Alarm {alarm.id})" in each.body)
+        assert first.time - alarm.raised_at <= UPDATE_PERIOD_S + 31
+    assert sum(each.time < sent[0].time + 2 * HOUR for each in sent) <= 10
+
+
+def test_the_last_message_of_a_burst_is_kept_for_one_more_gauge(host):
+    network(host, a=0, b=50, c=100, d=150).alert(9, station="a").alert(5, station="b").alert(5, station="c")
+    assert len(host.alert(7, station="b", onset=EPOCH).told()) == 3
+    assert host.alert(5, station="d").desk.notifications()[0].body.count("(Alarm") == 4
+
+
+@pytest.mark.parametrize(("tags", "count"), [("station-f", 1), (" ".join(f"station-{name}" for name in "abcdef"), 6)])
+def test_whoever_subscribes_to_a_station_by_name_never_waits(tmp_path, tags, count):
+    with Phone() as phone, AlarmHost(tmp_path, urls=[f"{tags} = {phone.url}"]) as host:
+        network(host, a=0, b=50, c=100, d=150, e=200, f=250)
+        for name in "abcdef":
+            host.alert(6, station=name)
+        host.delivered()
+    assert len(phone.messages) == count
+    assert "f: " in phone.messages[-1]["message"]
+
+
+def test_a_url_that_takes_one_station_in_a_later_tier_does_not_miss_it(tmp_path):
+    with Phone() as duty, Phone() as south:
+        urls = [duty.url, f"station-b = {south.url}", f"tier-2 = {south.url}"]
+        with AlarmHost(tmp_path, urls=urls) as host:
+            network(host, a=0, b=50).alert(station="a").alert(station="b").delivered()
+    assert "a: " in south.messages[0]["message"]
 
 
 @pytest.mark.parametrize(("station", "level", "told"), [("e", 6, 4), ("e", 8, 5), ("far", 3, 5)])

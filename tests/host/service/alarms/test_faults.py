@@ -1,10 +1,12 @@
 """The alarms about gauges and about the host."""
 
+import pandas as pd
 import pytest
 
 from alarm_support import RAISED, AlarmHost
+from marigraph.store import history
 from marigraph_core.protocol.messages import Health, Step
-from service_support import record
+from service_support import EPOCH, at, record
 
 
 def test_a_silent_gauge_is_notified_once_across_a_restart(host):
@@ -46,6 +48,14 @@ def test_one_silent_gauge_among_others_does_not_sound(host):
 )
 def test_a_station_in_the_settings_that_never_connects_is_missed(tmp_path, text, told):
     with AlarmHost(tmp_path, text) as host:
+        assert host.work(3).work(310).told() == told
+
+
+@pytest.mark.parametrize(("setting", "told"), [("latitude = 44", []), ("has_gauge = true", ["quay is silent"])])
+def test_a_station_with_imported_history_alone_is_missed_only_if_it_should_have_a_gauge(tmp_path, setting, told):
+    with AlarmHost(tmp_path, f"stations.quay.{setting}") as host:
+        times = pd.date_range(end=at(EPOCH), periods=48, freq="h")
+        history.load(host.db, "quay", pd.DataFrame({"level": range(48)}, times) / 100)
         assert host.work(3).work(310).told() == told
 
 

@@ -182,3 +182,9 @@ def test_retiring_a_station_ends_its_alarm(tmp_path):
         host.alert()
     with AlarmHost(tmp_path, "stations.quay.retired = true") as host:
         assert host.work(3).waves()[0].reason == "This host no longer serves the station."
+
+
+def test_an_alarm_that_a_wrong_clock_dated_days_ahead_does_not_swallow_the_next_wave(host):
+    host.alert().alert(onset=EPOCH, time=at(EPOCH + 3 * 86_400)).desk.dismiss(1, "ana", "A boat")
+    host.work(60).alert(0, onset=EPOCH).work(7200).alert(6, event="a2")
+    assert [alarm.sound for alarm in host.waves()] == [None, "siren"]

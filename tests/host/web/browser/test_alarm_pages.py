@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from alarm_support import NOTIFY, Phone
-from browser_support import CHIME, PHONE, SIREN, sounds_during_two_polls, wait_until, wait_until_painted
+from browser_support import CHIME, PHONE, SIREN, sounds_during_four_seconds, wait_until, wait_until_painted
 from service_support import EPOCH, at
 from web_support import NO_FORECASTS, Site
 
@@ -43,7 +43,7 @@ def test_acknowledging_on_one_screen_silences_another(site, visit):
     assert first_sound(desk) == SIREN
     acknowledge_button(visit(site, **PHONE)).tap()
     expect(desk.locator("#banners")).to_contain_text("Acknowledged")
-    assert sounds_during_two_polls(desk) == set()
+    assert sounds_during_four_seconds(desk) == set()
 
 
 @pytest.mark.parametrize("device", [{}, PHONE], ids=["desk", "phone"])
@@ -106,7 +106,7 @@ def test_the_siren_can_be_silenced_while_the_host_is_down(site, visit):
     acknowledge_button(page).click()
     expect(page.locator("#banners")).to_contain_text("Not acknowledged, and silenced only on this page")
     site.serve()
-    assert sounds_during_two_polls(page) == set()
+    assert sounds_during_four_seconds(page) == set()
 
 
 def test_an_alert_that_came_and_went_unseen_is_shown_until_it_is_acknowledged(site, visit):

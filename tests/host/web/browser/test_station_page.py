@@ -235,6 +235,13 @@ def test_an_unsettled_step_is_shown_with_the_smallest_wave(site, visit):
     expect(page.locator(".tiles")).to_contain_text("detects waves from 0.08 m")
 
 
+def test_the_trigger_and_a_suspect_level_are_explained(site, visit):
+    site.gauge(flag=3, reason="implausible").alert(trigger="lost_front")
+    page = visit(site.settle(), QUAY)
+    expect(page.locator(".wave-card")).to_contain_text("lost front (the water was moving fast when the sonar lost it")
+    expect(page.locator(".tiles")).to_contain_text("suspect: implausibly far from the tide")
+
+
 def test_the_forecast_names_its_neighbours(site, visit):
     forecast = {"issued": iso(EPOCH), "notes": [], "waters": [], "neighbours": ["whitby"]}
     curve = {"start": iso(EPOCH), "step_s": 600} | dict.fromkeys(["level", "lower", "upper"], (0.0,) * 9)

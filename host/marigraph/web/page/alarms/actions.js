@@ -75,7 +75,9 @@ function openDismissDialog(alarm) {
     event.preventDefault();
     savePreference("operator", operator.value);
     try {
-      await post(`alarms/${alarm.id}/dismiss`, { reason: reason.value, reject: reject.checked, by: operator.value });
+      // With the revision, the host refuses to dismiss a wave that has grown while this dialog was open.
+      const body = { reason: reason.value, reject: reject.checked, by: operator.value, revision: alarm.revision };
+      await post(`alarms/${alarm.id}/dismiss`, body);
       dialog.close();
       notifyChange();
     } catch (error) {

@@ -4,6 +4,14 @@ const REQUEST_TIMEOUT_MS = 15_000;
 const RETRY_DELAY_S = 3;
 const TICK_JITTER_MS = 100; // A tick that comes a little early must not put a request off until the next one.
 const NO_ANSWER = "The host does not answer.";
+export const DEFAULT_REFRESH_S = 2;
+
+let intervalScale = 1;
+
+/** Apply the host's `web.refresh_seconds`. The interval of every poller changes in proportion. */
+export function setRefreshSeconds(seconds) {
+  intervalScale = seconds / DEFAULT_REFRESH_S;
+}
 
 /** A request that failed. `status` is the HTTP status, or 0 if no response came. */
 export class ApiError extends Error {
@@ -57,7 +65,7 @@ export function post(path, body) {
   });
 }
 
-/** Repeats a GET request. The page calls `tick` each second. */
+/** Repeats a GET request. The page calls `tick` several times a second. */
 export class Poller {
   data = undefined; // The body of the last successful response.
   dataPath = null; // The path that `data` came from.
@@ -81,7 +89,7 @@ export class Poller {
 
   tick() {
     const waitSeconds = this.error ? Math.min(RETRY_DELAY_S, this.intervalSeconds) : this.intervalSeconds;
-    const isDue = Math.abs(Date.now() - this.#requestedAt) >= 1000 * waitSeconds - TICK_JITTER_MS;
+    const isDue = Math.abs(Date.now() - this.#requestedAt) >= 1000 * waitSeconds * intervalScale - TICK_JITTER_MS;
     if (isDue && !this.#controller) {
       this.refresh();
     }

@@ -4,6 +4,7 @@ import { markEmpty, markLatest, markRejected, markThresholds, markTime, shadeAle
 import { createPlot, paddedRange } from "../charts/plot.js";
 import { themeValue } from "../charts/theme.js";
 import { FLAG_REJECTED, FLAG_SUSPECT } from "../common/conditions.js";
+import { explainSuspect } from "../common/explanations.js";
 import { SECONDS_PER_HOUR, formatCount, formatLabel, formatNumber } from "../common/format.js";
 import { parseTime } from "../common/time.js";
 import { interpolate } from "./rows.js";
@@ -38,7 +39,7 @@ export function createLevelChart(container, zoom, pollers, getNow) {
     const level = describeWithRange("level", "low", "high", row);
     const uncertainty =
       rows.uncertainty[row] != null ? ` ± ${formatNumber(1000 * rows.uncertainty[row], 0, "mm")}` : "";
-    const suspicion = rows.flag[row] === FLAG_SUSPECT ? `, suspect: ${formatLabel(rows.reason[row] ?? "reading")}` : "";
+    const suspicion = rows.flag[row] === FLAG_SUSPECT ? `, ${explainSuspect(rows.reason[row])}` : "";
     return level && level + uncertainty + suspicion;
   }
 

@@ -9,11 +9,11 @@ import {
   stationTone,
 } from "../common/conditions.js";
 import { element } from "../common/dom.js";
+import { explainSuspect } from "../common/explanations.js";
 import {
   NO_VALUE,
   SECONDS_PER_MINUTE,
   formatDuration,
-  formatLabel,
   formatMetres,
   formatNumber,
   formatPercent,
@@ -76,7 +76,7 @@ function describeLevel(station) {
   const uncertainty = station.latest.uncertainty;
   const prefix = uncertainty == null ? "" : `± ${formatNumber(1000 * uncertainty, 0, "mm")}, `;
   if (station.flag === FLAG_SUSPECT) {
-    return `${prefix}suspect: ${formatLabel(station.reason ?? "reading")}`;
+    return prefix + explainSuspect(station.reason);
   }
   if (station.condition === "alert") {
     return `${prefix}tide and wave together`;

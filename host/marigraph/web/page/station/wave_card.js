@@ -7,7 +7,8 @@ import { createPlot, paddedRange } from "../charts/plot.js";
 import { Poller, apiUrl, queryString, stationPath } from "../common/api.js";
 import { alarmTone, badge, formatWaveHeight } from "../common/conditions.js";
 import { caption, element, factList, render } from "../common/dom.js";
-import { SECONDS_PER_MINUTE, formatDuration, formatLabel, formatMetres, formatNumber } from "../common/format.js";
+import { explainTrigger } from "../common/explanations.js";
+import { SECONDS_PER_MINUTE, formatDuration, formatMetres, formatNumber } from "../common/format.js";
 import { eventLink } from "../common/routes.js";
 import { formatClock, formatNearTime, parseTime, zoneName } from "../common/time.js";
 
@@ -138,7 +139,7 @@ function waveFigures(wave, now) {
 function describeAlarm(alarm) {
   return caption(
     alarm.agreement && `Seen by ${alarm.agreement}. `,
-    alarm.trigger && `Raised by the gauge's test: ${formatLabel(alarm.trigger)}. `,
+    alarm.trigger && `${explainTrigger(alarm.trigger)} `,
     alarm.maintenance && "It came during maintenance. ",
     describeState(alarm),
   );
