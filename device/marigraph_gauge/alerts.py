@@ -134,6 +134,7 @@ class AlertTracker:
             direction=direction,
             bound=Reason(state.bound).label,
             trigger=event.trigger,
+            since_trigger=rounded(state.since_trigger, 1),
             smallest_wave=rounded(state.smallest_wave, 3),
             simulated=event.simulated if event.raised else bool(self._recorder.simulated),
         )

@@ -32,7 +32,6 @@ class LoggedRecord(Record):
 
     sensed: int = Field(default=0, exclude=True)  # the Reason that the cleaner was given with the sample
     sensor_error: float = Field(default=0.0, exclude=True)  # in metres, also as the cleaner was given it
-    simulated: bool = Field(default=False, exclude=True)
 
 
 class StoredRun(NamedTuple):

@@ -69,10 +69,10 @@ class Alarm:
     event: int | None = None
     level: int = 0  # The highest alert level so far, from 0 to 10.
     reference_level: int = 0  # The level from which a rise is measured.
-    last_disturbed: float | None = None  # When the water was last far from its expected level.
     peak: float | None = None  # The largest departure from the expected level, in metres, with its sign.
     at_least: bool = False  # The water went off the sensor's scale.
     trigger: str | None = None
+    smallest_wave: float | None = None  # What the gauge could detect before this alert, in metres.
     maintenance: bool = False
     agreeing: int = 0  # The number of neighbours that have an alert at the same time.
     agreement: str | None = None  # Such as "3 of 4 neighbours", or "this gauge only".

@@ -78,6 +78,8 @@ class Replica:
                 records.append(entry)
             else:
                 self._add_other_entry(station, run, entry)
+        if any(record.simulated for record in records):
+            self.mark_simulated(station, span.run)
         for seq in self._add_records(station, run, records):
             del new[seq]
             UNAVAILABLE.add(db, run, seq, seq)

@@ -81,6 +81,7 @@ class Record(BaseEntry):
     solar_radiation: Number | None = None  # in W/m²
     sound_factor: Number = 1.0  # the true range is `range_mm` times this
     weather_stale: bool = False  # `sound_factor` rests on older weather
+    simulated: bool = False  # the readings came from a simulator
     monotonic: Seconds | None = None  # the gauge's own seconds, by which a clock entry dates the record
 
 

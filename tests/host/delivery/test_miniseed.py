@@ -153,6 +153,12 @@ def test_levels_during_maintenance_are_left_out(host):
     assert len(archived(written(host), "VTZ")) == 10
 
 
+def test_a_simulated_run_that_the_host_never_heard_live_does_not_reach_the_archive(host):
+    written(host.batch(records(range(10))).batch(records(range(10, 20), run=8, level=4, simulated=True)))
+    written(host.batch(records(range(20, 30), run=9)))
+    assert [time - START for time, _ in archived(host, "VTZ")] == [*range(0, 50, 5), *range(100, 150, 5)]
+
+
 def test_a_simulated_run_never_reaches_the_archive(host):
     written(host.batch(records(range(10))))
     written(host.status(run=8, simulated=True).batch(records(range(10, 20), run=8, level=4)))

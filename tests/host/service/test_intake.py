@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from marigraph.service.ingest import inbox, intake, rate_limits
+from marigraph.service import rate_limits
+from marigraph.service.ingest import inbox, intake
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.entries import Span
 from marigraph_core.protocol.messages import Alert, Batch, Level, Status, TimeRequest

@@ -28,6 +28,7 @@ class WaveSighting:
     peak: float | None = None
     at_least: bool = False
     trigger: str | None = None
+    smallest_wave: float | None = None
     maintenance: bool = False
     exercise: bool = False
     drill: int | None = None
@@ -47,6 +48,7 @@ def from_message(alert: Alert, now: float, *, is_live: bool) -> WaveSighting:
         peak=alert.peak,
         at_least=alert.raised and alert.bound is not None,
         trigger=alert.trigger,
+        smallest_wave=alert.smallest_wave,
         maintenance=alert.raised and alert.held,
         exercise=alert.simulated,
     )
@@ -68,24 +70,24 @@ def from_entry(entry: AlertEntry, now: float) -> WaveSighting:
     )
 
 
-def from_live_record(record: Record, time: float, *, simulated: bool) -> WaveSighting:
+def from_live_record(record: Record, time: float) -> WaveSighting:
     """Read a record whose alert is raised."""
     return WaveSighting(
-        onset=time, time=time, level=record.alert, is_live=True, departure=record.departure, exercise=simulated
+        onset=time, time=time, level=record.alert, is_live=True, departure=record.departure, exercise=record.simulated
     )
 
 
-def from_backlog(records: list[Record], *, simulated: bool) -> Iterator[WaveSighting]:
+def from_backlog(records: list[Record]) -> Iterator[WaveSighting]:
     """Yield one sighting for each run of raised records. Undated records are left out."""
     run: WaveSighting | None = None
     for record in records:
         if record.alert <= RAISED_ABOVE or record.time is None:
             continue
         time = record.time.timestamp()
-        if run and abs(time - run.time) > SAME_ALERT_GAP_S:
+        if run and (abs(time - run.time) > SAME_ALERT_GAP_S or run.exercise != record.simulated):
             yield run
             run = None
-        run = run or WaveSighting(onset=time, time=time, level=record.alert, is_live=False, exercise=simulated)
+        run = run or WaveSighting(onset=time, time=time, level=record.alert, is_live=False, exercise=record.simulated)
         run.time = time
         run.level = max(run.level, record.alert)
         run.peak = larger_departure(run.peak, record.departure)

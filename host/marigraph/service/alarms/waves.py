@@ -4,7 +4,7 @@ Messages can be lost, repeated or reordered, and a gauge can lose its memory. So
 the gauge's id for the alert or else by time, and can only ever add to it.
 """
 
-from marigraph.service.alarms import calm, sightings
+from marigraph.service.alarms import calm, dismissals, sightings
 from marigraph.service.alarms.register import AlarmRegister
 from marigraph.service.alarms.sightings import SAME_ALERT_GAP_S, WaveSighting, larger_departure
 from marigraph.service.alarms.wording import THIS_GAUGE_ONLY, grade_wave
@@ -28,12 +28,6 @@ WORSE_BY_LEVELS = 2
 REFERENCE_HOLD_S = 1800  # For this long after a change, a level that falls and rises again is the same wave.
 WATER_CHECK_PERIOD_S = 60
 
-# A dismissal covers the disturbance that the operator saw, and only for a limited time.
-DISTURBED_FROM_M = 0.2
-DISTURBANCE_PAUSE_S = 300
-DISMISSAL_HOLDS_S = 1800
-LATER_WAVE_GROWTH = 1.5
-
 
 class WaveAlarms:
     """Keeps each station's wave alarms in step with its gauge. Call its methods inside a transaction."""
@@ -53,12 +47,10 @@ class WaveAlarms:
         if not self._context.serves(gauge):
             return
         is_live = live or (alert.time is not None and now - alert.time.timestamp() < LIVE_FOR_S)
-        sighting = sightings.from_message(
-            alert,
-            now,
-            is_live=is_live,
-        )
+        sighting = sightings.from_message(alert, now, is_live=is_live)
         if alert.raised:
+            if known and not known.raised:
+                sighting.smallest_wave = known.smallest_wave or alert.smallest_wave  # The wave may have changed it.
             self.see(gauge, sighting)
         elif alert.event:
             # A gauge that is not armed, or is under maintenance, does not know whether the water is calm.
@@ -68,7 +60,7 @@ class WaveAlarms:
         """Records repeat the alert's level, so a lost `alert` message cannot hide a wave."""
         if record.alert > RAISED_ABOVE and self._context.serves(gauge):
             time = record.time.timestamp() if record.time else self._context.gauge_time(gauge) - RECORD_DELAY_S
-            self.see(gauge, sightings.from_live_record(record, time, simulated=gauge.simulated))
+            self.see(gauge, sightings.from_live_record(record, time))
 
     def take_batch(self, gauge: GaugeState, batch: Batch) -> None:
         """Find the alerts that came while the gauge was out of contact."""
@@ -81,7 +73,7 @@ class WaveAlarms:
             elif isinstance(entry, AlertEntry):
                 self._see_finished(gauge, sightings.from_entry(entry, now), saw_calm=not entry.held)
         found = [entry for entry in batch.entries if isinstance(entry, Record)]
-        for sighting in sightings.from_backlog(found, simulated=gauge.simulated):
+        for sighting in sightings.from_backlog(found):
             self._see_past(gauge, sighting)
 
     def see(self, gauge: GaugeState, sighting: WaveSighting) -> Alarm:
@@ -135,17 +127,27 @@ class WaveAlarms:
     def _apply(self, gauge: GaugeState, sighting: WaveSighting, alarm: Alarm | None) -> Alarm:
         if alarm is None:
             return self._raise(gauge, sighting)
-        if _is_later_wave(alarm, sighting):
-            # The gauge's onset and peak are those of the alert that has been closed.
-            sighting.onset = sighting.time
-            sighting.peak = None
-            return self._raise(gauge, sighting)
+        if self._is_later_wave(gauge, alarm, sighting):
+            return self._raise(gauge, _part_after(alarm, sighting))
         self._move_onset_back(alarm, sighting.onset)
         if alarm.state == "dismissed":
             self._follow_dismissed(alarm, sighting)
         else:
             self._add_sighting(alarm, sighting)
         return alarm
+
+    def _is_later_wave(self, gauge: GaugeState, alarm: Alarm, sighting: WaveSighting) -> bool:
+        """Whether a sighting that matches a closed alarm shows something that came after it."""
+        if alarm.end is None or sighting.time <= alarm.end:
+            return False
+        is_newest = sighting.time > max(alarm.last_seen, alarm.cleared or 0)
+        # The last records of an alert come after the message of its end, and an undated one may seem later than it.
+        is_new_alert = is_newest and (bool(sighting.key) or sighting.time > (alarm.cleared or 0) + RECORD_DELAY_S)
+        if alarm.state == "ended":
+            return sighting.is_live and is_new_alert
+        if sighting.level > alarm.level or (alarm.cleared and is_new_alert):
+            return True
+        return not alarm.drill and dismissals.shows_later_wave(self._context, gauge, alarm, sighting)
 
     def _move_onset_back(self, alarm: Alarm, onset: float) -> None:
         """An alarm that a record raised may have begun earlier. But that time may belong to a closed alarm."""
@@ -162,7 +164,7 @@ class WaveAlarms:
         latest = gauge.alert
         has_moved_on = bool(latest and latest.armed and latest.time and latest.time.timestamp() > sighting.time)
         is_history = self._context.gauge_time(gauge) - sighting.time > NEWS_FOR_S
-        if known is None and (has_moved_on or is_history):
+        if alarm is not known and (has_moved_on or is_history):
             self._clear(gauge, alarm, sighting.time)
 
     def _see_finished(self, gauge: GaugeState, sighting: WaveSighting, saw_calm: bool) -> None:
@@ -241,11 +243,8 @@ class WaveAlarms:
         self._register.save(alarm)
 
     def _follow_dismissed(self, alarm: Alarm, sighting: WaveSighting) -> None:
-        if sighting.time > alarm.last_seen:
-            alarm.last_seen = sighting.time
-            alarm.reference_level = min(alarm.reference_level, sighting.level)
-            if abs(sighting.departure or 0) >= DISTURBED_FROM_M:
-                alarm.last_disturbed = sighting.time
+        """Records have no key, so they are matched to the alarm by the time at which it was last seen."""
+        alarm.last_seen = max(alarm.last_seen, sighting.time)
         self._register.save(alarm)
 
     def _clear(self, gauge: GaugeState, alarm: Alarm, time: float) -> None:
@@ -304,21 +303,15 @@ def _is_same_disturbance(alarm: Alarm, sighting: WaveSighting) -> bool:
     return sighting.onset <= max(alarm.last_seen + SAME_ALERT_GAP_S, alarm.cleared or 0)
 
 
-def _is_later_wave(alarm: Alarm, sighting: WaveSighting) -> bool:
-    """Whether a sighting that matches a closed alarm shows something that came after it."""
-    if alarm.end is None or sighting.time <= max(alarm.end, alarm.last_seen, alarm.cleared or 0):
-        return False
-    if alarm.state == "ended":
-        # The last records of an alert come after the message of its end, and an undated one may seem later than it.
-        return sighting.is_live and (bool(sighting.key) or sighting.time > (alarm.cleared or 0) + RECORD_DELAY_S)
-    departure = abs(sighting.departure or 0)
-    if sighting.level > alarm.level or sighting.level >= alarm.reference_level + WORSE_BY_LEVELS:
-        return True
-    if departure < DISTURBED_FROM_M:
-        return False
-    has_paused = sighting.time - (alarm.last_disturbed or 0) > DISTURBANCE_PAUSE_S
-    has_grown = departure > LATER_WAVE_GROWTH * alarm.amplitude
-    return has_paused or has_grown or sighting.time - alarm.end > DISMISSAL_HOLDS_S
+def _part_after(closed: Alarm, sighting: WaveSighting) -> WaveSighting:
+    """Leave out of a sighting what belongs to the alarm that has been closed."""
+    if not closed.cleared:
+        sighting.key = sighting.key or closed.key  # The gauge still holds that alert, and will end it by this id.
+        sighting.smallest_wave = closed.smallest_wave
+    if sighting.onset <= (closed.end or 0):
+        sighting.onset = sighting.time
+        sighting.peak = None
+    return sighting
 
 
 def _reopened(alarm: Alarm) -> Alarm:
@@ -335,9 +328,8 @@ def _add_measurements(alarm: Alarm, sighting: WaveSighting) -> None:
     # The gauge's peak is not this alarm's if the alert began before the alarm, and that earlier part was closed.
     if sighting.onset >= alarm.onset - SAME_ALERT_GAP_S:
         alarm.peak = larger_departure(alarm.peak, sighting.peak)
-    if abs(sighting.departure or 0) >= DISTURBED_FROM_M:
-        alarm.last_disturbed = alarm.last_seen
     alarm.at_least = alarm.at_least or sighting.at_least
     alarm.maintenance = alarm.maintenance or sighting.maintenance
     alarm.trigger = alarm.trigger or sighting.trigger
+    alarm.smallest_wave = alarm.smallest_wave or sighting.smallest_wave
     grade_wave(alarm)

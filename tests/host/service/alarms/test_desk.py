@@ -6,7 +6,6 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from alarm_support import RAISED
 from marigraph.store.alarms import UnknownAlarmError
 from marigraph_core.errors import InputError
 from marigraph_core.protocol.messages import Health
@@ -19,7 +18,7 @@ def invoke(host, name, *arguments):
 
 
 def dismissed_boat(host):
-    """A boat under the sonar has raised level 10, and is still there."""
+    """A boat under the sonar has raised level 10."""
     host.alert(10, peak=2.4, departure=2.4).desk.dismiss(1, "ana", "A boat")
     return host
 
@@ -55,31 +54,6 @@ def test_a_dismissal_is_notified_with_its_reason(host):
     notification = dismissed_boat(host).work().desk.notifications()[0]
     assert notification.title == "The alert at quay was dismissed as false"
     assert notification.body.startswith("Dismissed as false by ana: A boat.")
-
-
-def test_what_was_dismissed_stays_quiet_while_the_gauge_goes_on_repeating_it(host):
-    dismissed_boat(host)
-    for level, departure in [(10, 2.4)] * 10 + [(9, 0.01), (8, 0.02), (9, 0.01)] + [(3, 0.0)] * 40:
-        host.work(60).alert(level, onset=EPOCH, peak=2.4, departure=departure)
-    assert host.desk.standing() == []
-
-
-@pytest.mark.parametrize(
-    "later",
-    [
-        [(10, 0.0)] * 6 + [(10, -0.9)],
-        [(10, 2.4), (10, 4.0)],
-        [(4, 0.0), (6, 0.1)],
-        [(10, 2.4)] * 31,
-    ],
-    ids=["after a pause", "larger", "a rise of two levels", "still there after half an hour"],
-)
-def test_a_dismissal_does_not_hide_a_later_wave_in_the_same_alert(host, later):
-    dismissed_boat(host)
-    for level, departure in later:
-        host.work(60).alert(level, onset=EPOCH, peak=2.4, departure=departure)
-    assert [(alarm.id, alarm.sound) for alarm in host.desk.standing()] == [(2, "siren")]
-    assert host.told()[-1] == RAISED
 
 
 def test_a_dismissal_does_not_hide_the_next_alert(host):

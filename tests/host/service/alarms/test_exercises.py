@@ -92,3 +92,9 @@ def test_a_simulated_alert_ends_when_the_simulator_stops(host):
 def test_a_simulator_under_a_real_name_cannot_end_the_real_alert(host):
     host.alert().work(5).alert(0, simulated=True).sea(120)
     assert host.waves()[0].is_open
+
+
+@pytest.mark.parametrize("simulated", [True, False])
+def test_a_backlog_is_an_exercise_by_its_own_records_whatever_the_gauge_reads_now(host, simulated):
+    host.status(simulated=not simulated).sea(10, amplitude=1, alert=7, simulated=simulated)
+    assert [alarm.exercise for alarm in host.waves()] == [simulated]
