@@ -17,7 +17,7 @@ class WebSettings(Section):
     password_file: ConfigPath | None = None
     certificate_file: ConfigPath | None = None
     key_file: ConfigPath | None = None
-    refresh_seconds: Annotated[float, Field(ge=0.25, le=5)] = 2  # Pages count the host as lost after ten.
+    refresh_seconds: Annotated[float, Field(ge=0.25, le=5)] = 2  # How often pages ask for the alarms.
     names: Annotated[list[str], Field(max_length=100)] = Field(default_factory=list)
 
     @model_validator(mode="after")
