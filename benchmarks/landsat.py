@@ -16,7 +16,7 @@ import numpy as np
 from timing import Cost, row, time_call, time_command
 
 # isort: split
-import wetlands_support as made_up
+import wetlands_support as simulated
 
 DAYS = ("2022-03-10", "2022-06-14", "2022-09-18")
 PEER_PIXELS = 1_500_000  # scikit-learn is timed on this many, and its time scaled to all
@@ -38,17 +38,18 @@ def make_scenes(folder, side):
 
     blend = np.clip(1.5 + 1.6 * field(64) + 0.25 * field(8), 0, 3)
     lower = np.minimum(blend, 2).astype(np.uint8)
-    share, light = np.clip(2.5 * (blend - lower) - 0.75, 0, 1), speckle(0.12)
+    share = np.clip(2.5 * (blend - lower) - 0.75, 0, 1)
+    light = speckle(0.12)
     for day in DAYS:
-        quality = np.where(field(128) > 0.8, np.uint16(made_up.CLOUD[2]), np.uint16(made_up.CLEAR[2]))
+        quality = np.where(field(128) > 0.8, np.uint16(simulated.CLOUD[2]), np.uint16(simulated.CLEAR[2]))
         bands = (
             np.abs((each[lower] * (1 - share) + each[lower + 1] * share) * light * speckle(0.15))
-            for each in made_up.SPECTRA.T
+            for each in simulated.SPECTRA.T
         )
-        made_up.write_scene(folder / "scenes", day.replace("-", ""), bands, quality, **USGS_LAYOUT)
+        simulated.write_scene(folder / "scenes", day.replace("-", ""), bands, quality, **USGS_LAYOUT)
     corners = random.integers(0, side - 3, (170, 2)).tolist()
-    plots = [(top, left, top + 3, left + 3, made_up.COVERS[round(blend[top + 1, left + 1])]) for top, left in corners]
-    made_up.write_boxes(folder / "plots.geojson", plots)
+    plots = [(top, left, top + 3, left + 3, simulated.COVERS[round(blend[top + 1, left + 1])]) for top, left in corners]
+    simulated.write_boxes(folder / "plots.geojson", plots)
 
 
 def beside_scikit_learn(folder):
@@ -61,10 +62,16 @@ def beside_scikit_learn(folder):
 
     mosaic = Mosaic(find_scenes(folder / "scenes"))
     training = read_training(folder / "plots.geojson", mosaic.grid)
-    known = mosaic.at(mosaic.periods[0], training.places, map)
+    known = mosaic.median_at(mosaic.periods[0], training.places, map)
     seen = np.isfinite(known[0])
     model = RandomForestClassifier(200, max_features=5, random_state=0)
-    forest = Forest.of(model.fit(features(known[:, seen]).T, training.labels[seen]))
+    known = known[:, seen]
+    labels = training.labels[seen]
+    Forest.grow(known, labels, 1)  # This loads the compiled code.
+    peer_fit = time_call(lambda: model.fit(features(known).T, labels))
+    row(f"`Forest.grow`, {len(labels):,} pixels", time_call(lambda: Forest.grow(known, labels)), "`fit`", peer_fit)
+    sys.stdout.flush()
+    forest = Forest.grow(known, labels)
 
     boxes = mosaic.grid.windows(256, 256)
     boxes = boxes[:: max(1, len(boxes) * 256**2 // PEER_PIXELS)]
@@ -73,21 +80,23 @@ def beside_scikit_learn(folder):
         classes = file.read(1)
     seen = np.isfinite(pixels[0])
     mapped = np.concatenate([classes[box.slices].ravel() for box in boxes])[seen] - 1
-    pixels, predicted = pixels[:, seen], []
-    table, times = np.ascontiguousarray(features(pixels).T), (classes != 255).sum() / seen.sum()
+    pixels = pixels[:, seen]
+    predicted = []
+    table = np.ascontiguousarray(features(pixels).T)
+    factor = (classes != 255).sum() / seen.sum()
     peer = time_call(lambda: predicted.append(model.predict(table)), repeats=1)
     ours = time_call(lambda: forest.classify(pixels), repeats=1)
     note = f"{(mapped != predicted[0]).sum()} of {len(mapped):,} pixels differ from scikit-learn's"
-    return Cost(ours.wall * times, ours.cpu * times), Cost(peer.wall * times, peer.cpu * times), note
+    return Cost(ours.wall * factor, ours.cpu * factor), Cost(peer.wall * factor, peer.cpu * factor), note
 
 
-def apart(function, *arguments):
-    """In its own process: a command's peak memory would otherwise start from ours."""
+def in_new_process(function, *arguments):
+    """Call a function in another process, so that its memory is not counted in the commands that are timed."""
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(function, *arguments).result()
 
 
-def classified(folder):
+def count_classified(folder):
     import rasterio
 
     counts = []
@@ -99,18 +108,21 @@ def classified(folder):
 
 def speed(side, each_date=False):
     with tempfile.TemporaryDirectory() as scratch:
-        folder, size = Path(scratch), f"{side:,} × {side:,} pixels"
-        apart(make_scenes, folder, side)
+        folder = Path(scratch)
+        size = f"{side:,} × {side:,} pixels"
+        in_new_process(make_scenes, folder, side)
         command = "marigraph", "wetlands", folder / "scenes", "-t", folder / "plots.geojson", "-o"
         whole = time_command(*command, folder / "maps")
-        ours, peer, note = apart(beside_scikit_learn, folder)
+        ours, peer, note = in_new_process(beside_scikit_learn, folder)
         row(f"`Forest.classify`, {size}; {note}", ours, "`predict`", peer)
         row(f"`marigraph wetlands`, {size}, the median of three dates", whole, "`predict` alone", peer)
         if each_date:
             periods = [f"--period={day}..{day}" for day in DAYS]
             whole = time_command(*command, folder / "each", *periods, "--training-period=2022", "--jobs=16")
-            times = apart(classified, folder / "each") / apart(classified, folder / "maps")
-            peer = Cost(peer.wall * times, peer.cpu * times)
+            factor = in_new_process(count_classified, folder / "each") / in_new_process(
+                count_classified, folder / "maps"
+            )
+            peer = Cost(peer.wall * factor, peer.cpu * factor)
             row(f"`marigraph wetlands --jobs 16`, {size}, a map of each date", whole, "`predict` alone", peer)
 
 
@@ -137,11 +149,12 @@ def accuracy(data, seeds=range(3)):
         "Rufiji 2016, 330": lambda seed: mapped(*rufiji, seed, 330, scale=0.001, wetland=["1"]),
         "Rufiji 2016, 3,000": lambda seed: mapped(*rufiji, seed, 3000, scale=0.001, wetland=["1"]),
     }.items():
-        found, cells = [run(seed) for seed in seeds], []
+        found = [run(seed) for seed in seeds]
+        cells = []
         for split in ("random", "blocked", "random_wetland", "blocked_wetland"):
-            if scores := [
-                (each.scores[split].accuracy, each.scores[split].kappa) for each in found if split in each.scores
-            ]:
+            confusions = [each.scores[split] for each in found if split in each.scores]
+            scores = [(confusion.accuracy, confusion.kappa) for confusion in confusions]
+            if scores:
                 cells.append("{:.3f} / {:.3f} (range {:.3f} / {:.3f})".format(*np.mean(scores, 0), *np.ptp(scores, 0)))
         print(f"| {name} | {found[0].blocks} | {' | '.join(cells)} |", flush=True)
 

@@ -95,7 +95,8 @@ def dickey_fuller(size):
 def selection(size, with_peer):
     windows = sliding_window_view(sea(size + 10), 11)
     features = np.hstack([windows[:, :10], np.random.default_rng(0).normal(size=(size, 30))])
-    job, ours = f"Boruta, {size:,} × 40", partial(boruta, features, windows[:, 10])
+    job = f"Boruta, {size:,} × 40"
+    ours = partial(boruta, features, windows[:, 10])
     if not with_peer:
         row(job, time_call(ours))
         return
@@ -129,7 +130,10 @@ def speed(full):
     print("| Job | Marigraph | Peer | Faster |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
         folder = Path(name)
-        vmd(sea(20)), svmd(sea(20)), boruta(np.eye(10), sea(10), rounds=1)  # compiled once for each installation
+        # Compiling happens once for each installation, so it is not timed.
+        vmd(sea(20))
+        svmd(sea(20))
+        boruta(np.eye(10), sea(10), rounds=1)
         decompositions(10_000)
         small_mvmd()
         multivariate(100_000, folder)
@@ -158,7 +162,8 @@ def hybrids():
         issued = forecast.backtest(forecast.forecaster(name, -34.47), history, "2011-12-31").dropna()
         rmse = 1000 * ((issued.level - issued.observed) ** 2).groupby(issued.lead_h).mean() ** 0.5
         held = issued.observed.between(issued.lower, issued.upper).groupby(issued.lead_h).mean()
-        errors, cost = " / ".join(f"{error:.1f}" for error in rmse), time.process_time() - start
+        errors = " / ".join(f"{error:.1f}" for error in rmse)
+        cost = time.process_time() - start
         print(f"| `{name}` | {errors} | {held.min():.0%} to {held.max():.0%} | {cost:.0f} |", flush=True)
 
 
@@ -168,7 +173,8 @@ def table(folder):
     print("|---|---|---|---|---|---|")
     for name, (recipe_name, files, latitude, land_motion, split, printed) in STATIONS.items():
         station = Station(name, real(files), latitude, land_motion, Split(**split))
-        recipe, errors = load_recipe(recipe_name), []
+        recipe = load_recipe(recipe_name)
+        errors = []
         runs = {"as-published": recipe, "causal": recipe}
         runs["tide-removed"] = recipe.changed({"remove_tide": True, "models": recipe.models[:1]})
         for label, each in runs.items():

@@ -23,6 +23,7 @@ OPTIONS = (
 
 
 def recipe_options(command: Command) -> Command:
+    """Add the options that change a recipe."""
     for option in reversed(OPTIONS):
         command = option(command)
     return command
@@ -34,6 +35,7 @@ def recipe_changes(
     train_end: datetime.datetime | None,
     validation_end: datetime.datetime | None,
 ) -> dict[str, Any]:
+    """Return those options as the argument of `Recipe.changed`."""
     from marigraph.study.recipe import parse_changes
 
     given = {
@@ -45,9 +47,10 @@ def recipe_changes(
 
 
 def print_scores(scores: pd.DataFrame, title: str | None = None) -> None:
-    from marigraph.study.significance import readable
+    """Print a table from `compare`."""
+    from marigraph.study.significance import format_scores
 
-    table, forms = readable(scores)
+    table, forms = format_scores(scores)
     table = table.dropna(axis=1, how="all")
     text = table.apply(lambda column: column.map(f"{{:{forms[column.name]}}}".format, na_action="ignore"))
     print_table(["Model", *table.columns], text.itertuples(), title=title)

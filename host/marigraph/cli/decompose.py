@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from marigraph.cli._options import Source, json_option, output_option, plot_option, reads_levels
-from marigraph.cli._series import evenly, inputs_option, step_option
-from marigraph_core.errors import InputError
+from marigraph.cli._series import inputs_option, split_names, step_option
+from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR, SECONDS_PER_HOUR
 
-PLOTTED = 1000  # samples; more would be a smear
-WRITTEN = 20_000  # rows at a time: MVMD makes dozens of columns
-UNITS = {"years": 8766, "days": 24, "h": 1, "min": 1 / 60, "s": 1 / 3600}  # in hours
+PLOTTED_SAMPLES = 1000  # More could not be told apart.
+ROWS_PER_WRITE = 20_000  # MVMD makes dozens of columns, so a whole copy would be large.
+HOURS_PER_UNIT = {"years": HOURS_PER_YEAR, "days": HOURS_PER_DAY, "h": 1, "min": 1 / 60, "s": 1 / SECONDS_PER_HOUR}
 
 
 @click.command(epilog="Example: marigraph decompose levels.csv --method svmd -o modes.csv --plot modes.png")
@@ -38,56 +38,42 @@ def command(
 ) -> None:
     """Split a series into modes: VMD, SVMD or MVMD.
 
-    The modes and the remainder add up to the series, at every sample. Gaps are bridged to decompose it, and
+    The modes and the remainder add up to the series, at every sample. Gaps are interpolated to decompose it, and
     are empty again in the output. A mode's value depends on later samples, so it is no input for a live forecast.
     """
-    import numpy as np
-
     from marigraph.cli._show import print_json, print_table
-    from marigraph.study import modes
-    from marigraph.study.gaps import bridge
+    from marigraph.study.series import decompose_record
 
     settings = {name: value for name, value in given.items() if value is not None}
-    if "stop" in settings and method != "svmd":
-        raise InputError("--stop is SVMD's rule: add --method svmd, or give --modes instead.")
-    table = evenly(source.read(), step, inputs or (None if method == "mvmd" else "level"))
-    if not inputs:
-        table = table.drop(columns="wind_direction", errors="ignore")  # an angle has no modes
-    if method != "mvmd" and len(table.columns) > 1:
-        raise InputError(f"{method.upper()} takes one column: name one, or use --method mvmd.")
-    filled = table.apply(lambda column: bridge(column.to_numpy(float)))
-    found = getattr(modes, method)(filled if method == "mvmd" else filled.iloc[:, 0], **settings)
-    gaps = table.isna().to_numpy().reshape(found.remainder.shape)
-    found.modes[:, gaps] = found.remainder[gaps] = np.nan
-    centres, count, parts = found.centres, len(found.centres) + 1, found.to_frame()
-    del found, filled
-    parts.attrs = table.attrs  # or joining them would lose the datum
+    table, parts, centres = decompose_record(source.read(), method, step, split_names(inputs), **settings)
+    count = len(centres) + 1
     first = parts.iloc[:, :count]
 
     if output:
         from marigraph.formats import write
 
-        runs = (slice(start, start + WRITTEN) for start in range(0, len(table), WRITTEN))
-        write((table.iloc[run].join(parts.iloc[run]).round(7) for run in runs), output)
+        chunks = (slice(start, start + ROWS_PER_WRITE) for start in range(0, len(table), ROWS_PER_WRITE))
+        write((table.iloc[chunk].join(parts.iloc[chunk]).round(7) for chunk in chunks), output)
     if plot:
         from marigraph.plotting import figure
         from marigraph.study import plots
 
         with figure(plot, (10, 1.5 + 0.7 * count)) as drawing:
-            plots.modes(drawing, table.iloc[:, :1].join(first).iloc[-PLOTTED:])
-            drawing.suptitle(method.upper() + f", the last {PLOTTED:,} samples" * (len(table) > PLOTTED))
+            plots.modes(drawing, table.iloc[:, :1].join(first).iloc[-PLOTTED_SAMPLES:])
+            extent = f", the last {PLOTTED_SAMPLES:,} samples" if len(table) > PLOTTED_SAMPLES else ""
+            drawing.suptitle(method.upper() + extent)
 
-    hours = (table.index[-1] - table.index[0]).total_seconds() / 3600 / (len(table) - 1)
+    hours = (table.index[-1] - table.index[0]).total_seconds() / SECONDS_PER_HOUR / (len(table) - 1)
     periods = [hours / centre if centre > 0 else None for centre in [*centres, 0]]
     rows = list(zip(first.columns, periods, first.std(), strict=True))
     if as_json:
         listed = [dict(zip(("name", "period_h", "std"), row, strict=True)) for row in rows]
         print_json({"method": method, "samples": len(table), "step_h": hours, "parts": listed})
     else:
-        shown = [(name, period and _spoken(period), f"{spread:.4f}") for name, period, spread in rows]
+        shown = [(name, period and _period_text(period), f"{std:.4f}") for name, period, std in rows]
         print_table(["Part", "Period", "Standard deviation"], shown)
 
 
-def _spoken(hours: float) -> str:
-    unit = next((unit for unit, length in UNITS.items() if hours >= 2 * length), "s")
-    return f"{hours / UNITS[unit]:.2f} {unit}"
+def _period_text(hours: float) -> str:
+    unit = next((unit for unit, length in HOURS_PER_UNIT.items() if hours >= 2 * length), "s")
+    return f"{hours / HOURS_PER_UNIT[unit]:.2f} {unit}"

@@ -7,13 +7,12 @@ import click
 
 from marigraph.cli._options import Source, json_option, output_option, plot_option, reads_levels
 from marigraph.cli._recipes import print_scores, recipe_changes, recipe_options
-from marigraph.cli._series import evenly, inputs_option, step_option
+from marigraph.cli._series import inputs_option, split_names, step_option
 from marigraph.cli._show import print_json, print_table, progress
 from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
 from marigraph_core.errors import InputError
 
 MODELS = ["cnn-bilstm", "stacked-bilstm", "mlr", "mlp", "svr", "random-forest", "gradient-boosting", "adaboost"]
-MAX_CELLS = 50_000_000  # of lagged values
 
 one_column = click.option("--of", "name", default="level", metavar="NAME", help="The column.  [default: level]")
 lags_option = click.option(
@@ -25,7 +24,7 @@ lags_option = click.option(
 def command() -> None:
     """The steps of a study, one at a time.
 
-    Those that need an unbroken series bridge its gaps with straight lines first.
+    Those that need an unbroken series fill its gaps by linear interpolation first.
     """
 
 
@@ -42,18 +41,10 @@ def fill(source: Source, longest: int, month_limit: int | None, step: str | None
     A filled value is drawn from later ones. So the measured columns keep their gaps, and other commands read those.
     """
     from marigraph.formats import write
-    from marigraph.study.gaps import fill_gaps
-    from marigraph.study.steps import stepped
-    from marigraph_core.quality import Flag
+    from marigraph.study.series import fill_beside_measured
 
-    read = source.read()
-    table = evenly(read, step, None)
-    filled = fill_gaps(table, longest, month_limit)
-    made = table.isna() & filled.notna()
-    given = stepped(read, step).reindex(columns=["flag"]).flag.astype(float).fillna(Flag.NOT_EVALUATED)
-    flag = given.mask(table.level.isna(), Flag.MISSING).astype(int)
-    write(table.assign(flag=flag, **filled.add_suffix("_filled")).round(6), output)
-    counts = {name: {"filled": made[name].sum(), "missing": filled[name].isna().sum()} for name in table}
+    table, counts = fill_beside_measured(source.read(), step, longest, month_limit)
+    write(table.round(6), output)
     if as_json:
         print_json(counts)
     else:
@@ -70,9 +61,9 @@ def fill(source: Source, longest: int, month_limit: int | None, step: str | None
 def adf(source: Source, name: str, lags: int | None, trend: bool, step: str | None, as_json: bool) -> None:
     """Test for stationarity (augmented Dickey-Fuller)."""
     from marigraph.study import stationarity
-    from marigraph.study.gaps import unbroken
+    from marigraph.study.series import complete_series
 
-    test = stationarity.adf(unbroken(evenly(source.read(), step, name).iloc[:, 0]), lags, trend=trend)
+    test = stationarity.adf(complete_series(source.read(), step, name), lags, trend=trend)
     if as_json:
         print_json(vars(test) | {"stationary": test.stationary})
         return
@@ -95,19 +86,21 @@ def choose(
 ) -> None:
     """Choose lags by autocorrelation (ACF and PACF)."""
     from marigraph.study import lags, plots
-    from marigraph.study.gaps import unbroken
+    from marigraph.study.series import complete_series
 
-    series = unbroken(evenly(source.read(), step, name).iloc[:, 0])
-    acf, pacf, chosen = lags.acf(series, most), lags.pacf(series, most), lags.choose_lags(series, count, most)
+    series = complete_series(source.read(), step, name)
+    acf = lags.acf(series, most)
+    pacf = lags.pacf(series, most)
+    chosen = lags.choose_lags(series, count, most)
     if plot:
         from marigraph.plotting import figure
 
         with figure(plot, (10, 3.5)) as drawing:
             plots.correlogram(drawing, acf, pacf, len(series))
     if as_json:
-        print_json({"chosen": chosen, "bound": lags.chance_bound(len(series)), "acf": acf, "pacf": pacf})
+        print_json({"chosen": chosen, "bound": lags.white_noise_bound(len(series)), "acf": acf, "pacf": pacf})
     else:
-        rows = [(lag, acf[lag], pacf[lag], "chosen" * (lag in chosen)) for lag in range(1, most + 1)]
+        rows = [(lag, acf[lag], pacf[lag], "chosen" if lag in chosen else "") for lag in range(1, most + 1)]
         print_table(["Lag", "ACF", "PACF", ""], rows)
 
 
@@ -120,12 +113,9 @@ def choose(
 def correlate(source: Source, lags: int, step: str | None, plot: Path | None, as_json: bool) -> None:
     """Correlate the level, its lags and the weather."""
     from marigraph.study import plots
-    from marigraph.study.lags import correlation_matrix
-    from marigraph.study.steps import without_angles
+    from marigraph.study.series import lag_correlations
 
-    table = without_angles(evenly(source.read(), step, None))
-    _check_size(len(table) * lags)
-    matrix = correlation_matrix(table, list(range(1, lags + 1)))
+    matrix = lag_correlations(source.read(), step, lags)
     if plot:
         from marigraph.plotting import figure
 
@@ -156,29 +146,21 @@ def select(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Find which earlier values foretell the level."""
+    """Find which earlier values predict the level."""
     from marigraph.study import plots
-    from marigraph.study.examples import draw
-    from marigraph.study.lags import lagged
-    from marigraph.study.selection import boruta
-    from marigraph.study.steps import without_angles
+    from marigraph.study.series import select_lagged_features
 
-    read = source.read()
-    table, level = without_angles(evenly(read, step, inputs)), evenly(read, step, "level").level
-    _check_size(table.size * lags)
-    features = lagged(table, list(range(1, lags + 1)))[level.notna()].dropna()
-    features = features.iloc[draw(len(features), rows, seed)]
-    verdicts = boruta(features, level[features.index], seed=seed).sort_values("importance", ascending=False)
+    verdicts, rows_used = select_lagged_features(source.read(), step, split_names(inputs), lags, rows, seed)
     if plot:
         from marigraph.plotting import figure
 
         with figure(plot, (10, 7)) as drawing:
             plots.boruta(drawing, verdicts)
     if as_json:
-        print_json({"rows": len(features), "features": verdicts.reset_index().to_dict("records")})
+        print_json({"rows": rows_used, "features": verdicts.reset_index().to_dict("records")})
     else:
         header = ["Feature", "Verdict", "Importance", "Best shadow", "Hits", "Rounds"]
-        print_table(header, verdicts.itertuples(), title=f"On {len(features):,} complete rows")
+        print_table(header, verdicts.itertuples(), title=f"On {rows_used:,} complete rows")
 
 
 @command.command(epilog="Example: marigraph series fit cnn-bilstm levels.csv --save network.npz -o forecasts.csv")
@@ -216,7 +198,6 @@ def fit(
     from marigraph.study.model import Model
     from marigraph.study.recipe import NETWORKS, Recipe, load_recipe
     from marigraph.study.significance import compare
-    from marigraph.study.station import Layout
     from marigraph.study.steps import Weather, is_monthly
 
     if save and model not in NETWORKS:
@@ -227,8 +208,8 @@ def fit(
     changes = recipe_changes(settings, land_motion, train_end, validation_end)
     recipe = recipe.changed({"step": step or recipe.step} | changes | {"models": [model]})
     with progress("Training"):
-        trained, layout = Model.fit(recipe, table), Layout.of(table, recipe)
-        forecasts = trained.predict(table, layout.times[layout.test_start - 1]).loc[: layout.times[-1]]
+        trained = Model.fit(recipe, table)
+        forecasts = trained.predict_test(table)
     if save:
         trained.save(save)
     if output:
@@ -276,8 +257,3 @@ def score(source: Source, lead: int, as_json: bool) -> None:
         print_json(scores.reset_index().to_dict("records"))
     else:
         print_scores(scores, f"On {scores.n.iloc[0]:,} shared times")
-
-
-def _check_size(cells: int) -> None:
-    if cells > MAX_CELLS:
-        raise InputError("That is too many lagged values to hold: give fewer --lags, or --step hour.")

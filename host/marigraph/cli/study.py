@@ -76,23 +76,29 @@ def command(
     if forecasts and forecasts.suffix.lower() != ".csv":
         raise InputError(f"The forecasts are written as CSV, and {forecasts} is not: end its name in .csv.")
 
-    from marigraph.cli._show import print_json, progress
+    from marigraph.cli._show import print_json, print_notes, progress
     from marigraph.formats import notes, write
     from marigraph.study.checkpoints import discard
-    from marigraph.study.page import finding
+    from marigraph.study.report import finding
     from marigraph.study.run import run_study
     from marigraph.study.station import Station, read_stations
 
     if stations:
-        studied = read_stations(stations, latitude, source.options, spare=forecasts)
+        studied = read_stations(stations, latitude, source.options, output=forecasts)
         for each in studied:
-            for note in notes(each.table):
-                click.echo(f"{each.name}: {note}", err=True)
+            print_notes(f"{each.name}: {note}" for note in notes(each.table))
     else:
         table = source.read()
         first = source.files[0].resolve()
         fallback = first.stem if len(source.files) == 1 else first.parent.name
-        studied = [Station(table.attrs.get("station") or fallback, table, latitude)]
+        studied = [
+            Station(
+                table.attrs.get("station") or fallback,
+                table,
+                latitude,
+                files=(*source.files, *source.options["weather"]),
+            )
+        ]
     folder = work or output.with_name(f"{output.name}.work")
     with progress(recipe.title) as advance:
         study = run_study(

@@ -1,3 +1,5 @@
+"""`marigraph wetlands`: map wetlands in satellite scenes, and measure their change."""
+
 from __future__ import annotations
 
 import math
@@ -7,34 +9,40 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from marigraph.cli._options import READER_OPTIONS, Source, jobs_option, json_option, scheduler_option
-from marigraph.cli._show import json_text, print_json, print_table, progress
-from marigraph_core.commands import INPUT_FILE
+from marigraph.cli._show import json_text, print_json, print_notes, print_table, progress
+from marigraph_core.commands import INPUT_FILE, with_option_names
 from marigraph_core.errors import InputError
 from marigraph_core.files import whole_file
 
 if TYPE_CHECKING:
     from marigraph.wetlands.composite import Mosaic
-    from marigraph.wetlands.sea import Sea
+    from marigraph.wetlands.sea import SeaLevelSummary
     from marigraph.wetlands.training import Training
-    from marigraph.wetlands.wording import Table
+    from marigraph.wetlands.wording import TitledTable
 
 Options = dict[str, Any]
-SEA_LEVEL_OPTIONS = ("unit", "timezone", "date_order", "column")
+SEA_LEVEL_OPTIONS = ("since", "until", "unit", "timezone", "date_order", "column")
 EXAMPLE = "Example: marigraph wetlands scenes/ -t polygons.gpkg --training-period all --sea-level 1861.rlrdata -o maps"
 
 
-def _fraction(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+def _parse_fraction(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    numerator, _slash, denominator = text.partition("/")
     try:
-        over, _slash, under = (text or "").partition("/")
-        return None if text is None else float(over) / float(under or 1)
+        return float(numerator) / float(denominator or 1)
     except (ValueError, ZeroDivisionError):
         raise click.BadParameter("give a number, such as 0.0001 or 1/65535.") from None
 
 
-def _names(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if not all(old.strip() and new.strip() for old, _sign, new in (pair.partition("=") for pair in pairs)):
-        raise click.BadParameter("write it as 1=mangrove.")
-    return dict(pair.split("=", 1) for pair in pairs)
+def _parse_class_names(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    names = {}
+    for pair in pairs:
+        old, _sign, new = pair.partition("=")
+        if not old.strip() or not new.strip():
+            raise click.BadParameter("write it as 1=mangrove.")
+        names[old] = new
+    return names
 
 
 @click.command(epilog=EXAMPLE)
@@ -52,7 +60,9 @@ def _names(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
 @click.option("-o", "--output", type=click.Path(file_okay=False, path_type=Path), help="A folder for maps and report.")
 @json_option
 @click.option("--class-column", metavar="NAME", help="Of the labels, if it is not named class.")
-@click.option("--class-name", "class_names", multiple=True, callback=_names, metavar="OLD=NEW", help="Name or merge.")
+@click.option(
+    "--class-name", "class_names", multiple=True, callback=_parse_class_names, metavar="OLD=NEW", help="Name or merge."
+)
 @click.option("--block-column", metavar="NAME", help="Labels that share its value are held out together.")
 @click.option("--block-size", type=click.FloatRange(0), metavar="METRES", help="Of held-out tiles; 0 for polygons.")
 @click.option(
@@ -62,7 +72,7 @@ def _names(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dic
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For the random draws.")
 @click.option("--bands", metavar="NAMES", help="Of plain GeoTIFFs, in order: blue,green,red,nir,swir1,swir2,-,fmask.")
 @click.option("--sensor", type=click.Choice(["tm", "oli", "msi"]), help="Landsat 4-7, Landsat 8-9 or Sentinel-2.")
-@click.option("--scale", callback=_fraction, metavar="NUMBER", help="Reflectance = value × scale + offset.")
+@click.option("--scale", callback=_parse_fraction, metavar="NUMBER", help="Reflectance = value × scale + offset.")
 @click.option("--offset", type=float, default=0.0, help="Goes with --scale.")
 @scheduler_option
 @jobs_option
@@ -82,11 +92,11 @@ def command(scenes: tuple[Path, ...], as_json: bool, **options: Any) -> None:
         mosaic = Mosaic(found, options["periods"], options["area"])
     if not options["training"]:
         assert mosaic
-        return _survey(mosaic, options, as_json)
+        return _list_scenes(mosaic, options, as_json)
     from marigraph.wetlands import read_training
 
-    how = _pick(options, "class_column class_names block_column samples seed sensor scale offset")
-    training = read_training(options["training"], mosaic.grid if mosaic else None, **how)
+    reading = _pick(options, "class_column class_names block_column samples seed sensor scale offset")
+    training = read_training(options["training"], mosaic.grid if mosaic else None, **reading)
     return _map(mosaic, training, options, as_json) if mosaic else _assess(training, options, as_json)
 
 
@@ -102,18 +112,21 @@ def _check(scenes: tuple[Path, ...], options: Options) -> None:
         raise InputError("--reference and the sea level go beside a map: give both scenes and --training.")
     if bool(options["station"]) != bool(options["config"]) or (options["station"] and options["sea_level"]):
         raise InputError("Give either --sea-level FILE, or --station NAME with -c host.toml.")
+    if (options["since"] or options["until"]) and not (options["sea_level"] or options["station"]):
+        raise InputError("--since and --until limit the sea level: give --sea-level too, or --period for the scenes.")
     if not math.isfinite(options["block_size"] or 0):
         raise InputError("--block-size takes a number of metres.")
 
 
-def _survey(mosaic: Mosaic, options: Options, as_json: bool) -> None:
+def _list_scenes(mosaic: Mosaic, options: Options, as_json: bool) -> None:
     from marigraph.wetlands import wording
     from marigraph.wetlands.scene import Scene
-    from marigraph.wetlands.work import sharing
+    from marigraph.wetlands.workers import parallel_mapper
 
-    table, files = wording.scenes(mosaic), []
-    with progress("Reading") as advance, sharing(options["scheduler"], options["jobs"], advance) as run:
-        table.frame.insert(5, "usable", list(run(Scene.usable, mosaic.scenes)))
+    table = wording.scenes(mosaic)
+    files = []
+    with progress("Reading") as advance, parallel_mapper(options["scheduler"], options["jobs"], advance) as mapper:
+        table.frame.insert(5, "usable", list(mapper(Scene.usable, mosaic.scenes)))
     if options["output"]:
         from marigraph.wetlands import write_composites
 
@@ -121,33 +134,34 @@ def _survey(mosaic: Mosaic, options: Options, as_json: bool) -> None:
             files = write_composites(mosaic, **_pick(options, "output scheduler jobs"), progress=advance)
     if as_json:
         return print_json({"scenes": table.frame.to_dict("records"), "files": files})
-    _print([table._replace(formats={"usable": ","})])
-    return _tell([f"Wrote {path}." for path in files])
+    _print_tables([table._replace(formats={"usable": ","})])
+    return print_notes([f"Wrote {path}." for path in files])
 
 
 def _assess(training: Training, options: Options, as_json: bool) -> None:
     from marigraph.wetlands import assess, wording
-    from marigraph.wetlands.work import sharing
+    from marigraph.wetlands.workers import parallel_mapper
 
-    with progress("Testing") as advance, sharing(options["scheduler"], options["jobs"], advance) as run:
-        found = assess(training, **_pick(options, "wetland block_size trees seed"), run=run)
-    notes = [*training.notes, *found.notes]
+    with progress("Testing") as advance, parallel_mapper(options["scheduler"], options["jobs"], advance) as mapper:
+        found = assess(training, **_pick(options, "wetland block_size trees seed"), mapper=mapper)
+    notes = [with_option_names(note) for note in (*training.notes, *found.notes)]
     if as_json:
         print_json({"accuracy": {"table": found.to_dict()}, "notes": notes})
     else:
-        _print([wording.accuracy({"table": found}), wording.confusion("table", found)])
-    _tell(notes)
+        _print_tables([wording.accuracy({"table": found}), wording.confusion("table", found)])
+    print_notes(notes)
 
 
 def _map(mosaic: Mosaic, training: Training, options: Options, as_json: bool) -> None:
     from marigraph.wetlands import map_wetlands, wording
 
-    sea, folder = _sea(mosaic, options), options["output"]
+    sea = _read_sea_level(mosaic, options)
+    folder = options["output"]
     names = "output training_period wetland reference reference_classes block_size trees seed scheduler jobs"
     with progress("Mapping") as advance:
         found = map_wetlands(mosaic, training, **_pick(options, names), progress=advance)
-    notes = [*found.notes, *(sea.notes if sea else [])]
-    summary = found.to_dict() | {"sea_level": sea.to_dict() if sea else None, "notes": notes}
+    notes = [with_option_names(note) for note in found.all_notes(sea)]
+    summary = found.to_dict(sea) | {"notes": notes}
     if folder:
         from marigraph.wetlands import write_report
 
@@ -158,44 +172,40 @@ def _map(mosaic: Mosaic, training: Training, options: Options, as_json: bool) ->
         print_json(summary)
     else:
         tables = [wording.accuracy(found.accuracy), wording.class_areas(found), wording.change(found)]
-        _print([*tables, wording.agreement(found)])
-        click.echo("\n" + "\n".join(wording.findings(found, sea)))
-    _tell([*notes, f"Open {folder / 'report.html'}." if folder else "Give -o FOLDER for the maps and a report."])
+        _print_tables([*tables, wording.agreement(found)])
+        click.echo("\n" + with_option_names("\n".join(wording.findings(found, sea))))
+    print_notes([*notes, f"Open {folder / 'report.html'}." if folder else "Give -o FOLDER for the maps and a report."])
 
 
-def _sea(mosaic: Mosaic, options: Options) -> Sea | None:
+def _read_sea_level(mosaic: Mosaic, options: Options) -> SeaLevelSummary | None:
     if options["station"]:
         from marigraph.service.settings import Settings
         from marigraph.store.reader import Store
 
         levels = Store(Settings.load(options["config"]).data_dir).monthly(options["station"])
+        if options["since"]:
+            levels = levels[levels.index >= options["since"]]
+        if options["until"]:
+            levels = levels[levels.index < options["until"]]
         levels.attrs["station"] = options["station"]
+        sources = ["the host's store"]
     elif options["sea_level"]:
         levels = Source(options["sea_level"], {name: options[name] for name in SEA_LEVEL_OPTIONS}).read()
+        sources = [path.name for path in options["sea_level"]]
     else:
         return None
-    from marigraph.wetlands.sea import Sea
+    from marigraph.wetlands.sea import SeaLevelSummary
 
-    return Sea.of(levels, mosaic.periods)
+    return SeaLevelSummary.of(levels, mosaic.periods, sources)
 
 
 def _pick(options: Options, names: str) -> Options:
     return {name: options[name] for name in names.split()}
 
 
-def _print(tables: list[Table]) -> None:
-    for at, (title, frame, formats) in enumerate(table for table in tables if len(table.frame)):
-        rows = [
-            [
-                format(value, formats.get(str(name), "")) if value == value else ""
-                for name, value in zip(frame, row, strict=True)
-            ]
-            for row in frame.itertuples(index=False)
-        ]
-        click.echo("\n" * bool(at), nl=False)
-        print_table([str(name).strip() for name in frame], rows, title=title)
-
-
-def _tell(notes: list[str]) -> None:
-    for note in notes:
-        click.echo(note, err=True)
+def _print_tables(tables: list[TitledTable]) -> None:
+    filled = [table for table in tables if len(table.frame)]
+    for position, table in enumerate(filled):
+        if position:
+            click.echo()
+        print_table([str(name).strip() for name in table.frame], table.text_rows(), title=table.title)

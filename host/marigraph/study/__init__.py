@@ -1,7 +1,8 @@
 """The methods of three sea-level forecasting papers, and a study that tests them without look-ahead.
 
-A study runs through station.py (the record and its split), features.py (modes of each window), examples.py (selection
-and scaling) and learners.py; trial.py orders those stages, and page.py reports. Each name loads when first used.
+The flow: `station` splits the record, `features` decomposes each window, `examples` selects and scales the features,
+and `learners` holds the models. `trial` runs these stages at one station, `run` at many, and `report` writes the page.
+Each public name is imported on first use.
 """
 
 import importlib

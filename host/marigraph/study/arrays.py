@@ -1,4 +1,4 @@
-"""The one check that every method makes of the numbers it is given."""
+"""Array types, and the checks of the values that the methods are given."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -6,11 +6,12 @@ from numpy.typing import ArrayLike, NDArray
 from marigraph_core.errors import InputError
 
 Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
+Float32s = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
 
-def numbers(values: ArrayLike, at_least: int = 1, dimensions: tuple[int, ...] = (1,)) -> Floats:
+def checked_array(values: ArrayLike, at_least: int = 1, dimensions: tuple[int, ...] = (1,)) -> Floats:
+    """Return `values` as floats. Raise InputError if they are too few, incomplete or of the wrong shape."""
     try:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError):
@@ -21,12 +22,12 @@ def numbers(values: ArrayLike, at_least: int = 1, dimensions: tuple[int, ...] = 
     if len(array) < at_least or not array.size:
         raise InputError(f"There are {len(array)} samples, and this needs at least {at_least}.")
     if not np.isfinite(array).all():
-        raise InputError("Some values are missing: fill them first, with fill_gaps.")
+        raise InputError("Some values are missing: fill them first, with `fill_gaps`.")
     return array
 
 
-def sequences(features: ArrayLike) -> Singles:
-    """Features as (row, lag, feature). A plain table is taken for lags of one feature."""
+def as_sequences(features: ArrayLike) -> Float32s:
+    """Return features as (row, lag, feature). The columns of a plain table count as lags of one feature."""
     array = np.asarray(features, np.float32)
     if array.ndim not in (2, 3) or not array.size or not np.isfinite(array).all():
         raise InputError("Features should be shaped (row, lag, feature), with no value missing.")

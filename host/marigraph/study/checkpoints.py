@@ -1,4 +1,4 @@
-"""Finished pieces of a study, kept in a folder so that an interrupted one resumes."""
+"""The results of a study's finished jobs, kept in a folder so that an interrupted study can resume."""
 
 import contextlib
 import hashlib
@@ -18,13 +18,15 @@ FORMAT = 1
 Arrays = dict[str, NDArray[Any]]
 
 
-class Job(NamedTuple):
-    key: str  # stands for everything that the result depends on
+class StudyJob(NamedTuple):
+    """One independent piece of work."""
+
+    key: str  # a fingerprint of everything that the result depends on
     work: Callable[[], Arrays]
 
 
 def fingerprint(*parts: object) -> str:
-    """Other data, other settings or another release give another key, so that nothing stale is ever reused."""
+    """Return a hash of `parts` and the release, so that a result for other data or settings is never reused."""
     digest = hashlib.sha256(f"{FORMAT} {__version__}".encode())
     for part in parts:
         digest.update(hashlib.sha256(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode()).digest())
@@ -35,12 +37,15 @@ class Checkpoints:
     """Runs the jobs whose results the folder lacks. Only this process touches it, so workers need not see it."""
 
     def __init__(self, folder: Path | None, workers: Workers, advance: Callable[..., None]) -> None:
-        self.folder, self.workers, self.advance, self.reused = folder, workers, advance, 0
+        self.folder = folder
+        self.workers = workers
+        self.advance = advance
+        self.reused = 0
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
 
-    def run(self, jobs: Sequence[Job]) -> dict[str, Arrays]:
-        """Each job's result, by its key."""
+    def run(self, jobs: Sequence[StudyJob]) -> dict[str, Arrays]:
+        """Return each job's result, by its key."""
         results = {job.key: found for job in jobs if (found := self._read(job.key))}
         waiting = [job for job in jobs if job.key not in results]
         self.reused += len(jobs) - len(waiting)
@@ -55,7 +60,7 @@ class Checkpoints:
 
     def _read(self, key: str) -> Arrays | None:
         if self.folder:
-            # A piece that is absent or damaged is simply made again.
+            # A result that is absent or damaged is computed again.
             with (
                 contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
                 np.load(self.folder / f"piece-{key}.npz") as stored,
@@ -72,5 +77,5 @@ def discard(folder: Path) -> None:
         folder.rmdir()
 
 
-def _do(job: Job) -> Arrays:
+def _do(job: StudyJob) -> Arrays:
     return job.work()

@@ -1,4 +1,4 @@
-"""What a model is shown: the last few values of each channel's modes, shaped (row, lag, feature)."""
+"""A model's inputs: the last few values of each channel's modes, shaped (row, lag, feature)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,23 +8,24 @@ import numpy as np
 import pandas as pd
 
 from marigraph.study import gains
-from marigraph.study.arrays import Floats, Rows, Singles
-from marigraph.study.gaps import KnownSoFar, bridge, unbroken
+from marigraph.study.arrays import Float32s, Floats, Rows
+from marigraph.study.gaps import CausalFiller, interpolate, trim_and_interpolate
 from marigraph.study.lags import choose_lags
-from marigraph.study.modes import Splitter
+from marigraph.study.modes import Decomposer
 from marigraph.study.recipe import Recipe
-from marigraph.study.steps import without_angles
+from marigraph.study.steps import with_wind_components
 from marigraph_core.errors import InputError
 
-LEAST_COVER = 0.25  # of the training period, for a weather channel to be used
-WINDOW_SWEEPS = 50  # a short window has too few bins for its centres to settle finely
+MIN_COVERAGE = 0.25  # of the training period, for a weather channel to be used
+WINDOW_SWEEPS = 50  # A short window has too few frequencies for more iterations to refine its centres.
+MAX_PACF_LAG = 24
 MAX_VALUES = 500_000_000  # of features for one station: 2 GB
-BLOCK_VALUES = 200_000  # windows are decomposed in blocks that stay in the processor's cache
+BLOCK_VALUES = 200_000  # Windows are decomposed in blocks that stay in the processor's cache.
 
 
 def channels(table: pd.DataFrame, recipe: Recipe) -> pd.DataFrame:
-    """Level, then the recipe's weather."""
-    return without_angles(table.reindex(columns=["level", *recipe.inputs]).astype(float))
+    """Return the level, and then the recipe's weather."""
+    return with_wind_components(table.reindex(columns=["level", *recipe.inputs]).astype(float))
 
 
 @dataclass(frozen=True)
@@ -34,103 +35,120 @@ class Encoder:
     recipe: Recipe
     names: list[str]  # of the channels
     mean: Floats
-    spread: Floats
+    std: Floats
     lags: list[int]  # 1 is the value at the issue time
 
     @classmethod
     def fit(cls, training: pd.DataFrame, recipe: Recipe) -> Self:
+        """Choose the channels and lags, and measure each channel's mean and standard deviation."""
         table = channels(training, recipe)
         if not table.level.std() > 0:
             raise InputError("The level never changes in the training period: check the files and the split.")
-        cover = table.count() / table.level.count()
-        table = table.loc[:, (cover >= LEAST_COVER) & (table.std() > 1e-9)]
+        coverage = table.count() / table.level.count()
+        table = table.loc[:, (coverage >= MIN_COVERAGE) & (table.std() > 1e-9)]
         if recipe.lags == "pacf":
-            level = unbroken(table.level)
-            lags = sorted({1, *choose_lags(level, most=min(24, len(level) // 2))})
+            level = trim_and_interpolate(table.level)
+            lags = sorted({1, *choose_lags(level, most=min(MAX_PACF_LAG, len(level) // 2))})
         else:
             lags = sorted(set(recipe.lags))
         return cls(recipe, list(table.columns), table.mean().to_numpy(), table.std().to_numpy(), lags)
 
     def standardised(self, table: pd.DataFrame) -> Floats:
-        values: Floats = (channels(table, self.recipe)[self.names].to_numpy() - self.mean) / self.spread
+        """Return the channels as standard scores, shaped (row, channel)."""
+        values: Floats = (channels(table, self.recipe)[self.names].to_numpy() - self.mean) / self.std
         return values
 
-    def causal(self, values: Floats, rows: Rows) -> Singles:
+    def causal(self, values: Floats, rows: Rows) -> Float32s:
         """Features from a window that ends at each of `rows`, decomposed on its own."""
-        settings, known = self.recipe.decomposition, KnownSoFar(values, self.recipe.gaps.longest)
+        settings = self.recipe.decomposition
+        known = CausalFiller(values, self.recipe.gaps.longest)
         features = np.empty((len(rows), len(self.lags), len(self.causal_names())), np.float32)
         size = max(1, BLOCK_VALUES // (settings.window * len(self.names)))
         for start in range(0, len(rows), size):
             block = rows[start : start + size]
             if settings.method == "none":
-                parts = [known.at(block, self._back)]
+                parts = [known.at(block, self._steps_back)]
             else:
                 windows = known.at(block, np.arange(settings.window)[::-1])
                 parts = [self._bands(windows[:, group]) for group in self._groups()]
-                parts.append(windows[:, self._decomposed :, -1 - self._back])
+                parts.append(windows[:, self._decomposed_channels :, -1 - self._steps_back])
             features[start : start + size] = np.concatenate(parts, axis=1).swapaxes(1, 2)
         return features
 
     def check_size(self, rows: int) -> None:
+        """Raise InputError if the features of this many rows would be too large."""
         parts = max(self.recipe.decomposition.modes, len(self.recipe.decomposition.bands) + 1)
-        if rows * len(self.lags) * (len(self.names) + self._decomposed * parts) > MAX_VALUES:
+        if rows * len(self.lags) * (len(self.names) + self._decomposed_channels * parts) > MAX_VALUES:
             raise InputError("The features would not fit in memory: use fewer lags or modes, or lower the limits.")
 
     def causal_names(self) -> list[str]:
+        """Return the names of the features that `causal` gives."""
         settings = self.recipe.decomposition
-        kind, count = ("band", len(settings.bands) + 1) if settings.bands else ("mode", settings.modes)
-        return [*self._part_names(self.names[: self._decomposed], kind, count), *self.names[self._decomposed :]]
+        decomposed = self.names[: self._decomposed_channels]
+        if settings.bands:
+            parts = self._part_names(decomposed, "band", len(settings.bands) + 1)
+        else:
+            parts = self._part_names(decomposed, "mode", settings.modes)
+        return [*parts, *self.names[self._decomposed_channels :]]
 
-    def whole(self, values: Floats, rows: Rows) -> tuple[Singles, list[str]]:
-        """Features, and their names, from one decomposition of the whole series. Each holds some of the future."""
-        filled = np.column_stack([bridge(column) for column in values.T])
-        columns, names = [], []
+    def whole(self, values: Floats, rows: Rows) -> tuple[Float32s, list[str]]:
+        """Return features and their names from one decomposition of the whole series. They depend on the future."""
+        filled = np.column_stack([interpolate(column) for column in values.T])
+        columns = []
+        names = []
         for group in self._groups():
-            found = self.splitter().split(filled[:, group])
+            found = self.decomposer().split(filled[:, group])
             columns.append(found.to_frame().to_numpy(np.float32))
             names += self._part_names(self.names[group], "mode", len(found.modes))
-        table = np.hstack([*columns, filled[:, self._decomposed :]], dtype=np.float32)
-        return table[np.maximum(rows[:, None] - self._back, 0)], [*names, *self.names[self._decomposed :]]
+        table = np.hstack([*columns, filled[:, self._decomposed_channels :]], dtype=np.float32)
+        return table[np.maximum(rows[:, None] - self._steps_back, 0)], [
+            *names,
+            *self.names[self._decomposed_channels :],
+        ]
 
-    def splitter(self, sweeps: int = 500) -> Splitter:
+    def decomposer(self, sweeps: int = 500) -> Decomposer:
+        """Return the recipe's decomposition, with at most `sweeps` iterations."""
         given = self.recipe.decomposition
-        return Splitter(given.method == "svmd", given.modes, given.alpha, given.tau, given.tol, sweeps, given.stop)
+        return Decomposer(given.method == "svmd", given.modes, given.alpha, given.tau, given.tol, sweeps, given.stop)
 
     def _bands(self, windows: Floats) -> Floats:
         """(row, channel × part, lag) for windows whose channels share their centres."""
-        settings, splitter = self.recipe.decomposition, self.splitter(WINDOW_SWEEPS)
+        settings = self.recipe.decomposition
+        decomposer = self.decomposer(WINDOW_SWEEPS)
         count, _, length = windows.shape
-        spectra, power, noise = splitter.spectra(windows)
+        spectra, power, noise = decomposer.spectra(windows)
         edges = np.sort(1 / np.array(settings.bands, float))
         pooled = np.zeros((count, len(edges) + 1 if len(edges) else settings.modes, length))
         for row in range(count):
-            found, centres = splitter.gains(power[row], noise[row])
+            found, centres = decomposer.gains(power[row], noise[row])
             if len(edges):
-                gains.pool(found, centres, edges, pooled[row])
+                gains.pool_into_bands(found, centres, edges, pooled[row])
             else:
                 pooled[row] = found[np.argsort(centres)]
         # Only the last few samples are wanted, so invert the DCT for those alone.
-        cosines = np.cos(np.pi / length * np.outer(length - 0.5 - self._back, np.arange(length))) / length
+        cosines = np.cos(np.pi / length * np.outer(length - 0.5 - self._steps_back, np.arange(length))) / length
         weighted = (spectra[:, :, None] * cosines).reshape(count, -1, length)
         bands = (weighted @ pooled.swapaxes(1, 2)).reshape(count, -1, len(self.lags), pooled.shape[1])
-        bands[..., 0] += windows.mean(axis=2, keepdims=True)  # in the remainder, the mean would drown the rest
-        remainder = windows[:, :, -1 - self._back] - bands.sum(axis=3)
+        bands[..., 0] += windows.mean(axis=2, keepdims=True)  # The mean would dominate the remainder.
+        remainder = windows[:, :, -1 - self._steps_back] - bands.sum(axis=3)
         parts = np.concatenate([bands, remainder[..., None]], axis=3)
         return parts.swapaxes(2, 3).reshape(count, -1, len(self.lags))
 
     @property
-    def _back(self) -> Rows:
+    def _steps_back(self) -> Rows:
         return np.array([lag - 1 for lag in reversed(self.lags)])
 
     @property
-    def _decomposed(self) -> int:
+    def _decomposed_channels(self) -> int:
         settings = self.recipe.decomposition
-        return 0 if settings.method == "none" else len(self.names) if settings.weather else 1
+        if settings.method == "none":
+            return 0
+        return len(self.names) if settings.weather else 1
 
     def _groups(self) -> Iterator[slice]:
         """The channels that are decomposed together."""
-        size = self._decomposed if self.recipe.decomposition.method == "mvmd" else 1
-        return (slice(first, first + size) for first in range(0, self._decomposed, size))
+        size = self._decomposed_channels if self.recipe.decomposition.method == "mvmd" else 1
+        return (slice(first, first + size) for first in range(0, self._decomposed_channels, size))
 
     @staticmethod
     def _part_names(names: list[str], kind: str, count: int) -> list[str]:

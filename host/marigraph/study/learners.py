@@ -7,8 +7,8 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from marigraph.study.arrays import Singles, sequences
-from marigraph.study.examples import draw
+from marigraph.study.arrays import Float32s, as_sequences
+from marigraph.study.examples import sample_rows
 from marigraph.study.recipe import NETWORKS, Recipe
 from marigraph_core.errors import InputError
 
@@ -25,59 +25,70 @@ TITLES = {
 
 
 class Learner(Protocol):
+    """A model that learns targets (row, lead) from scaled features (row, lag, feature)."""
+
     def fit(self, features: ArrayLike, targets: ArrayLike, validation: tuple[ArrayLike, ArrayLike]) -> Self: ...
 
-    def predict(self, features: ArrayLike) -> Singles: ...
+    def predict(self, features: ArrayLike) -> Float32s: ...
 
 
 def learner(name: str, recipe: Recipe | None = None) -> Learner:
-    """An untrained model, for scaled features (row, lag, feature) and targets. Only the networks need PyTorch."""
+    """Return an untrained model.
+
+    Args:
+        name: One of TITLES. Only the networks need PyTorch.
+        recipe: Gives the seed, the limits on rows and the network's settings.
+
+    Raises:
+        InputError: If there is no model of that name.
+    """
     recipe = recipe or Recipe()
     if name not in TITLES:
         raise InputError(f"{name} is not a model: choose one of {', '.join(TITLES)}.")
     if name in NETWORKS:
-        from marigraph.study.networks import Network
+        from marigraph.study.networks import SequenceNetwork
 
-        return Network(name, recipe.network, recipe.seed)
-    return Comparison(name, recipe)
+        return SequenceNetwork(name, recipe.network, recipe.seed)
+    return ScikitLearner(name, recipe)
 
 
-def need_torch() -> None:
-    """Say so now, not after the decompositions."""
+def require_torch() -> None:
+    """Raise ModuleNotFoundError if PyTorch is absent. Call it before long work."""
     if not importlib.util.find_spec("torch"):
         raise ModuleNotFoundError("The networks need PyTorch: install marigraph[deep].", name="torch")
 
 
 def row_limit(name: str, recipe: Recipe) -> int:
-    """SVR's cost grows with the square of its rows, and whole trees are slow too."""
+    """Return the most training rows for a model. SVR and full-depth trees are slow, and have lower limits."""
     limits = recipe.limits
     own = {"svr": limits.svr, "random-forest": limits.trees, "adaboost": limits.trees}
     return min(limits.training, own.get(name, limits.training))
 
 
-class Comparison:
-    """One lead from flattened features. The papers give no settings for these, so they are common ones."""
+class ScikitLearner:
+    """A comparison model, for one lead. The papers give no settings for these, so they are common ones."""
 
     def __init__(self, name: str, recipe: Recipe) -> None:
-        self.name, self.recipe = name, recipe
+        self.name = name
+        self.recipe = recipe
 
     def fit(self, features: ArrayLike, targets: ArrayLike, validation: object = None) -> Self:
         from sklearn.exceptions import ConvergenceWarning
         from threadpoolctl import threadpool_limits
 
-        given = sequences(features)
-        rows = draw(len(given), row_limit(self.name, self.recipe), self.recipe.seed)
+        given = as_sequences(features)
+        rows = sample_rows(len(given), row_limit(self.name, self.recipe), self.recipe.seed)
         self.estimator = _estimator(self.name, len(rows), self.recipe.seed)
-        # One thread, so that the result is the same however the study is spread over cores.
+        # It uses one thread, so that the result is the same however the study is spread over cores.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), threadpool_limits(1):
             self.estimator.fit(self._flat(given[rows]), np.ravel(targets)[rows])
         return self
 
-    def predict(self, features: ArrayLike) -> Singles:
-        return np.asarray(self.estimator.predict(self._flat(sequences(features))), np.float32)[:, None]
+    def predict(self, features: ArrayLike) -> Float32s:
+        return np.asarray(self.estimator.predict(self._flat(as_sequences(features))), np.float32)[:, None]
 
-    def _flat(self, features: Singles) -> Any:
-        # Lags of a narrow mode are nearly collinear, which single precision cannot untangle.
+    def _flat(self, features: Float32s) -> Any:
+        # Lags of a narrow mode are nearly collinear, so least squares needs double precision.
         return features.reshape(len(features), -1).astype(float if self.name == "mlr" else np.float32)
 
 
@@ -88,7 +99,7 @@ def _estimator(name: str, rows: int, seed: int) -> Any:
         case "mlr":
             return linear_model.LinearRegression()
         case "mlp":
-            many = rows >= 2000  # enough to spare a tenth for stopping early
+            many = rows >= 2000  # That is enough to hold out a tenth for early stopping.
             return neural_network.MLPRegressor(
                 hidden_layer_sizes=(64, 32),
                 alpha=0.01,
@@ -106,3 +117,6 @@ def _estimator(name: str, rows: int, seed: int) -> Any:
         case _:
             weak = tree.DecisionTreeRegressor(max_depth=6, max_features=1 / 3)
             return ensemble.AdaBoostRegressor(weak, random_state=seed)
+
+
+need_torch = require_torch  # TEMPORARY ALIAS

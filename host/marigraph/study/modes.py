@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy import fft
 
 from marigraph.study import gains
-from marigraph.study.arrays import Floats, numbers
+from marigraph.study.arrays import Floats, checked_array
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +18,9 @@ Stop = Literal["power", "noise", "reconstruction", "bic"]
 
 MAX_MODES = 64
 MIN_SAMPLES = 8
-NOISE_POINTS, NOISE_ORDER = 25, 8  # of the Savitzky-Golay filter that the noise rule takes for the signal
+# The noise rule counts as noise whatever this Savitzky-Golay filter removes.
+NOISE_POINTS = 25
+NOISE_ORDER = 8
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,15 @@ class Modes:
         names = [*(f"mode_{number + 1}" for number in range(len(self.modes))), "remainder"]
         like = pd.DataFrame(self.like, copy=False)
         columns = np.empty((*self.remainder.shape[1:], len(names), len(self.remainder)))  # as pandas keeps them
-        columns[..., :-1, :], columns[..., -1, :] = np.moveaxis(self.modes, (0, 1), (-2, -1)), self.remainder.T
+        columns[..., :-1, :] = np.moveaxis(self.modes, (0, 1), (-2, -1))
+        columns[..., -1, :] = self.remainder.T
         if self.remainder.ndim == 2:
             names = [f"{channel}_{name}" for channel in like.columns for name in names]
         return pd.DataFrame(columns.reshape(len(names), -1).T, like.index, names, copy=False)
 
 
 @dataclass(frozen=True)
-class Splitter:
+class Decomposer:
     """A method with its settings. It serves a whole series and each causal window alike."""
 
     successive: bool
@@ -59,13 +62,14 @@ class Splitter:
         if not 1 <= self.modes <= MAX_MODES:
             raise InputError(f"The number of modes should be from 1 to {MAX_MODES}.")
         if not 20 <= self.alpha <= 1e9:
-            raise InputError("alpha should be from 20 to 1e9; 2000 is usual for VMD, and 20000 for SVMD.")
+            raise InputError("`alpha` should be from 20 to 1e9; 2000 is usual for VMD, and 20000 for SVMD.")
         if not 0 <= self.tau <= 2:
-            raise InputError("tau should be from 0 to 2; 0 is usual for noisy data.")
+            raise InputError("`tau` should be from 0 to 2; 0 is usual for noisy data.")
         if self.stop not in gains.STOP_RULES:
-            raise InputError(f"stop should be one of {', '.join(gains.STOP_RULES)}.")
+            raise InputError(f"`stop` should be one of {', '.join(gains.STOP_RULES)}.")
 
     def gains(self, power: Floats, noise: float) -> tuple[Floats, Floats]:
+        """Return each mode's gain by frequency, and its centre, for a power spectrum."""
         shared = power, int(self.modes), float(self.alpha), float(self.tau), float(self.tol)
         if self.successive:
             return gains.svmd_gains(*shared, gains.STOP_RULES.index(self.stop), noise)
@@ -85,16 +89,17 @@ class Splitter:
         return spectra, np.einsum("...cn,...cn->...n", spectra, spectra), noise
 
     def split(self, series: ArrayLike, standardise: bool = False) -> Modes:
-        values = numbers(series, at_least=MIN_SAMPLES, dimensions=(1, 2))
+        """Decompose a series, or a table of (sample, channel)."""
+        values = checked_array(series, at_least=MIN_SAMPLES, dimensions=(1, 2))
         channels = np.ascontiguousarray(values.reshape(len(values), -1).T)
-        spread = channels.std(axis=1, keepdims=True) if standardise else np.ones((len(channels), 1))
-        spread[spread == 0] = 1
-        spectra, power, noise = self.spectra(channels / spread)
+        std = channels.std(axis=1, keepdims=True) if standardise else np.ones((len(channels), 1))
+        std[std == 0] = 1
+        spectra, power, noise = self.spectra(channels / std)
         found, centres = self.gains(power, float(noise))
         if not np.isfinite(found).all():
-            raise InputError("The decomposition did not settle: lower tau.")
+            raise InputError("The decomposition did not converge: lower `tau`.")
         order = np.argsort(centres)
-        parts = fft.idct(found[order, None] * (spectra * spread), overwrite_x=True)
+        parts = fft.idct(found[order, None] * (spectra * std), overwrite_x=True)
         modes = parts.swapaxes(1, 2).reshape(len(order), *values.shape)
         return Modes(modes, centres[order], values - modes.sum(axis=0), series)
 
@@ -102,9 +107,21 @@ class Splitter:
 def vmd(
     series: ArrayLike, modes: int = 5, *, alpha: float = 2000, tau: float = 0, tol: float = 1e-7, sweeps: int = 500
 ) -> Modes:
-    """Variational mode decomposition of an evenly spaced series. A larger `alpha` makes narrower modes."""
-    numbers(series)
-    return Splitter(False, modes, alpha, tau, tol, sweeps).split(series)
+    """Variational mode decomposition.
+
+    Args:
+        series: Evenly spaced values.
+        modes: The number of modes.
+        alpha: The penalty on bandwidth. A larger value makes narrower modes.
+        tau: The step of the dual ascent. Above 0, it forces the modes to add up to the series.
+        tol: The relative change at which the iterations stop.
+        sweeps: The largest number of iterations.
+
+    Raises:
+        InputError: If values are missing, there are under 8, or a setting is out of range.
+    """
+    checked_array(series)
+    return Decomposer(False, modes, alpha, tau, tol, sweeps).split(series)
 
 
 def svmd(
@@ -116,9 +133,21 @@ def svmd(
     tol: float = 1e-6,
     stop: Stop = "power",
 ) -> Modes:
-    """Successive VMD: takes modes one at a time until the `stop` rule is met, or there are `modes` of them."""
-    numbers(series)
-    return Splitter(True, modes, alpha, tau, tol, stop=stop).split(series)
+    """Successive VMD, which extracts one mode at a time.
+
+    Args:
+        series: Evenly spaced values.
+        modes: The largest number of modes.
+        alpha: The penalty on bandwidth. A larger value makes narrower modes.
+        tau: The step of the dual ascent. Above 0, it forces the modes to add up to the series.
+        tol: The relative change at which the iterations stop.
+        stop: The rule that decides when there are enough modes.
+
+    Raises:
+        InputError: If values are missing, there are under 8, or a setting is out of range.
+    """
+    checked_array(series)
+    return Decomposer(True, modes, alpha, tau, tol, stop=stop).split(series)
 
 
 def mvmd(
@@ -131,8 +160,9 @@ def mvmd(
     sweeps: int = 500,
     standardise: bool = True,
 ) -> Modes:
-    """Multivariate VMD of (sample, channel): all channels share each mode's centre.
+    """Multivariate VMD of (sample, channel). All channels share each mode's centre frequency.
 
-    Unless channels are standardised, the one with the largest numbers sets the centres. Modes keep their units.
+    The settings are those of `vmd`. Without `standardise`, the channel with the largest numbers decides the centres.
+    The modes are always in their channel's unit.
     """
-    return Splitter(False, modes, alpha, tau, tol, sweeps).split(table, standardise)
+    return Decomposer(False, modes, alpha, tau, tol, sweeps).split(table, standardise)

@@ -11,14 +11,14 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
-from marigraph.study.arrays import Singles, sequences
+from marigraph.study.arrays import Float32s, as_sequences
 from marigraph.study.recipe import NETWORKS, NetworkSettings
 from marigraph_core.errors import InputError, MarigraphError
 
-CHUNK = 2048  # rows forecast at a time
+CHUNK_ROWS = 2048  # rows forecast at a time
 
 
-class Layers(nn.Module):
+class BiLstm(nn.Module):
     """[convolution, ReLU,] BiLSTM layers with dropout, a ReLU layer, and one output for each lead."""
 
     def __init__(self, name: str, features: int, outputs: int, settings: NetworkSettings) -> None:
@@ -27,13 +27,15 @@ class Layers(nn.Module):
         if name == "cnn-bilstm":
             self.convolution = nn.Conv1d(features, settings.filters, settings.kernel, padding=settings.kernel // 2)
             features = settings.filters
-        between, width = settings.dropout if settings.layers > 1 else 0, 2 * settings.units
+        between = settings.dropout if settings.layers > 1 else 0
+        width = 2 * settings.units
         self.recurrent = nn.LSTM(features, settings.units, settings.layers, dropout=between, bidirectional=True)
         self.head = nn.Sequential(
             nn.Dropout(settings.dropout), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
         )
 
     def forward(self, batch: Tensor) -> Tensor:
+        """Map (row, lag, feature) to (row, lead)."""
         if self.convolution:
             batch = self.convolution(batch.transpose(1, 2)).relu().transpose(1, 2)
         _, (final, _) = self.recurrent(batch.transpose(0, 1))
@@ -41,7 +43,7 @@ class Layers(nn.Module):
         return output
 
 
-class Network:
+class SequenceNetwork:
     """Learns targets (row, lead) from features (row, lag, feature), oldest lag first. Scale both beforehand.
 
     The same seed gives the same network on the same machine. A GPU is used when there is one.
@@ -50,24 +52,30 @@ class Network:
     def __init__(self, name: str, settings: NetworkSettings | None = None, seed: int = 0) -> None:
         if name not in NETWORKS:
             raise InputError(f"{name} is not a network: choose {' or '.join(NETWORKS)}.")
-        self.name, self.settings, self.seed = name, settings or NetworkSettings(), seed
+        self.name = name
+        self.settings = settings or NetworkSettings()
+        self.seed = seed
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.members: list[Layers] = []
+        self.members: list[BiLstm] = []
         self.epochs: list[int] = []  # at which each member was best
         self.shape = (0, 0)  # features, outputs
 
     def fit(self, features: ArrayLike, targets: ArrayLike, validation: tuple[ArrayLike, ArrayLike]) -> Self:
         """Train until the error on `validation` stops falling, and keep the best epoch. NaN targets are skipped."""
-        training, held_out = self._tensors(features, targets), self._tensors(*validation)
-        self.shape, self.members, self.epochs = (training[0].shape[2], training[1].shape[1]), [], []
+        training = self._tensors(features, targets)
+        held_out = self._tensors(*validation)
+        self.shape = (training[0].shape[2], training[1].shape[1])
+        self.members = []
+        self.epochs = []
         for member in range(self.settings.members):
             with _repeatable(self.seed * 1000 + member):
-                self.members.append(Layers(self.name, *self.shape, self.settings).to(self.device))
+                self.members.append(BiLstm(self.name, *self.shape, self.settings).to(self.device))
                 self.epochs.append(self._train(self.members[-1], training, held_out))
         return self
 
-    def predict(self, features: ArrayLike) -> Singles:
-        batch = torch.tensor(sequences(features), device=self.device)
+    def predict(self, features: ArrayLike) -> Float32s:
+        """Return the members' mean forecast, as (row, lead)."""
+        batch = torch.tensor(as_sequences(features), device=self.device)
         if batch.shape[2] != self.shape[0]:
             raise InputError(f"This network has learnt from {self.shape[0]} features, not {batch.shape[2]}.")
         with _repeatable(self.seed):
@@ -79,24 +87,29 @@ class Network:
         return {"shape": np.array(self.shape), **{name: value.cpu().numpy() for name, value in weights.items()}}
 
     def restore(self, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Load the weights that `arrays` gave."""
         self.shape = int(arrays["shape"][0]), int(arrays["shape"][1])
-        with torch.device("meta"):  # nothing is allocated until the weights prove to have these shapes
-            self.members = [Layers(self.name, *self.shape, self.settings) for _ in range(self.settings.members)]
+        with torch.device("meta"):  # No memory is allocated until the file's weights prove to have these shapes.
+            self.members = [BiLstm(self.name, *self.shape, self.settings) for _ in range(self.settings.members)]
         weights = {name: torch.tensor(value, device=self.device) for name, value in arrays.items() if name != "shape"}
         nn.ModuleList(self.members).load_state_dict(weights, assign=True)
         return self
 
     def _tensors(self, features: ArrayLike, targets: ArrayLike) -> tuple[Tensor, Tensor]:
-        given, wanted = sequences(features), np.asarray(targets, np.float32)
+        given = as_sequences(features)
+        wanted = np.asarray(targets, np.float32)
         if len(given) != len(wanted):
             raise InputError(f"There are {len(given)} rows of features and {len(wanted)} targets: give one for each.")
         return torch.tensor(given, device=self.device), torch.tensor(wanted.reshape(len(given), -1), device=self.device)
 
-    def _train(self, layers: Layers, training: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor]) -> int:
-        settings, (features, targets) = self.settings, training
+    def _train(self, layers: BiLstm, training: tuple[Tensor, Tensor], held_out: tuple[Tensor, Tensor]) -> int:
+        settings = self.settings
+        features, targets = training
         optimiser = torch.optim.AdamW(layers.parameters(), settings.learning_rate, weight_decay=settings.l2, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, settings.epochs)
-        least, best_epoch, best = math.inf, 0, None
+        best_error = math.inf
+        best_epoch = 0
+        best_weights = None
         for epoch in range(1, settings.epochs + 1):
             layers.train()
             for rows in torch.split(torch.randperm(len(features)).to(self.device), settings.batch):
@@ -105,13 +118,15 @@ class Network:
                 optimiser.step()
             schedule.step()
             error = _squared_error(_outputs(layers, held_out[0]), held_out[1]).item()
-            if error < least:
-                least, best_epoch, best = error, epoch, copy.deepcopy(layers.state_dict())
+            if error < best_error:
+                best_error = error
+                best_epoch = epoch
+                best_weights = copy.deepcopy(layers.state_dict())
             if epoch - best_epoch >= settings.patience:
                 break
-        if best is None:
+        if best_weights is None:
             raise MarigraphError("The network's training diverged: lower network.learning_rate.")
-        layers.load_state_dict(best)
+        layers.load_state_dict(best_weights)
         return best_epoch
 
 
@@ -119,15 +134,15 @@ def _squared_error(outputs: Tensor, targets: Tensor) -> Tensor:
     return torch.where(targets.isfinite(), outputs - targets.nan_to_num(), 0).square().mean()
 
 
-def _outputs(layers: Layers, features: Tensor) -> Tensor:
+def _outputs(layers: BiLstm, features: Tensor) -> Tensor:
     layers.eval()
     with torch.no_grad():
-        return torch.cat([layers(chunk) for chunk in torch.split(features, CHUNK)])
+        return torch.cat([layers(chunk) for chunk in torch.split(features, CHUNK_ROWS)])
 
 
 @contextmanager
 def _repeatable(seed: int) -> Iterator[None]:
-    """One thread, since the order of a sum changes with their number, and layers this small gain nothing from more."""
+    """Seed PyTorch, and use one thread, because the order of a sum depends on the number of threads."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -14,6 +14,7 @@ from marigraph.study.steps import Weather
 from marigraph_core import config
 from marigraph_core.config import Section
 from marigraph_core.errors import InputError
+from marigraph_core.units import HOURS_PER_YEAR
 
 FORMAT = 1  # of recipes and lists of stations
 FOLDER = Path(__file__).with_name("recipes")
@@ -31,14 +32,14 @@ LandMotion = Annotated[float, Field(ge=-500, le=500)]  # mm a year, uplift posit
 
 
 class Versioned(Section):
-    """A file that users keep. One that states no format is of the first."""
+    """A file that users keep. If it states no format, it is format 1."""
 
     format: int = Field(1, ge=1, strict=True)
 
     @model_validator(mode="before")
     @classmethod
     def _not_later(cls, given: Any) -> Any:
-        # Before the keys, or a later file would be told that its new settings are misspelt.
+        # This runs first, so that the new settings of a later format are not reported as misspelt.
         stated = given.get("format") if isinstance(given, dict) else None
         if isinstance(stated, int) and stated > FORMAT:
             raise ValueError(f"format {stated} is that of a later Marigraph; upgrade")
@@ -67,11 +68,15 @@ class Split(Section):
 
 
 class Gaps(Section):
+    """The rules for missing values."""
+
     longest: Count = 72  # steps; training skips longer gaps, and stale weather gives way to its mean
     month_limit: Count | None = None  # training skips a month with more missing values than this
 
 
 class Decomposition(Section):
+    """The method that splits each channel into modes, and its settings."""
+
     method: Literal["svmd", "mvmd", "vmd", "none"] = "none"
     modes: int = Field(8, ge=1, le=64)  # for SVMD, the most
     alpha: float = Field(2000, ge=20, le=1e9)
@@ -90,12 +95,16 @@ class Decomposition(Section):
 
 
 class Boruta(Section):
+    """The settings of feature selection."""
+
     rows: int = Field(5000, ge=10)
     rounds: int = Field(100, ge=1, le=10_000)
     depth: int = Field(5, ge=1, le=12)
 
 
 class NetworkSettings(Section):
+    """The size of a network, and how it is trained."""
+
     filters: Width = 64
     kernel: int = Field(1, ge=1, le=99)
     units: Width = 32
@@ -109,7 +118,7 @@ class NetworkSettings(Section):
     members: int = Field(1, ge=1, le=100)  # networks from different seeds, averaged
 
 
-class Limits(Section):
+class RowLimits(Section):
     """Beyond each number of rows, a seeded random draw is used."""
 
     training: int = Field(60_000, ge=20)
@@ -121,6 +130,8 @@ class Limits(Section):
 
 
 class Recipe(Versioned):
+    """Every setting of a study. The manual's page on the study describes them."""
+
     title: str = "Undecomposed"
     about: str = ""
     step: Literal["hour", "month"] = "hour"
@@ -139,10 +150,10 @@ class Recipe(Versioned):
     boruta: Boruta | None = None
     network: NetworkSettings = Field(default_factory=NetworkSettings)
     grid: dict[str, Annotated[list[int | float], Field(min_length=1)]] = Field({})
-    limits: Limits = Field(default_factory=Limits)
+    limits: RowLimits = Field(default_factory=RowLimits)
 
     @model_validator(mode="after")
-    def _agrees(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.decomposition.method != "none" and self.lags != "pacf" and max(self.lags) > self.decomposition.window:
             raise ValueError("lags should not reach beyond decomposition.window")
         if len(set(self.models)) < len(self.models) or len(set(self.inputs)) < len(self.inputs):
@@ -159,7 +170,7 @@ class Recipe(Versioned):
         return config.validate(values, Recipe, "The recipe")
 
     def as_toml(self) -> str:
-        """Every setting. JSON's strings, numbers and lists are TOML's too."""
+        """Return every setting as TOML. Values are written as JSON, which is valid TOML for these types."""
 
         def lines(table: dict[str, Any]) -> str:
             plain = {key: value for key, value in table.items() if value is not None and not isinstance(value, dict)}
@@ -176,28 +187,30 @@ class Recipe(Versioned):
         if len(points) > MAX_GRID_POINTS:
             raise InputError(f"The grid has more than {MAX_GRID_POINTS} points: shorten its lists.")
         for point in points:
-            self.at(point)
+            self.at_grid_point(point)
         return points
 
-    def at(self, point: Mapping[str, int | float]) -> "Recipe":
+    def at_grid_point(self, point: Mapping[str, int | float]) -> "Recipe":
+        """Return a copy with these network settings."""
         return self.changed({f"network.{name}": value for name, value in point.items()})
 
     def quick(self) -> "Recipe":
         """A first look: few rows, short training, and the first year of an hourly test."""
-        most = {
-            "limits": {"training": 8000, "validation": 2000, "svr": 1500, "trees": 2000, "test": 8766},
+        caps = {
+            "limits": {"training": 8000, "validation": 2000, "svr": 1500, "trees": 2000, "test": HOURS_PER_YEAR},
             "network": {"epochs": 20 if self.step == "hour" else 100, "members": 1},
             "boruta": {"rows": 2000, "rounds": 20} if self.boruta else {},
         }
         changes = {
             f"{table}.{key}": min(value, getattr(getattr(self, table), key) or value)
-            for table, values in most.items()
+            for table, values in caps.items()
             for key, value in values.items()
         }
-        return self.changed(changes | {"limits.default_history": 2 * 8766})
+        return self.changed(changes | {"limits.default_history": 2 * HOURS_PER_YEAR})
 
 
 def recipe_path(name: str | Path) -> Path:
+    """Return the file of a shipped recipe, or of the user's."""
     if (shipped := str(name).lower()) in RECIPES:
         return FOLDER / f"{shipped}.toml"
     if Path(name).suffix.lower() != ".toml" or not Path(name).is_file():
@@ -206,20 +219,20 @@ def recipe_path(name: str | Path) -> Path:
 
 
 def load_recipe(name: str | Path) -> Recipe:
-    """One of RECIPES, or a file of the user's."""
+    """Read one of RECIPES or a .toml file. Raises InputError if a setting is wrong."""
     recipe = config.load(recipe_path(name), Recipe)
     if "models" not in recipe.model_fields_set:
-        raise InputError(f"{name} names no models: start from a copy, made with --print-recipe.")
+        raise InputError(f"{name} names no models: start from a copy, made with `print_recipe`.")
     return recipe
 
 
 def parse_changes(settings: tuple[str, ...]) -> dict[str, Any]:
-    """KEY=VALUE from a command line. A value that is not TOML is a word whose quotes the shell took."""
+    """Read KEY=VALUE settings. A value that is not TOML is taken as text, since a shell removes the quotes."""
     changes: dict[str, Any] = {}
     for setting in settings:
         key, equals, value = (part.strip() for part in setting.partition("="))
         if not equals:
-            raise InputError(f"--set {setting} has no value: write it as in --set network.units=64.")
+            raise InputError(f"The setting {setting} has no value: write it as in network.units=64.")
         try:
             changes[key] = tomllib.loads(f"value = {value}")["value"]
         except (tomllib.TOMLDecodeError, RecursionError):

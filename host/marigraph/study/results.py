@@ -9,16 +9,21 @@ from marigraph.study.baselines import DEFAULT, SEASONAL_DEFAULT
 from marigraph.study.features import Encoder
 from marigraph.study.recipe import Recipe
 from marigraph.study.significance import compare
-from marigraph.study.station import Layout
+from marigraph.study.station import SplitRecord
 
 NOT_LIVE = "as published: not achievable live"
 
 
 @dataclass(frozen=True)
 class StationResult:
+    """What a study found at one station."""
+
     name: str
+    latitude: float | None
+    longitude: float | None
+    files: tuple[Path, ...]
     recipe: Recipe  # with the station's own split and land motion
-    layout: Layout
+    record: SplitRecord
     encoder: Encoder
     forecasts: pd.DataFrame  # by the time forecast: `observed`, then the recipe's models, then the baselines
     models: list[str]  # the columns of the recipe's models; the first is the paper's own
@@ -29,6 +34,7 @@ class StationResult:
 
     @property
     def default(self) -> str:
+        """The name of the baseline to beat."""
         return DEFAULT if self.recipe.step == "hour" else SEASONAL_DEFAULT
 
     def scores(self) -> pd.DataFrame:
@@ -38,6 +44,8 @@ class StationResult:
 
 @dataclass(frozen=True)
 class Study:
+    """What a study found at all its stations."""
+
     recipe: Recipe
     stations: list[StationResult]
     as_published: bool
@@ -53,6 +61,7 @@ class Study:
         return pd.concat({station.name: station.forecasts for station in self.stations}, names=["station"])
 
     def write_report(self, path: str | Path) -> None:
-        from marigraph.study.page import study_report
+        """Write the HTML report."""
+        from marigraph.study.report import study_report
 
         study_report(self).write(path)

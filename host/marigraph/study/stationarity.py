@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
-from marigraph.study.arrays import Floats, numbers
+from marigraph.study.arrays import Floats, checked_array
 from marigraph_core.errors import InputError
 
-BLOCK = 1024  # rows of the regression held at a time
+BLOCK_ROWS = 1024  # rows of the regression held at a time
 MAX_LAGS = 1000
 
 # MacKinnon (1994): the p-value is the normal distribution at a polynomial of the statistic. Keyed by `trend`:
@@ -37,6 +38,8 @@ CRITICAL: dict[bool, dict[str, tuple[float, ...]]] = {
 
 @dataclass(frozen=True)
 class DickeyFuller:
+    """The result of the test. `critical` holds the critical values at 1%, 5% and 10%."""
+
     statistic: float
     p_value: float
     lags: int
@@ -50,50 +53,61 @@ class DickeyFuller:
 
 
 def adf(series: ArrayLike, lags: int | None = None, *, trend: bool = False) -> DickeyFuller:
-    """Test about a constant, or about a line with `trend`. By default the number of lags is that of the least AIC."""
-    values = numbers(series, at_least=8)
+    """Test an evenly spaced series for a unit root.
+
+    Args:
+        series: At least 8 values, with none missing.
+        lags: The number of lagged differences. By default it is the one with the least AIC.
+        trend: Test about a line, and not about a constant.
+
+    Raises:
+        InputError: If the series has no noise, or is too short for `lags`.
+    """
+    values = checked_array(series, at_least=8)
     if np.ptp(values) == 0:
         raise InputError("This series never changes, so there is nothing to test.")
     values = (values - values.mean()) / values.std()
     fixed = 2 + trend  # the constant, any trend, and the lagged level
-    most = min(len(values) // 2 - fixed, MAX_LAGS)
+    max_lags = min(len(values) // 2 - fixed, MAX_LAGS)
     if lags is None:
-        lags = _least_aic(values, min(math.ceil(12 * (len(values) / 100) ** 0.25), most), fixed)
-    elif not 0 <= lags <= most:
-        raise InputError(f"This series allows from 0 to {most} lags.")
-    rows, size = len(values) - 1 - lags, fixed + lags
-    triangle = _triangle(values, lags, fixed)
-    if np.abs(triangle.diagonal()).min() < 1e-9 * math.sqrt(rows):
+        schwert_lags = math.ceil(12 * (len(values) / 100) ** 0.25)
+        lags = _least_aic(values, min(schwert_lags, max_lags), fixed)
+    elif not 0 <= lags <= max_lags:
+        raise InputError(f"This series allows `lags` from 0 to {max_lags}.")
+    rows = len(values) - 1 - lags
+    size = fixed + lags
+    factor = _r_factor(values, lags, fixed)
+    if np.abs(factor.diagonal()).min() < 1e-9 * math.sqrt(rows):
         raise InputError("This series follows exactly from its own past, so the test does not apply.")
-    level = np.linalg.inv(triangle[:size, :size])[fixed - 1]
-    noise = abs(triangle[size, size]) / math.sqrt(rows - size)
-    statistic = float(level @ triangle[:size, size] / (noise * np.linalg.norm(level)))
+    level = np.linalg.inv(factor[:size, :size])[fixed - 1]
+    residual_std = abs(factor[size, size]) / math.sqrt(rows - size)
+    statistic = float(level @ factor[:size, size] / (residual_std * np.linalg.norm(level)))
     critical = {name: float(polyval(1 / rows, terms)) for name, terms in CRITICAL[trend].items()}
     return DickeyFuller(statistic, _p_value(statistic, trend), lags, rows, critical)
 
 
-def _least_aic(values: Floats, most: int, fixed: int) -> int:
+def _least_aic(values: Floats, max_lags: int, fixed: int) -> int:
     """The regressions are nested, so one factorisation gives the residual of every one."""
-    rows = len(values) - 1 - most
-    residuals = np.cumsum(_triangle(values, most, fixed)[::-1, -1] ** 2)[::-1][fixed:]
+    rows = len(values) - 1 - max_lags
+    residuals = np.cumsum(_r_factor(values, max_lags, fixed)[::-1, -1] ** 2)[::-1][fixed:]
     return int(np.argmin(rows * np.log(residuals + 1e-300) + 2 * np.arange(len(residuals))))
 
 
-def _triangle(values: Floats, lags: int, fixed: int) -> Floats:
+def _r_factor(values: Floats, lags: int, fixed: int) -> Floats:
     """R of the QR factors of [constant, trend, level, earlier changes, change], built a block of rows at a time."""
     changes = sliding_window_view(np.diff(values), lags + 1)
     level = values[lags:-1]
     leading = np.column_stack([np.ones(len(level)), *[np.linspace(-1, 1, len(level))] * (fixed - 2), level])
-    triangle = np.zeros((fixed + lags + 1, fixed + lags + 1))
-    for start in range(0, len(level), BLOCK):
-        part = slice(start, start + BLOCK)
+    factor = np.zeros((fixed + lags + 1, fixed + lags + 1))
+    for start in range(0, len(level), BLOCK_ROWS):
+        part = slice(start, start + BLOCK_ROWS)
         block = np.hstack([leading[part], changes[part, :-1][:, ::-1], changes[part, -1:]])
-        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
-    return triangle
+        factor = np.asarray(np.linalg.qr(np.vstack([factor, block]), mode="r"))
+    return factor
 
 
 def _p_value(statistic: float, trend: bool) -> float:
     least, joint, greatest, small, large = P_VALUES[trend]
     if not least <= statistic <= greatest:
         return float(statistic > greatest)
-    return math.erfc(-float(polyval(statistic, small if statistic <= joint else large)) / math.sqrt(2)) / 2
+    return float(ndtr(polyval(statistic, small if statistic <= joint else large)))

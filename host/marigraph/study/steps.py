@@ -1,6 +1,7 @@
 """A record with a row for every step, as all of these methods need."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ Weather = Literal[
 ]
 
 MAX_ROWS = 20_000_000
-MONTH = pd.Timedelta(days=27), pd.Timedelta(days=32)
+MAX_JITTER_STEPS = 0.25
+SHORTEST_MONTH = pd.Timedelta(days=27)
+LONGEST_MONTH = pd.Timedelta(days=32)
 
 
-def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
+def resample(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
     """Means by "hour", "day" or "month"; or the record at its own step, with empty rows in its gaps."""
     if step == "hour":
         return means.hourly_means(table, keep_tide=True)
@@ -25,21 +28,40 @@ def stepped(table: pd.DataFrame, step: str | None = None) -> pd.DataFrame:
         return means.daily_means(table)
     if step == "month" or is_monthly(table):
         return means.monthly_means(table)
-    times, own = pd.DatetimeIndex(table.index), _own_step(table)
+    times = pd.DatetimeIndex(table.index)
+    own = _own_step(table)
     places = np.asarray((times - times[0]) / own)
     rows = np.round(places)
-    if np.abs(places - rows).max() > 0.25 or not np.diff(rows).all():
-        raise InputError("These levels are not evenly spaced: take means, with --step hour, day or month.")
+    if np.abs(places - rows).max() > MAX_JITTER_STEPS or not np.diff(rows).all():
+        raise InputError("These levels are not evenly spaced: take means, with `step=hour`, day or month.")
     if rows[-1] >= MAX_ROWS:
-        raise InputError(f"With its gaps this record has over {MAX_ROWS:,} steps: take means, with --step hour.")
+        raise InputError(f"With its gaps this record has over {MAX_ROWS:,} steps: take means, with `step=hour`.")
     grid = pd.date_range(times[0], periods=int(rows[-1]) + 1, freq=own, name=times.name)
     if "flag" in table:
         table = table.assign(level=table.level.mask(table.flag.isin(WITHOUT_LEVEL)))
     return table.set_axis(grid[rows.astype(int)]).reindex(grid)
 
 
+def resampled_columns(table: pd.DataFrame, step: str | None, names: Sequence[str] = ()) -> pd.DataFrame:
+    """Return the named columns, or else the level and the weather, with a row for every step.
+
+    Raises:
+        InputError: If a named column has no values.
+    """
+    table = resample(table, step).dropna(axis=1, how="all")
+    usable = [name for name in ("level", *get_args(Weather)) if name in table]
+    wanted = list(dict.fromkeys(name.strip().lower() for name in names)) or usable or ["level"]
+    numeric = table.select_dtypes("number").columns
+    for name in wanted:
+        if name not in numeric:
+            cure = f"choose from {', '.join(usable)}" if usable else "give a longer record"
+            raise InputError(f"The files have no values of {name} at this step: {cure}.")
+    return table[wanted]
+
+
 def is_monthly(table: pd.DataFrame) -> bool:
-    return MONTH[0] < _own_step(table) < MONTH[1]
+    """Return whether the rows are a month apart."""
+    return SHORTEST_MONTH < _own_step(table) < LONGEST_MONTH
 
 
 def _own_step(table: pd.DataFrame) -> pd.Timedelta:
@@ -50,8 +72,8 @@ def _own_step(table: pd.DataFrame) -> pd.Timedelta:
     return own
 
 
-def without_angles(table: pd.DataFrame) -> pd.DataFrame:
-    """The wind's direction becomes its sine and cosine, as 359° lies next to 1°."""
+def with_wind_components(table: pd.DataFrame) -> pd.DataFrame:
+    """Replace the wind's direction by its sine and cosine, because 359° lies next to 1°."""
     if "wind_direction" not in table:
         return table
     angle = np.radians(table.wind_direction)

@@ -1,7 +1,6 @@
-"""How often the forest is right about pixels that it has not seen."""
+"""Cross-validation: how well the forest classifies labelled pixels that it was not trained on."""
 
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,77 +9,83 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from marigraph.wetlands.folds import FOLDS, grouped_folds, spatial_blocks, stratified_folds
 from marigraph.wetlands.forest import TREES, Forest
 from marigraph.wetlands.labels import wetland_classes
 from marigraph.wetlands.training import Integers, Training
-from marigraph.wetlands.work import Run, in_turn
+from marigraph.wetlands.workers import Mapper
 from marigraph_core.errors import InputError
 
-FOLDS = 5
-TILES_A_SIDE = 4
-FEWEST_BLOCKS = 2 * FOLDS
 TWO_CLASSES = ["wetland", "other"]
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """Rows are the labels or the reference, and columns are the map. In pixels or in hectares."""
+    """A confusion matrix, in pixels or hectares. Rows are the labels or the reference, and columns are the map."""
 
     matrix: pd.DataFrame
 
     @classmethod
     def of(cls, counts: NDArray[Any], classes: Sequence[str]) -> "Confusion":
+        """Name the rows and columns of a square array."""
         return cls(pd.DataFrame(counts, pd.Index(classes, name="truth"), list(classes)))
 
     @property
     def accuracy(self) -> float:
-        return _share(np.trace(self.matrix), self.matrix.to_numpy().sum())
+        """The overall accuracy: the share of all pixels that have the right class."""
+        return _ratio(np.trace(self.matrix), self.matrix.to_numpy().sum())
 
     @property
     def kappa(self) -> float:
+        """Cohen's kappa."""
         counts = self.matrix.to_numpy(float)
-        by_chance = _share(counts.sum(axis=0) @ counts.sum(axis=1), counts.sum() ** 2)
-        return _share(self.accuracy - by_chance, 1 - by_chance)
+        by_chance = _ratio(counts.sum(axis=0) @ counts.sum(axis=1), counts.sum() ** 2)
+        return _ratio(self.accuracy - by_chance, 1 - by_chance)
 
     @property
     def by_class(self) -> pd.DataFrame:
-        """The producer's accuracy is the share of a class that is found; the user's, of its map that is right."""
-        hits, true, mapped = np.diag(self.matrix), self.matrix.sum(axis=1), self.matrix.sum(axis=0)
-        return pd.DataFrame(
-            {"producers": hits / true, "users": hits / mapped, "overlap": hits / (true + mapped - hits)}
-        )
+        """Each class's producer's accuracy (recall), user's accuracy (precision) and overlap (Jaccard index)."""
+        correct = np.diag(self.matrix)
+        labelled = self.matrix.sum(axis=1)
+        mapped = self.matrix.sum(axis=0)
+        overlap = correct / (labelled + mapped - correct)
+        return pd.DataFrame({"producers": correct / labelled, "users": correct / mapped, "overlap": overlap})
 
     def wetland_or_not(self, wetland: Sequence[str]) -> "Confusion":
+        """Merge the classes into two: those in `wetland`, and all others."""
         is_wetland = self.matrix.index.isin(wetland)
-        sides = np.array([is_wetland, ~is_wetland], int)
-        return Confusion.of(sides @ self.matrix.to_numpy() @ sides.T, TWO_CLASSES)
+        membership = np.array([is_wetland, ~is_wetland], int)
+        return Confusion.of(membership @ self.matrix.to_numpy() @ membership.T, TWO_CLASSES)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the scores as summary.json holds them."""
         matrix = self.matrix.round(2).to_numpy().tolist()
         by_class = self.by_class.to_dict("index")
         return {"accuracy": self.accuracy, "kappa": self.kappa, "confusion": matrix, "classes": by_class}
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """Every labelled pixel is tested once in each validation."""
+class AccuracyAssessment:
+    """The results of two cross-validations. Each of them tests every labelled pixel once."""
 
-    blocked: Confusion | None  # whole blocks of ground are held out; None if the pixels' places are unknown
-    random: Confusion  # as in the paper; it flatters, for a pixel's neighbours stay in the training
+    blocked: Confusion | None  # Whole blocks of ground are held out. None if the pixels' places are unknown.
+    random: Confusion  # The paper's method. It is too optimistic, because a pixel's neighbours stay in the training.
     pixels: int
-    blocks: str  # in words
+    blocks: str  # a description, such as "16 tiles of 2 km"
     wetland: list[str]
     notes: list[str]
 
     @property
     def scores(self) -> dict[str, Confusion]:
+        """Those that exist of blocked, random, blocked_wetland and random_wetland."""
         splits = {"blocked": self.blocked, "random": self.random}
         scores = {name: confusion for name, confusion in splits.items() if confusion}
-        return scores | {
-            f"{name}_wetland": each.wetland_or_not(self.wetland) for name, each in scores.items() if self.wetland
-        }
+        if self.wetland:
+            scores |= {f"{name}_wetland": each.wetland_or_not(self.wetland) for name, each in scores.items()}
+        return scores
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the assessment as summary.json holds it."""
         scores = {name: confusion.to_dict() for name, confusion in self.scores.items()}
         return {"pixels": self.pixels, "blocks": self.blocks, "blocked": None, **scores}
 
@@ -92,80 +97,59 @@ def assess(
     block_size: float | None = None,
     trees: int = TREES,
     seed: int = 0,
-    run: Run = in_turn,
-) -> Assessment:
-    """Five folds of blocks, and five random 80/20 splits. `block_size` is in metres; at 0 each polygon is a block."""
-    wetland, labels = wetland_classes(training.classes, wetland), training.labels
+    mapper: Mapper = map,
+) -> AccuracyAssessment:
+    """Cross-validate the forest, with five folds of spatial blocks and with five random folds.
+
+    Args:
+        training: Labelled pixels with their reflectance, such as `read_training` gives for a table.
+        wetland: The classes that are wetland. By default their names decide.
+        block_size: The side of a block, in metres. At 0, each polygon is a block.
+        trees: The number of trees in each forest.
+        seed: Of the random draws.
+        mapper: Runs the folds, as `map` does.
+
+    Raises:
+        InputError: If there are too few labels, or `block_size` puts them all in one block.
+    """
+    wetland = wetland_classes(training.classes, wetland)
+    labels = training.labels
     counts = np.bincount(labels, minlength=len(training.classes))
     if training.reflectance is None or (counts >= FOLDS).sum() < 2:
         raise InputError(f"{training.path} needs {FOLDS} usable pixels in each of two classes: label more.")
-    blocks, described = _blocks(training, block_size)
-    notes = [
-        f"The class {name} has no usable pixel."
-        for name, count in zip(training.classes, counts, strict=True)
-        if not count
-    ]
-    splits = {"random": _folds(labels, None, seed)}
-    if blocks is None:
-        notes.append(
-            "With no coordinates or polygons to hold out, there is only the random split, which flatters the forest."
-        )
-    else:
-        splits["blocked"] = _folds(labels, blocks, seed)
-        notes += [
-            f"The class {name} lies in one block, so blocked validation can never find it: label it in more places."
-            for at, name in enumerate(training.classes)
-            if len(np.unique(blocks[labels == at])) == 1
-        ]
-    tests = [(name, held) for name, folds in splits.items() for held in folds]
+    blocks, description = spatial_blocks(training, block_size)
+
+    splits = {"random": stratified_folds(labels, seed)}
+    if blocks is not None:
+        splits["blocked"] = grouped_folds(blocks)
+    tests = [(name, held_out) for name, folds in splits.items() for held_out in folds]
+    predictions = mapper(partial(_predict_held_out, training, trees, seed), [held_out for _, held_out in tests])
     matrices = {name: np.zeros((len(counts), len(counts)), int) for name in splits}
-    answers = run(partial(_answer, training, trees, seed), [held for _, held in tests])
-    for (name, held), answer in zip(tests, answers, strict=True):
-        np.add.at(matrices[name], (labels[held], answer), 1)
-    found = {name: Confusion.of(matrix, training.classes) for name, matrix in matrices.items()}
-    return Assessment(found.get("blocked"), found["random"], len(labels), described, wetland, notes)
+    for (name, held_out), predicted in zip(tests, predictions, strict=True):
+        np.add.at(matrices[name], (labels[held_out], predicted), 1)
+    scores = {name: Confusion.of(matrix, training.classes) for name, matrix in matrices.items()}
+    notes = _notes(training, blocks)
+    return AccuracyAssessment(scores.get("blocked"), scores["random"], len(labels), description, wetland, notes)
 
 
-def _answer(training: Training, trees: int, seed: int, held: Integers) -> NDArray[np.uint8]:
+def _notes(training: Training, blocks: Integers | None) -> list[str]:
+    members = {name: training.labels == label for label, name in enumerate(training.classes)}
+    notes = [f"The class {name} has no usable pixel." for name, pixels in members.items() if not pixels.any()]
+    if blocks is None:
+        return [*notes, "With no coordinates or polygons there is only the random split, which is too optimistic."]
+    return notes + [
+        f"The class {name} lies in one block, so blocked validation can never find it: label it in more places."
+        for name, pixels in members.items()
+        if len(np.unique(blocks[pixels])) == 1
+    ]
+
+
+def _predict_held_out(training: Training, trees: int, seed: int, held_out: Integers) -> NDArray[np.uint8]:
     assert training.reflectance is not None
-    forest = Forest.grow(np.delete(training.reflectance, held, axis=1), np.delete(training.labels, held), trees, seed)
-    return forest.classify(training.reflectance[:, held])
+    reflectance = np.delete(training.reflectance, held_out, axis=1)
+    forest = Forest.grow(reflectance, np.delete(training.labels, held_out), trees, seed)
+    return forest.classify(training.reflectance[:, held_out])
 
 
-def _folds(labels: Integers, blocks: Integers | None, seed: int) -> Iterable[Integers]:
-    """The pixels that each fold holds out."""
-    from sklearn.model_selection import GroupKFold, StratifiedKFold
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a class with under five pixels
-        if blocks is None:
-            folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(labels, labels)
-        else:
-            folds = GroupKFold(min(FOLDS, len(np.unique(blocks)))).split(labels, labels, blocks)
-        return [held for _, held in folds if 0 < len(held) < len(labels)]
-
-
-def _blocks(training: Training, size: float | None) -> tuple[Integers | None, str]:
-    """Square tiles of ground. A polygon goes whole to the tile that holds its middle."""
-    polygons, kind = training.polygons, "given blocks" if training.blocks_given else "polygons"
-    if training.places is not None and not training.blocks_given and size != 0:
-        which = np.arange(len(training.labels)) if polygons is None else np.unique(polygons, return_inverse=True)[1]
-        middles = np.array([np.bincount(which, row) / np.bincount(which) for row in training.places]) * training.metres
-        middles -= middles.min(axis=1, keepdims=True)
-        side = size or (middles.max() + training.metres) / TILES_A_SIDE
-        while True:
-            tiles = np.unique(middles // side, axis=1, return_inverse=True)[1].ravel()
-            if size or tiles.max() + 1 >= min(FEWEST_BLOCKS, len(tiles)) or side < training.metres:
-                break
-            side /= 1.5  # labels that huddle in a few places leave most tiles empty
-        polygons, kind = tiles[which], f"tiles of {side / 1000:.3g} km"
-    if polygons is None or (count := len(np.unique(polygons))) < 2:
-        if size:
-            raise InputError(
-                f"Blocks of {size:g} m do not part the pixels of {training.path}: give a smaller size, or none."
-            )
-        return None, "none"
-    return polygons, f"{count:,} {kind}"
-
-
-def _share(part: float, whole: float) -> float:
+def _ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else float("nan")

@@ -1,4 +1,4 @@
-"""Finding the scenes in folders: USGS's own, plain multi-band GeoTIFFs, and GeoTIFFs of one band each."""
+"""Finding the scenes in folders: USGS's products, multi-band GeoTIFFs, and GeoTIFFs of one band each."""
 
 import re
 from collections import defaultdict
@@ -12,16 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from marigraph.wetlands import landsat
-from marigraph.wetlands.bands import BANDS, COLLECTION_1, Hints, find_bands, plain
-from marigraph.wetlands.grid import RASTER_SUFFIXES, Grid, glimpse, opened
-from marigraph.wetlands.scene import MASKS, Band, Mask, Scene
+from marigraph.wetlands.bands import BANDS, COLLECTION_1, NIR, BandOptions, find_bands, normalise_name
+from marigraph.wetlands.grid import RASTER_SUFFIXES, RasterGrid, open_geotiff, sample_band
+from marigraph.wetlands.scene import FMASK_CODES, MASK_KINDS, QualityMask, Scene, SceneBand
 from marigraph_core.errors import InputError
 
-MOST_SCENES = 2000
-_BAND_IN_NAME = re.compile(
-    rf"(?<![a-z\d])((?:sr_)?b(?:and)?_?\d\d?|{'|'.join([*BANDS, 'nir08', 'swir16', 'swir22', *MASKS])})(?![a-z\d])",
-    re.IGNORECASE,
-)
+MAX_SCENES = 2000
+_BAND_WORDS = "|".join([*BANDS, "nir08", "swir16", "swir22", *MASK_KINDS])
+_BAND_IN_NAME = re.compile(rf"(?<![a-z\d])((?:sr_)?b(?:and)?_?\d\d?|{_BAND_WORDS})(?![a-z\d])", re.IGNORECASE)
 _SENSORS = {
     "tm": r"\bL[TE]0?[457]|landsat.?0?[457]\b",
     "oli": r"\bL[CO]0?[89]|landsat.?0?[89]\b",
@@ -31,6 +29,8 @@ _YEAR = r"(?<!\d)(19[7-9]\d|20\d\d)"
 
 
 class _Layer(NamedTuple):
+    """One band of one file."""
+
     path: Path
     number: int
     name: str
@@ -46,39 +46,55 @@ def find_scenes(
     scale: float | None = None,
     offset: float = 0.0,
 ) -> list[Scene]:
-    """The scenes in these files and folders, oldest first. The options serve plain GeoTIFFs that leave them unsaid."""
-    hints = Hints(bands, sensor, scale, offset)
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    """Return the scenes in files and folders, oldest first.
+
+    Args:
+        paths: GeoTIFF files, or folders, which are searched to any depth.
+        bands: The names of a multi-band file's bands, in order, if it does not state them. "-" skips a band.
+        sensor: "tm", "oli" or "msi", if the band numbers could be those of several sensors.
+        scale: Reflectance is value × scale + offset, for files that do not state it.
+        offset: See `scale`.
+
+    Raises:
+        InputError: If there is no scene, or a scene lacks a band, a date or a scale.
+    """
+    options = BandOptions(bands, sensor, scale, offset)
+    if isinstance(paths, str | PathLike):
+        paths = [paths]
+    given = [Path(path) for path in paths]
     usgs: dict[tuple[Path, str], dict[str, Path]] = defaultdict(dict)
-    loose: dict[Path, list[_Layer]] = defaultdict(list)
+    single_bands: dict[Path, list[_Layer]] = defaultdict(list)
     stacks: list[tuple[Path, list[_Layer]]] = []
-    for path in _files(given):
+    for path in _find_files(given):
         if match := landsat.FILE.fullmatch(path.stem):
             usgs[path.parent, match[1].upper()][match[2].lower()] = path
-        elif len(layers := _layers(path)) > 1:
+            continue
+        layers = _layers(path)
+        band_names = list(_BAND_IN_NAME.finditer(path.stem))
+        if len(layers) > 1:
             stacks.append((path, layers))
-        elif named := list(_BAND_IN_NAME.finditer(path.stem)):
-            rest = path.stem[: named[-1].start()] + path.stem[named[-1].end() + 1 :]
-            loose[path.parent / (rest.strip("_-. ") or "bands")].append(layers[0]._replace(name=named[-1][1]))
-    if len(usgs) + len(loose) + len(stacks) > MOST_SCENES:
-        raise InputError(f"There are over {MOST_SCENES:,} scenes: give fewer folders.")
+        elif band_names:
+            band = band_names[-1]
+            scene_name = (path.stem[: band.start()] + path.stem[band.end() + 1 :]).strip("_-. ")
+            single_bands[path.parent / (scene_name or "bands")].append(layers[0]._replace(name=band[1]))
+    if len(usgs) + len(single_bands) + len(stacks) > MAX_SCENES:
+        raise InputError(f"There are over {MAX_SCENES:,} scenes: give fewer folders.")
 
-    found = [
+    scenes = [
         landsat.usgs_scene(name, _day(folder / name), str(_sensor(name)), files)
         for (folder, name), files in usgs.items()
     ]
-    found += [_plain_scene(path, layers, hints) for path, layers in [*stacks, *loose.items()]]
-    if not found:
-        raise InputError(
-            f"There are no scenes in {', '.join(map(str, given))}: give folders of unpacked GeoTIFF files."
-        )
+    scenes += [_plain_scene(path, layers, options) for path, layers in [*stacks, *single_bands.items()]]
+    if not scenes:
+        names = ", ".join(map(str, given))
+        raise InputError(f"There are no scenes in {names}: give folders of unpacked GeoTIFF files.")
     # A second copy of a scene would count twice in a median.
-    distinct = {(scene.name, scene.day, scene.grid.transform): scene for scene in found}
+    distinct = {(scene.name, scene.day, scene.grid.transform): scene for scene in scenes}
     return sorted(distinct.values(), key=lambda scene: (scene.day, scene.name))
 
 
-def _files(given: list[Path]) -> list[Path]:
-    """With whole paths, which a cluster's workers can follow."""
+def _find_files(given: list[Path]) -> list[Path]:
+    """The paths are absolute, so that a cluster's workers can open them."""
     files: set[Path] = set()
     for path in given:
         if not path.exists():
@@ -89,7 +105,7 @@ def _files(given: list[Path]) -> list[Path]:
         inside = [each for each in path.absolute().rglob("*") if not each.name.startswith(".")]
         tiffs = [each for each in inside if each.suffix.lower() in RASTER_SUFFIXES and each.is_file()]
         # Our own results may lie among the scenes that they were made from.
-        files.update([each for each in tiffs if not _is_ours(each)] or tiffs)
+        files.update([each for each in tiffs if not _is_our_output(each)] or tiffs)
         for archive in (each for each in inside if each.name.lower().endswith((".tar", ".tar.gz"))):
             name = re.match(landsat.IDENTIFIER, archive.name)
             if name and not any(each.name.startswith(name[0]) for each in tiffs):
@@ -97,63 +113,64 @@ def _files(given: list[Path]) -> list[Path]:
     return sorted(files)
 
 
-def _is_ours(path: Path) -> bool:
+def _is_our_output(path: Path) -> bool:
     if not path.name.startswith(("composite_", "classes_", "change_")):
         return False
-    with opened(path) as file:
+    with open_geotiff(path) as file:
         return "MARIGRAPH" in file.tags()
 
 
 def _layers(path: Path) -> list[_Layer]:
-    Grid.of(path)
-    with opened(path) as file:
-        described = zip(file.indexes, file.descriptions, file.scales, file.offsets, file.nodatavals, strict=True)
-        return [_Layer(path, at, name or "", (scale, offset), fill) for at, name, scale, offset, fill in described]
+    RasterGrid.of(path)  # This refuses a file that has no place on Earth.
+    with open_geotiff(path) as file:
+        bands = zip(file.indexes, file.descriptions, file.scales, file.offsets, file.nodatavals, strict=True)
+        return [_Layer(path, number, name or "", (scale, offset), fill) for number, name, scale, offset, fill in bands]
 
 
-def _plain_scene(path: Path, layers: list[_Layer], hints: Hints) -> Scene:
+def _plain_scene(path: Path, layers: list[_Layer], options: BandOptions) -> Scene:
     is_stack = layers[0].path == path
-    names = [layer.name for layer in layers]
-    if is_stack and hints.bands:
-        if len(names := list(hints.bands)) != len(layers):
-            raise InputError(
-                f"{path} has {len(layers)} bands, and --bands names {len(names)}: write - for each to skip."
-            )
-    elif len(names) == len(BANDS) and all(name in ("", f"Band {at}") for at, name in enumerate(names, 1)):
-        names = list(BANDS)
-    elif names[0] == "Band 1":  # what GDAL calls a band with no name
-        names = [""] * len(names)
-    found = find_bands(path, names, hints.sensor or _sensor(path.name) or _sensor(path.parent.name))
+    names = _band_names(path, layers, options.bands if is_stack else None)
+    found = find_bands(path, names, options.sensor or _sensor(path.name) or _sensor(path.parent.name))
     if not found:
-        cure = f"name them in order, as in --bands {','.join(BANDS)},-,qa_pixel" if is_stack else "add those it lacks"
+        cure = f"name them in order with `bands`: {','.join(BANDS)},-,qa_pixel" if is_stack else "add those it lacks"
         raise InputError(f"Cannot find blue, green, red, nir, swir1 and swir2 among the bands of {path}: {cure}.")
-    chosen, sensor = [layers[at] for at in found[0]], found[1]
+    positions, sensor = found
+    chosen = [layers[position] for position in positions]
 
-    scalings = [layer.scaling for layer in chosen]
-    if scalings[0] == (1, 0):
-        values = glimpse(chosen[3].path, chosen[3].number)
-        is_usgs = re.match(landsat.IDENTIFIER, path.name) and values.dtype == np.int16 and hints.scale is None
-        scalings = [COLLECTION_1 if is_usgs else hints.scaling(path, names, values)] * len(chosen)
-    bands = tuple(
-        Band(each.path, each.number, *scaling, each.fill) for each, scaling in zip(chosen, scalings, strict=True)
-    )
-    product = f"GeoTIFF, × {bands[0].scale:.3g}" + (f" {bands[0].offset:+g}" if bands[0].offset else "")
+    if chosen[0].scaling == (1, 0):
+        values = sample_band(chosen[NIR].path, chosen[NIR].number)
+        is_usgs = re.match(landsat.IDENTIFIER, path.name) and values.dtype == np.int16 and options.scale is None
+        scaling = COLLECTION_1 if is_usgs else options.scaling(path, names, values)
+        chosen = [layer._replace(scaling=scaling) for layer in chosen]
+    bands = tuple(SceneBand(layer.path, layer.number, *layer.scaling, layer.fill) for layer in chosen)
+    product = f"GeoTIFF, × {bands[0].scale:.3g}"
+    if bands[0].offset:
+        product += f" {bands[0].offset:+g}"
     name = path.stem if is_stack else path.name
-    return Scene(name, _day(path), sensor, product, Grid.of(chosen[0].path), bands, _mask(layers, names))
+    return Scene(name, _day(path), sensor, product, RasterGrid.of(chosen[0].path), bands, _mask(layers, names))
 
 
-def _mask(layers: list[_Layer], names: list[str]) -> Mask | None:
-    kinds = {plain(kind): kind for kind in MASKS} | {"cfmask": "fmask"}
+def _band_names(path: Path, layers: list[_Layer], given: Sequence[str] | None) -> list[str]:
+    if given:
+        if len(given) != len(layers):
+            raise InputError(f"{path} has {len(layers)} bands, and `bands` names {len(given)}: write - to skip one.")
+        return list(given)
+    names = [layer.name for layer in layers]
+    # GDAL calls a band that has no name "Band 1", "Band 2" and so on.
+    if len(names) == len(BANDS) and all(name in ("", f"Band {number}") for number, name in enumerate(names, 1)):
+        return list(BANDS)
+    return [""] * len(names) if names[0] == "Band 1" else names
+
+
+def _mask(layers: list[_Layer], names: list[str]) -> QualityMask | None:
+    kinds = {normalise_name(kind): kind for kind in MASK_KINDS} | {"cfmask": "fmask"}
     for layer, name in zip(layers, names, strict=True):
-        if plain(name) in kinds:
-            return Mask(layer.path, layer.number, kinds[plain(name)])
+        if normalise_name(name) in kinds:
+            return QualityMask(layer.path, layer.number, kinds[normalise_name(name)])
+    # A stack made for a time series often ends in an Fmask with no name, which is recognised by its codes.
     last = layers[-1]
-    # Stacks made for time series often end in an Fmask with no name. Its codes give it away.
-    if (
-        names[-1] in ("", f"Band {last.number}")
-        and np.isin(glimpse(last.path, last.number), [0, 1, 2, 3, 4, 255]).all()
-    ):
-        return Mask(last.path, last.number, "fmask")
+    if names[-1] in ("", f"Band {last.number}") and np.isin(sample_band(last.path, last.number), FMASK_CODES).all():
+        return QualityMask(last.path, last.number, "fmask")
     return None
 
 
@@ -163,7 +180,7 @@ def _sensor(name: str) -> str | None:
 
 
 def _day(path: Path) -> date:
-    """From the file's name, or else its folder's. Years alone, as a composite has, stand for their middle."""
+    """Read the date in the name of the file, or else of its folder. A range of years counts as its middle."""
     for name in (path.name, path.parent.name):
         if match := re.match(r"(?i)L[COTE][45789]\d{6}([12]\d{3})([0-3]\d\d)", name):
             return date(int(match[1]), 1, 1) + timedelta(int(match[2]) - 1)

@@ -1,4 +1,4 @@
-"""The paper's random forest. scikit-learn grows it; it is then kept as plain arrays, which vote faster."""
+"""The paper's random forest, which classifies pixels by their reflectance."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,59 +6,74 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from marigraph.wetlands import loops
+from marigraph.wetlands import voting
 from marigraph.wetlands.bands import Pixels, features
+from marigraph.wetlands.trees import LEAF, grow_trees
+from marigraph_core.errors import InputError
 
 TREES = 200
-PREDICTORS = 5  # drawn at random for each split
 UNSEEN = 255  # the class of a pixel that no scene shows
+CHUNK_PIXELS = 64 * voting.BATCH
 
 
 @dataclass(frozen=True)
 class Forest:
-    splits: NDArray[Any]
-    roots: NDArray[np.uint32]
+    """The splits of all trees, in one array."""
+
+    splits: NDArray[Any]  # of the type voting.SPLIT
+    roots: NDArray[np.uint32]  # the first split of each tree
     classes: int
-    importances: NDArray[np.float64]  # in the order of FEATURES
+    importances: NDArray[np.float64]  # each feature's share of the decrease in impurity, in the order of FEATURES
 
     @classmethod
     def grow(cls, reflectance: Pixels, labels: NDArray[Any], trees: int = TREES, seed: int = 0) -> Self:
-        """`labels` counts classes from 0."""
-        from sklearn.ensemble import RandomForestClassifier
+        """Train a forest.
 
-        model = RandomForestClassifier(trees, max_features=PREDICTORS, random_state=seed, n_jobs=1)
-        return cls.of(model.fit(features(reflectance).T, labels))
+        Args:
+            reflectance: The six bands, shaped (band, pixel), from 0 to 1.
+            labels: Each pixel's class, from 0 to 254.
+            trees: The number of trees.
+            seed: Of the random draws.
 
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        """From a fitted RandomForestClassifier."""
-        parts, roots = [], [0]
-        for tree in (estimator.tree_ for estimator in model.estimators_):
-            is_leaf = tree.children_left < 0
-            leads = model.classes_[tree.value[:, 0].argmax(axis=1)].astype(np.int64) + loops.LEAF
-            links = np.where(is_leaf, leads, roots[-1] + np.cumsum(~is_leaf) - 1)
-            inner = np.flatnonzero(~is_leaf)
-            part = np.zeros(max(len(inner), 1), loops.SPLIT)
-            if len(inner):
-                # Rounded down, a threshold parts single-precision values just as it did in double precision.
-                near = (exact := tree.threshold[inner]).astype(np.float32)
-                part["threshold"] = np.where(near > exact, np.nextafter(near, np.float32(-np.inf)), near)
-                part["start"] = tree.feature[inner] * loops.BATCH
-                part["links"] = links[np.column_stack([tree.children_left, tree.children_right])[inner]]
-            else:
-                part["links"] = links[0]
-            parts.append(part)
-            roots.append(roots[-1] + len(part))
-        classes = int(model.classes_.max()) + 1
-        return cls(np.concatenate(parts), np.array(roots[:-1], np.uint32), classes, model.feature_importances_)
+        Raises:
+            InputError: If a value is missing, or the labels do not match the pixels.
+        """
+        values = features(reflectance).astype(np.float32)
+        labels = np.array(labels, np.int64)
+        # The compiled loops do not check their indices.
+        if labels.shape != values.shape[1:] or not labels.size or labels.min() < 0 or labels.max() >= UNSEEN:
+            raise InputError(f"`labels` should hold one class, from 0 to {UNSEEN - 1}, for each pixel.")
+        if not np.isfinite(values).all():
+            raise InputError("`reflectance` has missing values: leave those pixels out.")
+        grown = list(grow_trees(np.ascontiguousarray(values), labels, trees, seed))
+
+        sizes = [len(tree.features) for tree in grown]
+        roots = np.cumsum([0, *sizes[:-1]])
+        links = np.concatenate([tree.links for tree in grown])
+        splits = np.zeros(len(links), voting.SPLIT)
+        splits["links"] = np.where(links < LEAF, links + np.repeat(roots, sizes)[:, None], links)
+        splits["start"] = np.concatenate([tree.features for tree in grown]) * voting.BATCH
+        splits["threshold"] = _round_down(np.concatenate([tree.thresholds for tree in grown]))
+        importances = _shares(np.sum([_shares(tree.impurity_decrease) for tree in grown], axis=0))
+        return cls(splits, roots.astype(np.uint32), int(labels.max()) + 1, importances)
 
     def classify(self, reflectance: Pixels) -> NDArray[np.uint8]:
-        """The class of each pixel of (band, pixel), or UNSEEN where it is NaN."""
+        """Return the class of each pixel of (band, pixel), or UNSEEN where a band is NaN."""
         classes = np.full(reflectance.shape[1], UNSEEN, np.uint8)
-        for first in range(0, len(classes), step := 64 * loops.BATCH):
-            part = reflectance[:, first : first + step]
-            seen = np.flatnonzero(~np.isnan(part).any(axis=0))
+        for first in range(0, len(classes), CHUNK_PIXELS):
+            chunk = reflectance[:, first : first + CHUNK_PIXELS]
+            seen = np.flatnonzero(~np.isnan(chunk).any(axis=0))
             winners = np.empty(len(seen), np.uint8)
-            loops.vote(self.splits, self.roots, self.classes, features(part.take(seen, axis=1)), winners)
+            voting.vote(self.splits, self.roots, self.classes, features(chunk.take(seen, axis=1)), winners)
             classes[first + seen] = winners
         return classes
+
+
+def _round_down(thresholds: NDArray[np.float64]) -> NDArray[np.float32]:
+    """A threshold that is rounded down to single precision still separates the same single-precision values."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+
+
+def _shares(amounts: NDArray[np.float64]) -> NDArray[np.float64]:
+    return amounts / (float(amounts.sum()) or 1.0)

@@ -22,18 +22,31 @@ from marigraph.formats.tables.layout import (
     split,
 )
 from marigraph.text import quoted
-from marigraph.wetlands.bands import BANDS, SATURATED, Hints, Pixels, band_number, find_bands, plain
-from marigraph.wetlands.labels import class_column, find_column, tidy
+from marigraph.wetlands.bands import (
+    BANDS,
+    COLLECTION_1_FILL,
+    NIR,
+    SATURATED,
+    BandOptions,
+    Pixels,
+    band_number,
+    find_bands,
+    normalise_name,
+)
+from marigraph.wetlands.labels import class_column, find_column, normalise_label
 from marigraph_core.errors import InputError
 
-LARGEST_TABLE = 5 * 10**8  # bytes
-LONGITUDES, LATITUDES = ("longitude", "lon", "long", "lng", "x"), ("latitude", "lat", "y")
+MAX_TABLE_BYTES = 5 * 10**8  # bytes
+LONGITUDES = ("longitude", "lon", "long", "lng", "x")
+LATITUDES = ("latitude", "lat", "y")
 BLOCK_COLUMNS = ("block", "polygon", "polygonid", "plot", "site", "systemindex")
-KELVIN = (200, 350)
+THERMAL_RANGE_K = (200, 350)
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelTable:
+    """The columns of a table of labels."""
+
     labels: list[str]
     reflectance: Pixels | None
     places: NDArray[np.float64] | None  # longitudes and latitudes, or else metres east and north
@@ -41,42 +54,61 @@ class Table:
 
     @property
     def in_degrees(self) -> bool:
+        """Whether the places can be longitudes and latitudes."""
         return self.places is not None and not (np.abs(self.places.T) > [360, 90]).any()
 
 
-def read_table(path: Path, column: str | None, block_column: str | None, hints: Hints) -> Table:
-    if path.stat().st_size > LARGEST_TABLE:
-        raise InputError(f"{path} is over {LARGEST_TABLE // 10**6} MB: give a sample of its rows.")
+def read_table(path: Path, column: str | None, block_column: str | None, options: BandOptions) -> LabelTable:
+    """Read the classes of a table, with its bands, its coordinates, or both."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is over {MAX_TABLE_BYTES // 10**6} MB: give a sample of its rows.")
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         rows = _Rows(path, file, column, block_column)
-    names = rows.names
-
-    reflectance = places = polygons = None
-    sixth = [at for at in rows.numeric if band_number(names[at]) == 6]
-    is_thermal = sixth and KELVIN[0] < np.median(np.nan_to_num(rows.numbers[sixth[0]])) < KELVIN[1]
-    if found := find_bands(path, names, hints.sensor or ("tm" if is_thermal else None)):
-        counts = np.array([rows.numbers[at] for at in found[0]])
-        scale, offset = hints.scaling(path, names, counts[3][np.isfinite(counts[3])])
-        counts = np.where(counts == -9999, np.nan, counts * scale + offset)
-        reflectance = np.where(np.abs(counts) < SATURATED, counts, np.nan).astype(np.float32)
-    if None not in rows.position:
-        places = np.array([rows.numbers[at] for at in rows.position if at is not None])
-        places = np.where(np.isfinite(places), places, np.nan) if np.isfinite(places).all(axis=0).any() else None
-    if rows.block is not None:
-        keys = [tidy(text).casefold() for text in rows.text[rows.block]]
-        if plain(names[rows.block]) == "systemindex":  # Earth Engine's: the polygon, then the pixel's number in it
-            keys = [key.rpartition("_")[0] for key in keys]
-        polygons = np.unique(keys, return_inverse=True)[1] if any(keys) else None
+    reflectance = _reflectance(rows, options)
+    places = _places(rows)
     if reflectance is None and places is None:
         raise _no_table(path)
-    return Table(rows.text[rows.label], reflectance, places, polygons)
+    return LabelTable(rows.text[rows.label], reflectance, places, _polygons(rows))
+
+
+def _reflectance(rows: "_Rows", options: BandOptions) -> Pixels | None:
+    # Band 6 is thermal on TM, and infrared on OLI. So its values can tell the sensor.
+    band_6 = [rows.numbers[at] for at in rows.numeric if band_number(rows.names[at]) == 6]
+    is_thermal = band_6 and THERMAL_RANGE_K[0] < np.median(np.nan_to_num(band_6[0])) < THERMAL_RANGE_K[1]
+    found = find_bands(rows.path, rows.names, options.sensor or ("tm" if is_thermal else None))
+    if not found:
+        return None
+    counts = np.array([rows.numbers[at] for at in found[0]])
+    scale, offset = options.scaling(rows.path, rows.names, counts[NIR][np.isfinite(counts[NIR])])
+    reflectance = counts * scale + offset
+    is_usable = (counts != COLLECTION_1_FILL) & (np.abs(reflectance) < SATURATED)
+    return np.where(is_usable, reflectance, np.nan).astype(np.float32)
+
+
+def _places(rows: "_Rows") -> NDArray[np.float64] | None:
+    if None in rows.position:
+        return None
+    places = np.array([rows.numbers[at] for at in rows.position if at is not None])
+    is_known = np.isfinite(places)
+    return np.where(is_known, places, np.nan) if is_known.all(axis=0).any() else None
+
+
+def _polygons(rows: "_Rows") -> NDArray[np.intp] | None:
+    if rows.block is None:
+        return None
+    keys = [normalise_label(text).casefold() for text in rows.text[rows.block]]
+    # Earth Engine's index is that of the polygon, followed by the pixel's number in it.
+    if normalise_name(rows.names[rows.block]) == "systemindex":
+        keys = [key.rpartition("_")[0] for key in keys]
+    return np.unique(keys, return_inverse=True)[1] if any(keys) else None
 
 
 class _Rows:
     """The columns that may matter, from the rows that hold data."""
 
     def __init__(self, path: Path, file: IO[str], column: str | None, block_column: str | None) -> None:
-        self.path, head = path, next_text(path, file)
+        self.path = path
+        head = next_text(path, file)
         layout = _layout(path, head)
         self.names = names = [heading.text for heading in layout.headings]
         self.label = class_column(path, names, column)
@@ -93,8 +125,10 @@ class _Rows:
 
     def _take(self, block: Block) -> NDArray[np.float64]:
         labels = block.cells[self.label]
-        is_aside = pc.or_(pc.match_substring_regex(block.cells[0], NOT_DATA), pc.equal(labels, self.names[self.label]))
-        rows = np.flatnonzero(~np.array(pc.or_(is_aside, pc.equal(labels, ""))))
+        is_not_data = pc.or_(
+            pc.match_substring_regex(block.cells[0], NOT_DATA), pc.equal(labels, self.names[self.label])
+        )
+        rows = np.flatnonzero(~np.array(pc.or_(is_not_data, pc.equal(labels, ""))))
         kept: dict[int, Any] = {at: column.take(pa.array(rows)) for at, column in block.cells.items()}
         for at, texts in self.text.items():
             texts += cells.words(kept[at]).to_pylist()
@@ -116,7 +150,7 @@ def _layout(path: Path, head: str) -> TableLayout:
 
 
 def _is_known(name: str) -> bool:
-    word = re.sub(r"^(nir|swir)\d*$", "nir", plain(name))
+    word = re.sub(r"^(nir|swir)\d*$", "nir", normalise_name(name))
     return word in (*BANDS, "nearinfrared", *LONGITUDES, *LATITUDES) or band_number(name) is not None
 
 

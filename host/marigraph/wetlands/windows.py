@@ -1,130 +1,156 @@
-"""All that is done to one window: its class in each period, and the sums that the results are made from."""
+"""The work on one window: its classes in each period, and the sums from which the results are made."""
 
+import math
 from dataclasses import dataclass
+from datetime import date
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from marigraph.wetlands import greenness
 from marigraph.wetlands.bands import Pixels, ndvi
 from marigraph.wetlands.composite import Mosaic
 from marigraph.wetlands.forest import UNSEEN, Forest
-from marigraph.wetlands.grid import Box
-from marigraph.wetlands.reference import STATES, Reference
+from marigraph.wetlands.grid import PixelBox
+from marigraph.wetlands.ndvi import NdviEquations
+from marigraph.wetlands.reference import STATES, ReferenceMap
 from marigraph.wetlands.scene import Scene
 
 CHANGES = ("never wetland", "wetland kept", "wetland lost", "wetland gained")
-SURE_LOOKS = 3  # with fewer, a median cannot outvote a cloud that the mask missed
-PREVIEW = 900  # pixels along the longer side of a map in the report
+CHANGE_CODES = np.array([[0, 3], [2, 1]], np.uint8)  # positions in CHANGES, by [wetland before, wetland after]
+MIN_CLEAR_SCENES = 3  # With fewer, a cloud that the mask missed can decide the median.
+PREVIEW_PIXELS = 900  # along the longer side of a map in the report
 
 
 @dataclass
-class Tally:
-    """Hectares, which add up over windows. After the classes comes one more, for what was not seen."""
+class AreaTotals:
+    """Hectares, which can be added over windows. Each axis of classes ends with one more, for what was not seen."""
 
-    areas: NDArray[np.float64]  # period, class
+    areas: NDArray[np.float64]  # (period, class)
     common: NDArray[np.float64]  # the same, over the pixels that every period shows
-    changes: NDArray[np.float64]  # pair of periods, whether both had SURE_LOOKS, class before, class after
-    agreement: NDArray[np.float64]  # period, the reference's state, class
-    ndvi: greenness.Sums
+    changes: NDArray[np.float64]  # (pair of periods, whether both had MIN_CLEAR_SCENES, class before, class after)
+    agreement: NDArray[np.float64]  # (period, the reference's state, class)
+    ndvi: NdviEquations
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
-
-
-@dataclass(frozen=True)
-class Piece:
-    maps: NDArray[np.uint8]  # layer, row, column: each period, then any change from the first to the last
-    colours: Pixels  # period, red green and blue, row, column: thinned, for the report
-    tally: Tally
+    def __add__(self, other: "AreaTotals") -> "AreaTotals":
+        return AreaTotals(**{name: value + getattr(other, name) for name, value in vars(self).items()})
 
 
 @dataclass(frozen=True)
-class Job:
-    """It travels to a cluster's workers, which open the scenes themselves."""
+class WindowResult:
+    """The maps and totals of a window."""
+
+    maps: NDArray[np.uint8]  # (layer, row, column): each period, then any change from the first to the last
+    colours: Pixels  # (period, red green and blue, row, column), subsampled for the report
+    totals: AreaTotals
+
+
+@dataclass(frozen=True)
+class WindowClassifier:
+    """Call it with a window. It can be sent to a cluster's workers, which open the scenes themselves."""
 
     mosaic: Mosaic
-    forests: list[Forest]  # one to a period
+    forests: list[Forest]  # one for each period
     is_wetland: NDArray[np.bool_]  # by class
-    reference: Reference | None
+    reference: ReferenceMap | None
 
     @property
     def pairs(self) -> list[tuple[int, int]]:
-        """Each period with the next, and the first with the last."""
+        """The periods that are compared: each with the next, and the first with the last."""
         count = len(self.forests)
-        return [*pairwise(range(count)), *[(0, count - 1)] * (count > 2)]
+        pairs = list(pairwise(range(count)))
+        if count > 2:
+            pairs.append((0, count - 1))
+        return pairs
 
     @property
     def maps_change(self) -> bool:
+        """Whether there is a map of the wetland's change."""
         return bool(self.pairs and self.is_wetland.any())
 
     @property
-    def dates(self) -> list[tuple[Any, str | None]]:
-        """Neighbouring scenes of one pass are one date."""
+    def dates(self) -> list[tuple[date, str | None]]:
+        """Each day and sensor. Neighbouring scenes from one pass of a satellite count as one date."""
         return list(dict.fromkeys((scene.day, scene.sensor) for scene in self.mosaic.scenes))
 
     @property
-    def stride(self) -> int:
-        return -(-max(self.mosaic.grid.shape) // PREVIEW)
+    def preview_stride(self) -> int:
+        """The report shows every n-th row and column."""
+        return math.ceil(max(self.mosaic.grid.shape) / PREVIEW_PIXELS)
 
-    def __call__(self, box: Box) -> Piece:
-        grid, dates, inside = self.mosaic.grid.cut(box), self.dates, self.mosaic.inside(box)
-        unread = {id(scene): scene for scene in self.mosaic.reaching(box)}
-        greens: dict[int, Pixels] = {}
-        looks = np.zeros(len(inside), np.uint16)
+    def __call__(self, box: PixelBox) -> WindowResult:
+        grid = self.mosaic.grid.cut(box)
+        dates = self.dates
+        unread = {id(scene): scene for scene in self.mosaic.scenes_over(box)}
+        ndvi_by_date: dict[int, Pixels] = {}
+        clear_scenes = np.zeros(box.height * box.width, np.uint16)
 
-        def look(scene: Scene, reflectance: Pixels) -> None:
+        def on_read(scene: Scene, reflectance: Pixels) -> None:
             unread.pop(id(scene), None)
-            date, green = dates.index((scene.day, scene.sensor)), ndvi(reflectance)
-            greens[date] = np.where(np.isnan(green), greens[date], green) if date in greens else green
-            looks[:] += green == green
+            values = ndvi(reflectance)
+            hidden = np.isnan(values)
+            clear_scenes[:] += ~hidden
+            position = dates.index((scene.day, scene.sensor))
+            if position in ndvi_by_date:
+                values = np.where(hidden, ndvi_by_date[position], values)
+            ndvi_by_date[position] = values
 
-        maps, colours, is_sure = [], [], []
+        maps = []
+        colours = []
+        well_seen = []
         for period, forest in zip(self.mosaic.periods, self.forests, strict=True):
-            looks[:] = 0
-            median = self.mosaic.median(period, box, look)
-            is_sure.append(looks >= SURE_LOOKS)
+            clear_scenes[:] = 0
+            median = self.mosaic.median(period, box, on_read)
+            well_seen.append(clear_scenes >= MIN_CLEAR_SCENES)
             maps.append(forest.classify(median))
-            colours.append(thin(median[2::-1].reshape(3, *grid.shape), box, self.stride).copy())
+            red_green_blue = median[2::-1].reshape(3, *grid.shape)
+            colours.append(subsample(red_green_blue, box, self.preview_stride).copy())
         classes = np.minimum(maps, len(self.is_wetland))
-        is_seen, is_wetland = classes < len(self.is_wetland), np.append(self.is_wetland, False)[classes]
+        is_seen = classes < len(self.is_wetland)
+        is_wetland = np.append(self.is_wetland, False)[classes]
 
-        # Wetland at any time, so that both loss and gain show in the NDVI.
-        watched = np.flatnonzero((is_wetland if self.is_wetland.any() else is_seen).any(axis=0))
-        sums = greenness.Sums.none(len(dates))
-        if len(watched):
+        # NDVI is of the pixels that are wetland in any period, so that it shows both loss and gain.
+        followed = np.flatnonzero((is_wetland if self.is_wetland.any() else is_seen).any(axis=0))
+        equations = NdviEquations.empty(len(dates))
+        if len(followed):
             for scene in list(unread.values()):
-                look(scene, scene.read(grid).reshape(-1, len(inside)))
-            sums.add(list(greens), np.array([green[watched] for green in greens.values()]))
+                on_read(scene, scene.read(grid).reshape(-1, len(clear_scenes)))
+            equations.add(list(ndvi_by_date), np.array([values[followed] for values in ndvi_by_date.values()]))
         if self.maps_change:
-            change = np.array([[0, 3], [2, 1]], np.uint8)[is_wetland[0].view(np.uint8), is_wetland[-1].view(np.uint8)]
+            change = CHANGE_CODES[is_wetland[0].view(np.uint8), is_wetland[-1].view(np.uint8)]
             maps.append(np.where(is_seen[0] & is_seen[-1], change, np.uint8(UNSEEN)))
-        tally = self._tally(box, classes, is_sure, grid.hectares().ravel() * inside, sums)
-        return Piece(np.reshape(maps, (-1, *grid.shape)), np.array(colours), tally)
+        totals = self._totals(box, classes, well_seen, equations)
+        return WindowResult(np.reshape(maps, (-1, *grid.shape)), np.array(colours), totals)
 
-    def _tally(
-        self, box: Box, classes: NDArray[np.uint8], is_sure: list[Any], hectares: NDArray[Any], sums: greenness.Sums
-    ) -> Tally:
+    def _totals(
+        self, box: PixelBox, classes: NDArray[np.uint8], well_seen: list[Any], equations: NdviEquations
+    ) -> AreaTotals:
         size = len(self.is_wetland) + 1
+        hectares = self.mosaic.grid.cut(box).hectares().ravel() * self.mosaic.in_area(box)
 
-        def crossed(rows: Any, columns: NDArray[Any], height: int) -> NDArray[Any]:
+        def crosstab(rows: Any, columns: NDArray[Any], height: int) -> NDArray[Any]:
             return np.bincount(rows.astype(np.intp) * size + columns, hectares, height * size).reshape(height, size)
 
-        always = (classes < size - 1).all(axis=0)
-        areas = np.array([crossed(always, each, 2) for each in classes])
-        both = [crossed((is_sure[a] & is_sure[b]) * size + classes[a], classes[b], 2 * size) for a, b in self.pairs]
-        changes = np.reshape(both, (-1, 2, size, size))
-        states = self.reference.read(box) if self.reference else None
-        agreement = np.array([crossed(states, each, len(STATES)) for each in classes if states is not None])
-        return Tally(areas.sum(axis=1), areas[:, 1], changes, agreement, sums)
+        always_seen = (classes < size - 1).all(axis=0)
+        areas = np.array([crosstab(always_seen, each, 2) for each in classes])
+        changes = []
+        for before, after in self.pairs:
+            rows = (well_seen[before] & well_seen[after]) * size + classes[before]
+            changes.append(crosstab(rows, classes[after], 2 * size))
+        agreement = []
+        if self.reference:
+            states = self.reference.read(box)
+            agreement = [crosstab(states, each, len(STATES)) for each in classes]
+        by_pair = np.reshape(changes, (-1, 2, size, size))
+        return AreaTotals(areas.sum(axis=1), areas[:, 1], by_pair, np.array(agreement), equations)
 
 
-def thin(image: NDArray[Any], box: Box, stride: int) -> NDArray[Any]:
-    """The pixels of a window that fall on every `stride`th row and column of the whole grid."""
+def subsample(image: NDArray[Any], box: PixelBox, stride: int) -> NDArray[Any]:
+    """Return the pixels of a window that lie on every `stride`-th row and column of the whole grid."""
     return image[..., -box.top % stride :: stride, -box.left % stride :: stride]
 
 
-def thinned_place(box: Box, stride: int) -> tuple[slice, slice]:
-    return Box(*(-(-edge // stride) for edge in box)).slices
+def subsampled_slices(box: PixelBox, stride: int) -> tuple[slice, slice]:
+    """Return where those pixels go in the subsampled whole."""
+    return PixelBox(*(math.ceil(edge / stride) for edge in box)).slices

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
+from marigraph.corrections import Correction, write_corrections
 from marigraph.forecast import backtest, forecaster, hourly_history
 from marigraph.formats import read, write
 from marigraph.study import Station, fill_gaps, load_recipe, read_stations, run_study
@@ -32,9 +33,14 @@ def marigraph(line):
 
 
 @pytest.mark.parametrize("method", ["vmd", "svmd", "mvmd"])
-def test_decompose_finds_the_tide_and_keeps_every_sample_and_gap(method):
-    parts = marigraph(f"decompose hours.csv --method {method} -o modes.csv --json")["parts"]
+def test_decompose_finds_the_tide(method):
+    parts = marigraph(f"decompose hours.csv --method {method} --json")["parts"]
     assert max(parts[:-1], key=lambda part: part["std"])["period_h"] == pytest.approx(12.4, abs=0.3)
+
+
+@pytest.mark.parametrize("method", ["vmd", "svmd", "mvmd"])
+def test_written_modes_add_up_to_the_level_with_its_gaps(method):
+    parts = marigraph(f"decompose hours.csv --method {method} -o modes.csv --json")["parts"]
     table = pd.read_csv("modes.csv")
     total = table[[part["name"] for part in parts]].sum(axis=1, skipna=False)
     assert (len(table), table.level.isna().sum()) == (601, 3)
@@ -50,22 +56,46 @@ def test_filled_values_stand_beside_the_measured_ones_and_are_never_read_as_them
         assert pd.read_csv(name).filter(like="_filled").notna().sum().tolist() == [601] * measured.shape[1]
 
 
-def test_a_filled_table_is_refused_where_forecasts_are_scored_as_live():
+def test_a_backtest_refuses_a_filled_table():
     filled = fill_gaps(read("hours.csv").asfreq("h"))
     with pytest.raises(InputError, match="as measured"):
         backtest(forecaster("default", 40), hourly_history(filled), filled.index[300])
+
+
+def test_a_causal_study_refuses_a_filled_table():
+    filled = fill_gaps(read("hours.csv").asfreq("h"))
     with pytest.raises(InputError, match="as measured"):
         run_study(load_recipe("mvmd-cnn-bilstm"), [Station("Quay", filled, 40)])
 
 
-def test_outputs_keep_the_datum_and_filling_keeps_the_flags():
-    table = hourly_station(601).assign(flag=[1] * 600 + [3])
+@pytest.mark.parametrize("line", ["decompose", "series fit mlr", "series fill"])
+def test_outputs_keep_the_datum(line):
+    table = hourly_station(601)
     table.attrs["datum"] = "chart"
-    write(table, "flagged.csv")
-    for line in ("decompose", "series fit mlr", "series fill"):
-        marigraph(f"{line} flagged.csv -o out.csv")
-        assert set(pd.read_csv("out.csv").datum) == {"chart"}
-    assert pd.read_csv("out.csv").flag.tolist() == table.flag.tolist()
+    write(table, "chart.csv")
+    marigraph(f"{line} chart.csv -o out.csv")
+    assert set(pd.read_csv("out.csv").datum) == {"chart"}
+
+
+def test_filling_keeps_the_flags():
+    flags = [1] * 600 + [3]
+    write(hourly_station(601).assign(flag=flags), "flagged.csv")
+    marigraph("series fill flagged.csv -o out.csv")
+    assert pd.read_csv("out.csv").flag.tolist() == flags
+
+
+def test_a_report_names_its_file_with_the_period_that_was_used(tmp_path):
+    marigraph("study svmd-cnn-bilstm months.csv --set models=[mlr] --since 1992-01-01 --until 2008-01-01 -j 1")
+    page = (tmp_path / "study.html").read_text()
+    assert "Input: months.csv" in page
+    assert "Record: 1992-01-16 to 2007-12-16" in page
+
+
+def test_a_listed_station_has_corrections_of_its_own(tmp_path):
+    write_corrections([Correction("shift", -np.inf, np.inf, 0.5)], tmp_path / "fixes.csv")
+    with (tmp_path / "list.toml").open("a") as file:
+        file.write('corrections = "fixes.csv"\n')
+    np.testing.assert_allclose(read_stations("list.toml")[0].table.level, read("months.csv").level + 0.5)
 
 
 def test_a_model_is_fitted_to_monthly_files_by_the_month():
@@ -77,10 +107,19 @@ def test_a_printed_recipe_holds_the_changes_that_were_given():
     assert (printed["format"], printed["lead"], printed["land_motion"]) == (1, 2, -1.5)
 
 
-def test_the_statistics_of_a_series():
+def test_monthly_levels_about_a_constant_are_stationary():
     assert marigraph("series adf months.csv --json")["stationary"]
+
+
+def test_a_tide_is_best_told_by_its_last_two_values():
     assert marigraph("series lags hours.csv --count 2 --json")["chosen"] == [1, 2]
+
+
+def test_the_level_correlates_with_its_last_value():
     assert marigraph("series correlate hours.csv --json")["level"]["level (t-1)"] > 0.8
+
+
+def test_boruta_confirms_the_last_level():
     best = marigraph("series boruta hours.csv --inputs level,wind_gust --json")["features"][0]
     assert (best["feature"], best["verdict"]) == ("level (t-1)", "confirmed")
 
@@ -131,6 +170,7 @@ def test_a_listed_station_has_weather_of_its_own(tmp_path):
         ("study svmd-cnn-bilstm --stations later.toml", "format 2 is that of a later Marigraph"),
         ("study svmd-cnn-bilstm --stations list.toml --forecasts months.csv", "one of the files of Quay"),
         ("study svmd-cnn-bilstm --stations list.toml --weather hours.csv", "its own weather"),
+        ("study svmd-cnn-bilstm --stations list.toml --corrections hours.csv", "its own corrections"),
         ("series score hours.csv months.csv", "share only"),
         ("decompose hours.csv --inputs humidity", "choose from level, pressure"),
         ("series fit svr hours.csv --save svr.npz", "Only the networks"),

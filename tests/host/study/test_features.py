@@ -6,13 +6,13 @@ from hypothesis import strategies as st
 
 from marigraph.study import fill_gaps, mvmd
 from marigraph.study.features import Encoder
-from marigraph.study.gaps import KnownSoFar
+from marigraph.study.gaps import CausalFiller
 from study_support import hourly_station, small_recipe
 
 NAN = np.nan
 
 
-def test_short_gaps_are_bridged_and_long_ones_and_the_ends_are_not():
+def test_only_short_gaps_between_two_values_are_filled():
     table = pd.DataFrame({"level": [NAN, 1, NAN, NAN, 4, NAN, NAN, NAN, 8, NAN]})
     np.testing.assert_array_equal(fill_gaps(table, 2).level, [NAN, 1, 2, 3, 4, NAN, NAN, NAN, 8, NAN])
 
@@ -32,14 +32,14 @@ def test_a_month_with_too_many_missing_values_is_emptied():
 @given(st.lists(st.tuples(*[st.just(NAN) | st.floats(-3, 3)] * 2), min_size=1, max_size=20))
 def test_what_is_known_at_a_row_is_what_a_record_cut_there_would_give(values):
     values, back = np.array(values), np.arange(6)
-    whole = KnownSoFar(values, 3).at(np.arange(len(values)), back)
+    whole = CausalFiller(values, 3).at(np.arange(len(values)), back)
     for row in range(len(values)):
-        np.testing.assert_array_equal(whole[row], KnownSoFar(values[: row + 1], 3).at(np.array([row]), back)[0])
+        np.testing.assert_array_equal(whole[row], CausalFiller(values[: row + 1], 3).at(np.array([row]), back)[0])
 
 
 def test_in_an_open_gap_the_level_holds_and_weather_returns_to_its_mean():
     values = np.array([[1, 1], *[[NAN, NAN]] * 3])
-    assert KnownSoFar(values, 2).at(np.array([3]), np.arange(4)[::-1])[0].tolist() == [[1, 1, 1, 1], [1, 1, 1, 0]]
+    assert CausalFiller(values, 2).at(np.array([3]), np.arange(4)[::-1])[0].tolist() == [[1, 1, 1, 1], [1, 1, 1, 0]]
 
 
 def test_causal_features_are_the_end_of_the_windows_own_decomposition():
@@ -53,10 +53,21 @@ def test_causal_features_are_the_end_of_the_windows_own_decomposition():
     assert encoder.causal(values, np.array([99, 150]))[1] == pytest.approx(found.to_frame()[-3:].to_numpy(), abs=1e-5)
 
 
-def test_pooled_bands_add_up_to_the_series_and_hold_their_own_periods():
+@pytest.fixture(scope="module")
+def level_bands():
+    """The level's bands at lag 100, with the standardised level that they came from."""
     table = hourly_station(400)
     encoder = Encoder.fit(table, small_recipe("svmd-boruta-bilstm", {"decomposition.window": 256, "lags": [100]}))
-    values, rows = encoder.standardised(table), np.arange(300, 400)
-    level = pd.DataFrame(encoder.causal(values, rows)[:, 0], columns=encoder.causal_names()).filter(like="level")
-    assert level.sum(axis=1).to_numpy() == pytest.approx(values[rows - 99, 0], abs=1e-5)
-    assert level.std().idxmax() == "level band 3"  # from 17 to 9 hours
+    values = encoder.standardised(table)
+    rows = np.arange(300, 400)
+    features = pd.DataFrame(encoder.causal(values, rows)[:, 0], columns=encoder.causal_names())
+    return features.filter(like="level"), values[rows - 99, 0]
+
+
+def test_pooled_bands_add_up_to_the_series(level_bands):
+    bands, level = level_bands
+    assert bands.sum(axis=1).to_numpy() == pytest.approx(level, abs=1e-5)
+
+
+def test_the_tide_is_in_the_band_from_17_to_9_hours(level_bands):
+    assert level_bands[0].std().idxmax() == "level band 3"

@@ -56,14 +56,23 @@ def test_a_saved_model_forecasts_the_same_from_a_shorter_record(model, tmp_path)
     assert whole.index[-1] == pd.Timestamp("2010-01-16 12:00Z")
 
 
-def test_a_later_a_pickled_or_a_cut_model_is_refused(model, tmp_path):
+def test_a_model_of_a_later_format_is_refused(model, tmp_path):
     path, arrays = tmp_path / "model.npz", model.arrays()
     np.savez(path, **arrays | {"study": json.dumps(json.loads(str(arrays["study"])) | {"format": 2})})
     with pytest.raises(InputError, match="later Marigraph"):
         Model.load(path)
+
+
+def test_a_pickled_model_is_refused(model, tmp_path):
+    path = tmp_path / "model.npz"
+    arrays = model.arrays()
     np.savez(path, **arrays | {"scaler.scale": arrays["scaler.scale"].astype(object)})
     with pytest.raises(InputError, match="not a whole model"):
         Model.load(path)
+
+
+def test_a_model_that_is_cut_short_is_refused(model, tmp_path):
+    path = tmp_path / "model.npz"
     model.save(path)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match="not a whole model"):

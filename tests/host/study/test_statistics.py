@@ -37,8 +37,12 @@ def test_adf_refuses_a_series_with_no_noise(series):
 
 
 @pytest.mark.parametrize("name", SERIES)
-def test_acf_and_pacf_match_statsmodels(statsmodels, name):
+def test_acf_matches_statsmodels(statsmodels, name):
     assert acf(SERIES[name], 9) == pytest.approx(statsmodels.acf(SERIES[name], nlags=9), abs=1e-10)
+
+
+@pytest.mark.parametrize("name", SERIES)
+def test_pacf_matches_statsmodels(statsmodels, name):
     assert pacf(SERIES[name], 9) == pytest.approx(statsmodels.pacf(SERIES[name], 9, "ywm"), abs=1e-8)
 
 

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,7 +12,7 @@ import pytest
 from marigraph.study import Recipe, Split, Station, run_study
 from marigraph.study.learners import TITLES
 from marigraph.study.recipe import RECIPES
-from marigraph.study.steps import stepped
+from marigraph.study.steps import resample
 from marigraph_core.errors import InputError
 from study_support import hourly_station, monthly_station, small_recipe, spoiled_after
 from support import BIN, Process, free_port, listening, wait_for
@@ -35,19 +36,26 @@ def test_no_causal_forecast_changes_with_what_comes_after_its_issue(name, change
     other = spoiled_after(table, table.index[-15])
     other.iloc[-14:-11, 0] = 9.0  # levels to forecast, so that the last issues are scored
     whole, spoiled = (forecasts(recipe, each).drop(columns="observed") for each in (table, other))
-    issued = np.flatnonzero(whole.index <= stepped(table, recipe.step).index[-15 + recipe.lead])
+    issued = np.flatnonzero(whole.index <= resample(table, recipe.step).index[-15 + recipe.lead])
     assert len(issued) > 25 and whole.notna().all(axis=None)
     pd.testing.assert_frame_equal(whole.iloc[issued], spoiled.iloc[issued], atol=1e-6, rtol=0)
     assert not np.isclose(whole.iloc[-1, 0], spoiled.iloc[-1, 0])
 
 
-def test_as_published_sees_the_future_and_is_labelled():
+PUBLISHED_NAME = "SVMD-MLR (as published: not achievable live)"
+
+
+def test_as_published_errs_far_less_than_a_causal_study():
+    causal = forecasts(LINEAR, monthly_station())
+    published = forecasts(LINEAR, monthly_station(), as_published=True)
+    assert (published[PUBLISHED_NAME] - published.observed).std() < 0.3 * (causal["SVMD-MLR"] - causal.observed).std()
+
+
+def test_as_published_depends_on_the_future():
     table = monthly_station()
-    causal, published = forecasts(LINEAR, table), forecasts(LINEAR, table, as_published=True)
-    name = "SVMD-MLR (as published: not achievable live)"
-    assert (published[name] - published.observed).std() < 0.3 * (causal["SVMD-MLR"] - causal.observed).std()
+    published = forecasts(LINEAR, table, as_published=True)
     spoiled = forecasts(LINEAR, spoiled_after(table, table.index[-5]), as_published=True)
-    assert not np.allclose(spoiled[name][:30], published[name][:30], atol=1e-4)
+    assert not np.allclose(spoiled[PUBLISHED_NAME][:30], published[PUBLISHED_NAME][:30], atol=1e-4)
 
 
 def test_a_stations_own_days_and_land_motion_are_used():
@@ -64,10 +72,12 @@ def test_grid_search_tests_the_point_that_validates_best():
     searched = run_study(recipe, TWO_STATIONS[0], grid_search=True, jobs=1).stations[0]
     best = searched.searches["SVMD-CNN-BiLSTM"].set_index("learning_rate").rmse.idxmin()
     assert best == 0.02
-    pd.testing.assert_frame_equal(searched.forecasts, forecasts(recipe.at({"learning_rate": best}), monthly_station()))
+    pd.testing.assert_frame_equal(
+        searched.forecasts, forecasts(recipe.at_grid_point({"learning_rate": best}), monthly_station())
+    )
 
 
-def test_an_interrupted_study_resumes_and_other_data_start_afresh(tmp_path):
+def test_an_interrupted_study_resumes(tmp_path):
     def interrupt(steps=1, total=None):
         if len(list(tmp_path.iterdir())) == 5:
             raise KeyboardInterrupt
@@ -82,6 +92,10 @@ def test_an_interrupted_study_resumes_and_other_data_start_afresh(tmp_path):
     assert resumed.reused == 4
     assert sum(counts) == 0  # the bar ends full
     pd.testing.assert_frame_equal(resumed.forecasts(), run_study(LINEAR, TWO_STATIONS, jobs=1).forecasts())
+
+
+def test_results_for_other_data_are_not_reused(tmp_path):
+    run_study(LINEAR, TWO_STATIONS[0], work=tmp_path, jobs=1)
     assert run_study(LINEAR, Station("East", monthly_station(seed=5)), work=tmp_path, jobs=1).reused == 0
 
 
@@ -108,35 +122,69 @@ def test_a_cluster_of_two_workers_gives_the_same_study(tmp_path):
     pd.testing.assert_frame_equal(study.forecasts(), run_study(LINEAR, TWO_STATIONS, jobs=1).forecasts())
 
 
-def test_the_report_stands_alone_escapes_names_and_owns_up_to_caps(tmp_path):
-    recipe = small_recipe("svmd-boruta-bilstm", {"models": ["svr"], "limits.svr": 50})
-    study = run_study(recipe, Station("<script>Quay</script>", hourly_station(), 45), as_published=True, jobs=1)
-    study.write_report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
-    assert "<script" not in page and "&lt;script&gt;Quay" in page
-    assert page.count("<img") == page.count('src="data:image/png') == 7 and "http://" not in page
-    assert "SVR was capped at 50 training rows" in page and "150 of 539 were drawn" in page
+REPORTED = small_recipe("svmd-boruta-bilstm", {"models": ["svr"], "limits.svr": 50})
+
+
+@pytest.fixture(scope="module")
+def page(tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "report.html"
+    station = Station("<script>Quay</script>", hourly_station(), 45)
+    run_study(REPORTED, station, as_published=True, jobs=1).write_report(path)
+    return path.read_text()
+
+
+def test_the_report_escapes_names(page):
+    assert "<script" not in page
+    assert "&lt;script&gt;Quay" in page
+
+
+def test_the_report_needs_no_other_file(page):
+    assert page.count("<img") == page.count('src="data:image/png') == 7
+    assert "http://" not in page
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["SVR was capped at 50 training rows", "150 of 539 were drawn", "latitude 45.00°", "2020-01-01 to 2020-02-07"],
+)
+def test_the_report_states(page, text):
+    assert text in page
+
+
+def test_the_report_is_dated(page):
+    assert re.search(r"Made on \d{4}-\d\d-\d\d at \d\d:\d\d UTC", page)
+
+
+def test_the_report_labels_every_result_that_saw_the_future(page):
     assert page.count("SVMD-Boruta-SVR") == page.count("SVMD-Boruta-SVR (as published: not achievable live)") > 0
-    assert Recipe.model_validate(tomllib.loads(unescape(page.split("<pre>")[1].split("</pre>")[0]))) == recipe
 
 
-def test_the_report_says_which_model_is_better_and_gives_no_rate_for_a_few_years(tmp_path):
-    def page(months):
-        recipe = LINEAR.changed({"decomposition.window": 25, "split.train": 0.65, "split.validation": 0.15})
-        study = run_study(recipe, Station("Quay", monthly_station().iloc[:months]), as_published=True, jobs=1)
-        study.write_report(tmp_path / "report.html")
-        return (tmp_path / "report.html").read_text()
+def test_the_report_ends_with_its_recipe(page):
+    assert Recipe.model_validate(tomllib.loads(unescape(page.split("<pre>")[1].split("</pre>")[0]))) == REPORTED
 
-    long, short = page(None), page(54)
-    assert "SVMD-MLR (as published: not achievable live) is significantly better than “Seasons" in long
-    assert "95% interval" in long and "95% interval" not in short and "too short for a trend" in short
+
+@pytest.mark.parametrize(
+    ("months", "present", "absent"),
+    [
+        (240, "not achievable live) is significantly better than “Seasons", "too short for a trend"),
+        (54, "too short for a trend", "95% interval"),
+    ],
+)
+def test_the_report_claims_what_the_record_is_long_enough_for(tmp_path, months, present, absent):
+    recipe = LINEAR.changed({"decomposition.window": 25, "split.train": 0.65, "split.validation": 0.15})
+    study = run_study(recipe, Station("Quay", monthly_station().iloc[:months]), as_published=True, jobs=1)
+    study.write_report(tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text()
+    assert present in text
+    assert absent not in text
+    assert ("95% interval" in text) == (months == 240)
 
 
 @pytest.mark.parametrize(
     ("station", "cause"),
     [
         (Station("Quay", hourly_station(40), 45), "Quay: The training period has only"),
-        (Station("Quay", hourly_station()), "--latitude"),
+        (Station("Quay", hourly_station()), "`latitude`"),
         (Station("Quay", hourly_station().assign(level=2.0), 45), "never changes"),
         (Station("Quay", monthly_station(), 45), "more than an hour apart"),
     ],
@@ -150,7 +198,7 @@ def test_only_the_networks_need_pytorch():
     script = """
 import sys
 sys.modules["torch"] = None
-import marigraph.study.hybrid, marigraph.study.page
+import marigraph.study.hybrid, marigraph.study.report
 from marigraph.study import *
 """
     subprocess.run([sys.executable, "-c", script], check=True)

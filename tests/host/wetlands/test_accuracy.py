@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import cohen_kappa_score, confusion_matrix, precision_score, recall_score
+from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from marigraph.wetlands import Forest, assess, read_training
 from marigraph.wetlands.accuracy import Confusion
 from marigraph.wetlands.bands import features
+from marigraph.wetlands.folds import grouped_folds, stratified_folds
 from marigraph.wetlands.training import Training
+from marigraph_core.errors import InputError
 from wetlands_support import reflectance_of
 
 
@@ -20,7 +23,41 @@ def test_the_forest_votes_as_scikit_learn_does(trees):
     pixels = np.hstack([known, reflectance_of(np.arange(20_001) % 4, 2, 0.9).astype("f4")])
     expected = model.predict(features(pixels).T)
     pixels[2, 5], expected[5] = np.nan, 255
-    np.testing.assert_array_equal(Forest.of(model).classify(pixels), expected)
+    np.testing.assert_array_equal(Forest.grow(known, labels, trees).classify(pixels), expected)
+
+
+@pytest.mark.parametrize("decimals", [1, 2, 6])
+def test_the_trees_are_scikit_learns_even_with_many_equal_values(decimals):
+    labels = np.random.default_rng(decimals).integers(0, 4, 400)
+    known = reflectance_of(labels, 1, 0.9).round(decimals).astype("f4")
+    model = RandomForestClassifier(20, max_features=5, random_state=7).fit(features(known).T, labels)
+    forest = Forest.grow(known, labels, 20, seed=7)
+    assert len(forest.splits) == sum(tree.get_n_leaves() - 1 for tree in model.estimators_)
+    np.testing.assert_allclose(forest.importances, model.feature_importances_)
+
+
+def test_a_forest_of_one_class_gives_that_class():
+    labels = np.full(5, 2)
+    pixels = reflectance_of(labels).astype("f4")
+    assert Forest.grow(pixels, labels, 3).classify(pixels).tolist() == [2] * 5
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [0, 1, -1], [0, 1, 255]])
+def test_labels_that_do_not_fit_the_pixels_are_refused(labels):
+    with pytest.raises(InputError, match="`labels`"):
+        Forest.grow(np.full((6, 3), 0.1, "f4"), labels)
+
+
+def test_the_random_folds_are_scikit_learns():
+    labels = np.random.default_rng(0).choice([3, 0, 1], 203, p=[0.1, 0.6, 0.3])
+    expected = StratifiedKFold(5, shuffle=True, random_state=4).split(labels, labels)
+    assert [fold.tolist() for fold in stratified_folds(labels, 4)] == [fold.tolist() for _, fold in expected]
+
+
+def test_the_blocked_folds_are_scikit_learns():
+    blocks = np.random.default_rng(0).integers(0, 40, 203)
+    expected = GroupKFold(5).split(blocks, groups=blocks)
+    assert [fold.tolist() for fold in grouped_folds(blocks)] == [fold.tolist() for _, fold in expected]
 
 
 def test_the_scores_are_scikit_learns():
@@ -52,7 +89,7 @@ def test_without_places_no_blocked_figure_is_claimed():
     labels = np.arange(20) % 2
     found = assess(Training(Path("x"), ["a", "b"], labels, reflectance_of(labels).astype("f4")), trees=3)
     assert found.to_dict()["blocked"] is None
-    assert "flatters" in found.notes[0]
+    assert "too optimistic" in found.notes[0]
 
 
 def test_the_myanmar_table_scores_as_a_plain_forest_does(data):

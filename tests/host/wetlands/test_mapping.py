@@ -1,6 +1,8 @@
 import json
+import re
 import resource
 import signal
+from datetime import UTC, datetime
 from xml.etree import ElementTree
 
 import numpy as np
@@ -82,7 +84,7 @@ def assert_same(one, other):
 
 
 def test_small_windows_on_several_threads_give_the_same(found, site, monkeypatch):
-    monkeypatch.setattr(composite, "MEMORY", 1)
+    monkeypatch.setattr(composite, "MEMORY_BYTES", 1)
     assert_same(mapped(site, jobs=3), found)
 
 
@@ -93,10 +95,15 @@ def test_a_dask_cluster_gives_the_same(found, site):
         assert_same(mapped(site, scheduler=cluster.scheduler_address), found)
 
 
-def test_an_area_bounds_the_maps_and_scenes_outside_the_periods_still_give_ndvi(site, tmp_path):
+def test_an_area_bounds_the_maps(site, tmp_path):
     area = write_boxes(tmp_path / "area.geojson", [(0, 10, 100, 260, ""), (100, 10, 200, 100, "")])
     found = mapped(site, periods=["2008-2010"], area=area)
     assert found.areas["mangrove"].tolist() == pytest.approx([(7000 + 3000) * PIXEL], rel=1e-4)
+
+
+def test_scenes_outside_the_periods_still_give_ndvi(site, tmp_path):
+    area = write_boxes(tmp_path / "area.geojson", [(0, 10, 100, 260, ""), (100, 10, 200, 100, "")])
+    found = mapped(site, periods=["2008-2010"], area=area)
     assert found.ndvi["ndvi"].tolist() == pytest.approx([0.252 / 0.308] * 4, abs=0.002)
 
 
@@ -111,16 +118,19 @@ def test_agreement_with_a_reference_map(site, tmp_path, kind):
         options = {"reference": write_tiff(tmp_path / "a.tif", wetland, coarse, nodata=0)}
     else:
         options = {"reference": write_tiff(tmp_path / "a.tif", 3 + wetland, coarse, nodata=0)}
-        with pytest.raises(InputError, match="--reference-class"):
+        with pytest.raises(InputError, match="`reference_classes`"):
             mapped(site, **options)
         options["reference_classes"] = ["4"]
     matrix = mapped(site, periods=[2009], **options).agreement["2009"].matrix
     np.testing.assert_allclose(matrix / PIXEL / (300 if kind == "polygons" else 150), [[60, 10], [10, 200]], rtol=1e-4)
 
 
-def test_labels_must_be_dated_and_a_forest_used_on_another_sensor_is_noted(site):
-    with pytest.raises(InputError, match="--training-period 2009 or 2022"):
+def test_labels_must_be_dated(site):
+    with pytest.raises(InputError, match="`training_period` 2009 or 2022"):
         mapped(site, training_period=None)
+
+
+def test_a_forest_used_on_another_sensor_is_noted(site):
     found = mapped(site, training_period=2022)
     assert list(found.accuracy) == ["2022"]
     assert any("2009 has another sensor" in note for note in found.notes)
@@ -143,23 +153,62 @@ def test_a_composite_can_be_read_back_as_a_scene(site, tmp_path):
     )
 
 
-def test_the_command_sets_the_wetland_beside_the_sea_and_keeps_names_as_text(site, tmp_path):
-    months = pd.date_range("2005-01-15", periods=216, freq=pd.DateOffset(months=1), tz="UTC")
+@pytest.fixture(scope="module")
+def output(site, tmp_path_factory):
+    """The folder that the command wrote. Its sea level rises by 6 mm a year from 2005, and is false before that."""
+    tmp_path = tmp_path_factory.mktemp("command")
+    months = pd.date_range("2004-01-15", periods=228, freq=pd.DateOffset(months=1), tz="UTC")
     levels = 1 + 0.006 * np.arange(216) / 12 + np.random.default_rng(0).normal(0, 0.002, 216)
+    levels = np.concatenate([np.linspace(1.5, 1.2, 12), levels])
     pd.DataFrame({"time": months, "level": levels}).to_csv(tmp_path / "sea.csv", index=False)
-    options = "--training-period 2022 --trees 9 --json --class-name mangrove=<b>mangrove".split()
+    options = "--training-period 2022 --trees 9 --since 2005-01-01 --json --class-name mangrove=<b>mangrove".split()
     files = site / "scenes", "-t", site / "plots.geojson", "--sea-level", tmp_path / "sea.csv", "-o", tmp_path / "out"
     done = run("marigraph", "wetlands", *files, *options)
     assert done.returncode == 0, done.stderr
-    summary = json.loads(done.stdout)
-    assert summary == json.loads((tmp_path / "out/summary.json").read_text())
+    (tmp_path / "out/printed.json").write_text(done.stdout)
+    return tmp_path / "out"
+
+
+def test_the_command_prints_the_summary_that_it_writes(output):
+    summary = json.loads((output / "summary.json").read_text())
+    assert summary == json.loads((output / "printed.json").read_text())
     assert summary["change"][0]["lost"] == pytest.approx(1000 * PIXEL, abs=0.1)
-    sea = summary["sea_level"]["periods"]
+
+
+def test_the_summary_has_the_sea_level_of_each_period(output):
+    sea = json.loads((output / "summary.json").read_text())["sea_level"]["periods"]
     assert sea["2022"]["level"] - sea["2009"]["level"] == pytest.approx(0.078, abs=0.003)
-    page = (tmp_path / "out/report.html").read_text()
-    assert "90 ha lost" in page
-    assert "+6.0 ± 0.1 mm a year" in page
-    assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "90 ha lost",
+        "The sea changed by +6.0 ± ",
+        "mm a year against the land, from 2005",
+        "Wetlands at 9.45°S 159.95°E, 2009 to 2022",
+        "Labels: plots.geojson",
+        "Sea level: sea.csv",
+        "LE07_",
+        "A random forest of 9 trees",
+        "Overall accuracy, with all 4 classes counted together",
+        "Accuracy for the wetland alone",
+        "give --training-period all",
+        "&lt;b&gt;mangrove",
+    ],
+)
+def test_the_report_states(output, text):
+    assert text in (output / "report.html").read_text()
+
+
+def test_the_report_is_dated(output):
+    made = re.search(r"Made on (.{19}) UTC", (output / "report.html").read_text())[1]
+    age = datetime.now(UTC) - datetime.strptime(f"{made}Z", "%Y-%m-%d at %H:%M%z")
+    assert 0 <= age.total_seconds() < 3600
+
+
+def test_no_finding_calls_the_classifier_a_forest(found):
+    assert not any("forest" in line for line in findings(found, None))
 
 
 def test_a_full_disk_leaves_no_map(site, tmp_path):

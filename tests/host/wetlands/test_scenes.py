@@ -6,7 +6,7 @@ from rasterio import Affine
 
 from marigraph.wetlands import Mosaic, find_scenes
 from marigraph.wetlands.bands import BANDS, FEATURES, features
-from marigraph.wetlands.grid import Grid
+from marigraph.wetlands.grid import RasterGrid
 from marigraph_core.errors import InputError
 from wetlands_support import CLEAR, CLOUD, SHADOW, coast, reflectance_of, write_scene, write_tiff
 
@@ -50,10 +50,10 @@ def test_plain_geotiffs_are_read_by_their_names_or_the_users(tmp_path, name, val
 @pytest.mark.parametrize(
     ("name", "values", "names", "options", "cure"),
     [
-        ("2020.tif", COUNTS, None, {}, "give --scale"),
+        ("2020.tif", COUNTS, None, {}, "give `scale`"),
         ("2020.tif", COUNTS, None, {"scale": 1}, "typical reflectance"),
-        ("2020.tif", COUNTS[:4], None, {"scale": 1e-4}, "--bands"),
-        ("2020.tif", COUNTS[[0, *range(6)]], [f"B{n}" for n in range(1, 8)], {"scale": 1e-4}, "--sensor"),
+        ("2020.tif", COUNTS[:4], None, {"scale": 1e-4}, "`bands`"),
+        ("2020.tif", COUNTS[[0, *range(6)]], [f"B{n}" for n in range(1, 8)], {"scale": 1e-4}, "`sensor=tm`"),
         ("coast.tif", COUNTS, None, {"scale": 1e-4}, "no date"),
         ("2020.tif", COUNTS[0], None, {}, "no scenes"),
     ],
@@ -92,8 +92,8 @@ def test_the_median_is_of_the_clear_looks_on_one_grid(tmp_path):
     np.testing.assert_allclose(mosaic.median(mosaic.periods[0], mosaic.grid.whole), expected, atol=3e-5)
 
 
-def test_the_indices_follow_their_formulas_and_survive_dark_water():
-    pixels = np.array([[0.02, 0.05, 0.04, 0.36, 0.15, 0.075], [0, 0, -0.01, 0.01, 0, -0.02]], "f4").T
+def test_the_indices_follow_their_formulas():
+    pixels = np.array([[0.02, 0.05, 0.04, 0.36, 0.15, 0.075]], "f4").T
     found = dict(zip(FEATURES, features(pixels), strict=True))
     wanted = {
         "ndvi": 0.8,
@@ -104,7 +104,10 @@ def test_the_indices_follow_their_formulas_and_survive_dark_water():
         "gcvi": 6.2,
     }
     assert {name: found[name][0] for name in wanted} == pytest.approx(wanted, rel=1e-5)
-    assert np.isfinite(features(pixels)).all()
+
+
+def test_the_indices_of_dark_water_are_finite():
+    assert np.isfinite(features(np.array([[0, 0, -0.01, 0.01, 0, -0.02]], "f4").T)).all()
 
 
 @pytest.mark.parametrize(
@@ -117,7 +120,7 @@ def test_the_indices_follow_their_formulas_and_survive_dark_water():
     ],
 )
 def test_areas_are_on_the_ellipsoid_in_any_crs(tmp_path, crs, transform, shape, hectares):
-    grid = Grid.of(write_tiff(tmp_path / "a.tif", np.zeros(shape, "u1"), transform, crs))
+    grid = RasterGrid.of(write_tiff(tmp_path / "a.tif", np.zeros(shape, "u1"), transform, crs))
     assert grid.hectares().sum() == pytest.approx(hectares, rel=4e-3 if shape[0] == 720 else 1e-5)
 
 
@@ -139,8 +142,12 @@ def test_real_scenes(data, folder, scale, usable, ndvi):
         assert np.nanmedian((nir - red) / (nir + red)) == pytest.approx(median, abs=5e-4)
 
 
-def test_level_1_counts_are_scaled_by_their_metadata_and_never_mixed_with_surface_reflectance(data):
+def test_level_1_counts_are_scaled_by_their_metadata(data):
     [scene] = find_scenes(data / "landsat/c1_colombia_l7")
     assert np.nanmedian(scene.read()[3]) == pytest.approx((100 * 2.7577e-3 - 0.017268) / 0.82988, abs=1e-3)
+
+
+def test_level_1_scenes_are_never_mixed_with_surface_reflectance(data):
+    [scene] = find_scenes(data / "landsat/c1_colombia_l7")
     with pytest.raises(InputError, match="Level-1"):
         Mosaic([scene, *find_scenes(data / "landsat/c2_colombia_cloudy")])

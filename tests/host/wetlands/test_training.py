@@ -8,11 +8,11 @@ from rasterio import Affine
 from rasterio.crs import CRS
 
 from marigraph.wetlands import read_training
-from marigraph.wetlands.grid import Grid
+from marigraph.wetlands.grid import RasterGrid
 from marigraph_core.errors import InputError
 from wetlands_support import ORIGIN, degrees, write_boxes, write_tiff
 
-GRID = Grid(CRS.from_epsg(32757), ORIGIN, 60, 80)
+GRID = RasterGrid(CRS.from_epsg(32757), ORIGIN, 60, 80)
 HEADER = "class,blue,green,red,nir,swir1,swir2"
 ROWS = ["mangrove,0.02,0.04,0.03,0.3,0.08,0.03", "water,0.04,0.05,0.03,0.01,0.008,0.005"]
 
@@ -48,7 +48,7 @@ def test_points_come_from_a_geopackage_or_a_table(tmp_path):
         assert pixels(training) == {(3, 7, "mangrove"), (40, 70, "10")}
 
 
-def test_a_map_is_sampled_in_proportion_and_only_where_it_reaches(tmp_path):
+def test_a_map_is_sampled_in_proportion_where_it_reaches(tmp_path):
     classes = np.zeros((15, 20), "u1")  # 0 is a class here; it covers the grid's north-west quarter
     classes[:, 15:] = 7
     training = read_training(
@@ -100,8 +100,8 @@ def test_band_numbers_are_those_of_the_tables_sensor(tmp_path, names, values):
         (HEADER + "\n", "no labelled rows"),
         (f"{HEADER}\n{ROWS[0]}\n", "has 1 class"),
         (f"{HEADER}\n{ROWS[0]}\nwater,0.1,x,0,0,0,0\n", "In line 3 .* 'x' is not a number"),
-        (f"{HEADER.replace('class', 'kind')}\n{ROWS[0]}\n", "--class-column"),
-        (f"{HEADER}\na,200,400,300,3000,800,300\nb,200,400,300,3000,800,300\n", "--scale"),
+        (f"{HEADER.replace('class', 'kind')}\n{ROWS[0]}\n", "`class_column`"),
+        (f"{HEADER}\na,200,400,300,3000,800,300\nb,200,400,300,3000,800,300\n", "`scale`"),
         ("class,x,y\na,600100,8959000\nb,600200,8959000\n", "not degrees"),
         ("class,lon,lat\na,-9.4,60\nb,-9.4,61\n", "lies"),
         ("\0\1\2", "not a UTF-8 text file"),
