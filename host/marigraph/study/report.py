@@ -107,7 +107,7 @@ def _add_scores(report: Report, station: StationResult) -> None:
     scores = station.scores()
     table, formats = format_scores(scores)
     # The scores are in several narrow tables, with the main ones first, so that they can be read on a phone.
-    errors = [name for name in table if name.endswith("(mm)")]
+    errors = [name for name in table.columns if name.endswith("(mm)")]
     report.text(f"Errors at the {scores.n.iloc[0]:,} test times for which every model has a forecast:")
     report.table(table[errors], formats=formats)
     report.text(f"Diebold–Mariano tests of squared error against {station.models[0]}, at 5%:")

@@ -35,8 +35,8 @@ def fill_beside_measured(
     measured = resampled_columns(table, step)
     filled = fill_gaps(measured, longest, month_limit)
     was_filled = measured.isna() & filled.notna()
-    flag = resample(table, step).reindex(columns=["flag"]).flag.astype(float).fillna(Flag.NOT_EVALUATED)
-    flag = flag.mask(measured.level.isna(), Flag.MISSING).astype(int)
+    given = resample(table, step).reindex(columns=["flag"]).flag.astype(float).fillna(Flag.NOT_EVALUATED)
+    flag = given.mask(measured.level.isna(), Flag.MISSING).astype(int)
     counts = {
         name: {"filled": int(was_filled[name].sum()), "missing": int(filled[name].isna().sum())}
         for name in measured.columns

@@ -89,7 +89,7 @@ class Trial:
         encoder, inputs = yield from self._prepare_inputs(results, tide)
 
         baseline_jobs = self._baseline_jobs(tide)
-        model_jobs = {name: self._model_jobs(name, inputs) for name in self.recipe.models}
+        model_jobs = {name: self._model_jobs(name, inputs) for name in self.grid_points}
         # The slowest jobs go first, so that the cores finish together.
         yield [*baseline_jobs[1:], *chain.from_iterable(model_jobs.values()), baseline_jobs[0]]
 

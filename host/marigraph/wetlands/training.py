@@ -128,7 +128,7 @@ def _local_metres(degrees: NDArray[Any]) -> NDArray[Any]:
     """Project longitudes and latitudes to metres east and north, also across the 180th meridian."""
     longitudes, latitudes = np.radians(degrees)
     east = np.angle(np.exp(1j * (longitudes - longitudes[0]))) * np.cos(latitudes.mean())
-    return EARTH_RADIUS_M * np.array([east, latitudes])
+    return np.asarray(EARTH_RADIUS_M * np.array([east, latitudes]))
 
 
 def _from_shapes(
@@ -169,7 +169,7 @@ def _pixels_in(part: Any, grid: RasterGrid, limit: int) -> NDArray[Any]:
 
 def _pixels_under(points: Any) -> NDArray[Any]:
     columns, rows = shapely.get_coordinates(points).T
-    return np.floor([rows, columns])
+    return np.asarray(np.floor([rows, columns]))
 
 
 def _on_grid(training: Training, places: NDArray[Any], grid: RasterGrid) -> Training:
