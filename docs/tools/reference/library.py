@@ -23,6 +23,7 @@ LINE_LENGTH = 100
 
 def page() -> Iterator[str]:
     """Describe each public function and class once, under the first package that has it."""
+    yield "<!-- fmt:off -->"  # Ruff would otherwise format the signatures, and the page would then be out of date.
     yield "# Python functions and classes"
     yield "[Python](../python.md) shows how they fit together."
     described = []
@@ -47,7 +48,7 @@ def _function(function: Any, name: str) -> Iterator[str]:
 
 def _class(cls: type) -> Iterator[str]:
     body = _parse(cls).body
-    fields = [ast.unparse(node) for node in body if isinstance(node, ast.AnnAssign)]
+    fields = [ast.unparse(node).partition(" = field(")[0] for node in body if isinstance(node, ast.AnnAssign)]
     if public_fields := [field for field in fields if not field.startswith("_")]:
         yield "\n".join(["```python", *public_fields, "```"])
     methods = [node for node in body if isinstance(node, ast.FunctionDef)]
