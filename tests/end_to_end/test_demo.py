@@ -21,7 +21,7 @@ def processes_under(folder):
 @pytest.mark.timeout(700)
 def test_the_demo_shows_its_sights_then_cleans_up(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    command = [BIN / "marigraph", "demo", "--tsunami-after", "0"]
+    command = [BIN / "marigraph", "demo", "--tsunami-after", "-70"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert done.returncode == 0, done.stderr
     summary = done.stdout.rpartition("records were published")[2]

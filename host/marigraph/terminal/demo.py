@@ -67,10 +67,10 @@ def run_demo(stay: bool, tsunami_after_s: int) -> None:
     broker = Broker(url=f"mqtt://{LOOPBACK}:{broker_port}")
     page = f"http://{LOOPBACK}:{web_port}/"
     watch_with = f"mosquitto_sub -h {LOOPBACK} -p {broker_port} -v -t 'marigraph/+/level' -t 'marigraph/+/alert'"
+    arrival = f"reaches the first gauge after {tsunami_after_s} s" if tsunami_after_s > 0 else "is already arriving"
     click.echo(
         "Three gauges with a simulated sea and sensors; the real daemons, broker and host. Times are UTC.\n"
-        f"A bird lands under one sonar after {BIRD_AFTER_S} s, "
-        f"and a tsunami reaches the first gauge after {tsunami_after_s} s.\n"
+        f"A bird lands under one sonar after {BIRD_AFTER_S} s, and a tsunami {arrival}.\n"
         f"Dashboard: {page}\nWatch it with: {watch_with}\n"
     )
     commentary = Commentary()
