@@ -16,10 +16,9 @@ from pydantic import (
 )
 
 from marigraph_core.errors import InputError
+from marigraph_core.names import NAME_PATTERN
 
 MAX_BYTES = 4_000_000  # room for thousands of stations
-# A name that is safe as it stands in a topic, a path, a URL and line protocol.
-NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 
 
 class Section(BaseModel):

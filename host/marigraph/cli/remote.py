@@ -51,7 +51,7 @@ class Target(NamedTuple):
 @click.pass_context
 def command(context: click.Context, config: Path, key_file: Path | None, station: str) -> None:
     """Give a gauge a signed command, over its own MQTT link."""
-    from marigraph_core.config import NAME_PATTERN
+    from marigraph_core.names import NAME_PATTERN
 
     if not re.fullmatch(NAME_PATTERN, station):
         raise InputError("A station's name has only letters, digits, dots, dashes and underscores.")

@@ -108,7 +108,3 @@ class Scaler:
     def unscaled(self, outputs: Float32s) -> Floats:
         """Return a model's outputs in metres."""
         return outputs * self.target_scale + self.target_offset
-
-
-draw = sample_rows  # TEMPORARY ALIAS
-sound_rows = trainable_rows  # TEMPORARY ALIAS

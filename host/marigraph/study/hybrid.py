@@ -4,9 +4,9 @@ import numpy as np
 
 from marigraph.forecast import HORIZON, Forecaster, Hindcasts, ResidualSeries
 from marigraph.forecast.hours import Array
-from marigraph.study.examples import draw, sound_rows
+from marigraph.study.examples import sample_rows, trainable_rows
 from marigraph.study.features import channels
-from marigraph.study.learners import need_torch
+from marigraph.study.learners import require_torch
 from marigraph.study.model import Model
 from marigraph.study.recipe import Recipe, load_recipe
 from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
@@ -51,15 +51,15 @@ class Hybrid(Forecaster):
     def learn(self, series: ResidualSeries) -> Hindcasts:
         recipe = self.recipe
         table = series.to_frame()
-        sound = sound_rows(channels(table, recipe), recipe)
+        sound = trainable_rows(channels(table, recipe), recipe)
         rows = sound[series.trainable[sound]]
         self.model = None
         if len(rows) >= LEAST_HOURS and np.ptp(series.residual) > 1e-6:
             split = rows[-min(int(HELD_OUT_SHARE * len(rows)), HELD_OUT_HOURS)]
             earlier = rows[rows < split - HORIZON]
             rows = rows[rows >= split]
-            training = earlier[draw(len(earlier), recipe.limits.training, recipe.seed)]
-            validation = rows[draw(len(rows), recipe.limits.validation, recipe.seed)]
+            training = earlier[sample_rows(len(earlier), recipe.limits.training, recipe.seed)]
+            validation = rows[sample_rows(len(rows), recipe.limits.validation, recipe.seed)]
             periods = ((some, series.targets(some)) for some in (training, validation))
             self.model = Model.learn(recipe, table, *periods)
         return Hindcasts(rows, self.points(series, rows) if len(rows) else np.empty((0, HORIZON)))
@@ -76,6 +76,6 @@ class Hybrid(Forecaster):
 
 def forecaster(name: str, latitude: float) -> Hybrid:
     """Return the hybrid of one of the three recipes."""
-    need_torch()
+    require_torch()
     recipe = load_recipe(name)
     return Hybrid(name, latitude, recipe.changed(FOR_72_LEADS | (MONTHS_TO_HOURS if recipe.step == "month" else {})))

@@ -117,6 +117,3 @@ def _estimator(name: str, rows: int, seed: int) -> Any:
         case _:
             weak = tree.DecisionTreeRegressor(max_depth=6, max_features=1 / 3)
             return ensemble.AdaBoostRegressor(weak, random_state=seed)
-
-
-need_torch = require_torch  # TEMPORARY ALIAS

@@ -1,6 +1,6 @@
 """The MQTT topics, all under marigraph/<station>/. Pass ANY as the station to subscribe to every one."""
 
-from marigraph_core.config import NAME_PATTERN as NAME_PATTERN  # what a station's part of a topic must match
+from marigraph_core.names import NAME_PATTERN as NAME_PATTERN  # what a station's part of a topic must match
 
 ANY = "+"
 

@@ -106,7 +106,8 @@ class StepTest:
         was_flat = float(self.flat_time > self.recent_time)
         flat = np.where(np.isnan(samples.level), np.nan, samples.flat)
         follows_flat: Mask = rolling.held(np.append(was_flat, flat))[:-1] == 1
-        return follows_flat & (flat == 0)
+        follows_flat &= flat == 0
+        return follows_flat
 
     def _accept(self, samples: StepInput, span: slice, result: StepResult) -> None:
         """Trust these levels."""
