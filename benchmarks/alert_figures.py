@@ -39,7 +39,7 @@ def records(folder):
 
 
 def idsl_is_raised(level):
-    """The firmware compares straight-line forecasts from the last 5 and the last 50 minutes, here of 1-minute levels."""
+    """The firmware compares straight-line forecasts from the last 5 and the last 50 levels, a minute apart."""
     values = level.ffill().bfill().to_numpy()
 
     def forecast(count):

@@ -152,7 +152,8 @@ def live(folder, full):
         )
         wait_for(lambda: link.connected)
         done = (
-            "SELECT 1 FROM stations JOIN runs ON station = stations.id JOIN received ON owner = runs.id WHERE name = 'back'"
+            "SELECT 1 FROM stations JOIN runs ON station = stations.id JOIN received ON owner = runs.id"
+            " WHERE name = 'back'"
             " AND received.last - received.first + 1 = ? AND station NOT IN (SELECT owner FROM stale)"
         )
         before = costs()

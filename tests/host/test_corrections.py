@@ -59,7 +59,8 @@ def test_a_list_is_read_back_without_its_disabled_lines(tmp_path):
 
 
 def test_a_list_may_be_saved_from_a_spreadsheet(tmp_path):
-    text = '\ufeffOur list;;\r\nAction;Since;Until;Add;Note\r\n;;;;\r\nShift;14.03.2024 02:00;;-0,15;"It slipped,\ntwice"\r\n'
+    text = "\ufeffOur list;;\r\nAction;Since;Until;Add;Note\r\n;;;;\r\n"
+    text += 'Shift;14.03.2024 02:00;;-0,15;"It slipped,\ntwice"\r\n'
     (tmp_path / "list.csv").write_text(text)
     assert read_corrections(tmp_path / "list.csv") == [SHIFT]
 

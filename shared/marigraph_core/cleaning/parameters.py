@@ -159,7 +159,7 @@ class PeriodBand(NamedTuple):
 
 
 # Short waves are rare in a calm harbour, so they may be small. Seiches and internal tides fill the longer bands.
-SHORT_BAND = PeriodBand(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, ratio=1.4)
+SHORT_BAND = PeriodBand(1.0 * MINUTE_S, 3.0 * MINUTE_S, 5.0 * MINUTE_S, floor_m=0.02, ratio=1.45)
 MEDIUM_BAND = PeriodBand(2.0 * MINUTE_S, 5.0 * MINUTE_S, 8.0 * MINUTE_S, floor_m=0.05, ratio=2.0)
 LONG_BAND = PeriodBand(4.0 * MINUTE_S, 10.0 * MINUTE_S, 15.0 * MINUTE_S, floor_m=0.05, ratio=2.3)
 BANDS = (SHORT_BAND, MEDIUM_BAND, LONG_BAND)
@@ -188,6 +188,8 @@ UNCLEAR_LAG_M = 0.04
 
 # The background is the median of the peaks of this many days. So an event must come on three days to raise it.
 BACKGROUND_DAYS = 5
+# A wake or a fault makes the noise this many times its steady size. What the bands then measure is not the sea.
+DISTURBANCE_RATIO = 2.0
 # A short record understates the sea. After n segments of ten minutes, the background is raised by this
 # share over the root of n, and the floors are raised by the second share over n.
 YOUNG_BACKGROUND_SHARE = 0.5

@@ -107,6 +107,12 @@ def test_an_earlier_event_does_not_raise_the_smallest_wave(earlier_event):
     assert np.median(cleaned(time, level + earlier_event(time)).smallest_wave[-30:] / undisturbed) < 1.3
 
 
+def test_ships_that_pass_every_few_hours_do_not_raise_the_smallest_wave():
+    time, level = sea(48, 5)
+    drawdown = 0.3 * np.exp(-(((time % (4 * HOUR) - HOUR) / 35) ** 2))
+    assert np.nanmedian(cleaned(time, level - drawdown).smallest_wave[-3000:]) < 0.08
+
+
 @pytest.mark.parametrize("harbour", [{}, {"seiche": 0.02}, {"noise": 0.03}], ids=["calm", "seiche", "noisy"])
 @pytest.mark.parametrize(("share", "is_raised"), [(0.25, False), (1.5, True)])
 def test_the_smallest_wave_that_is_published_is_true(harbour, share, is_raised):

@@ -48,7 +48,9 @@ class Detector:
 
         usable = movement.band_is_seen & movement.seen & ~samples.backstop_only
         recent_range = np.where(usable[-1], movement.recent_range, np.nan)
-        self.background.record(time, np.where(usable, movement.band_wave, np.nan), recent_range)
+        # A young gauge cannot yet tell a wake from its usual sea.
+        sea_wave = np.where(usable & ~(movement.is_disturbed & tide.is_known), movement.band_wave, np.nan)
+        self.background.record(time, sea_wave, recent_range)
         bands = triggers.band_thresholds(samples, movement, self.background, tide)
         thresholds = triggers.TriggerThresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
         trigger = triggers.fired(movement, thresholds, samples.lost_front)

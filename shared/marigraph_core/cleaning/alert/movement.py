@@ -40,6 +40,7 @@ class Movement(NamedTuple):
     amplitude: Floats  # the same without wind waves
     recent_range: Floats  # from crest to trough over CALM_WINDOW_S
     noise: Floats  # the sample-to-sample noise of minute means
+    is_disturbed: Mask  # that noise is far above its steady size, as after a ship's wake
     backstop_wave: Floats  # the backstop's measure of the wave, on levels with the tide left in
     band_is_seen: Mask  # enough of the band's window was seen
     band_wave: Floats  # each band's measure of the wave
@@ -80,6 +81,7 @@ class MovementMeter:
         departure = np.where(seen, detided - baseline, np.nan)
         amplitude = np.where(seen, self._mean(detided, BACKSTOP.smoothing_s) - baseline, np.nan)
         smooth = self._mean(detided, parameters.CALM_SMOOTHING_S)
+        noise, steady_noise = self._noise(detided, self.withheld_noise.extend(samples.noise, keep, 0.0))
         waves = [wave_size(detided, band, self.interval) for band in BANDS]
         windows = [self._samples(band.lead_s) + max(self._samples(band.reference_s), 2) for band in BANDS]
         return Movement(
@@ -87,7 +89,8 @@ class MovementMeter:
             departure=departure[new],
             amplitude=amplitude[new],
             recent_range=rolling.moving_range(smooth, self._samples(parameters.CALM_WINDOW_S) + 1)[new],
-            noise=self._noise(detided, self.withheld_noise.extend(samples.noise, keep, 0.0))[new],
+            noise=noise[new],
+            is_disturbed=(noise > parameters.DISTURBANCE_RATIO * steady_noise + parameters.STILL_RANGE_M)[new],
             backstop_wave=backstop_size(level, self.interval)[new],
             band_is_seen=np.array(
                 [rolling.moving_mean(is_bridged, size)[new] > parameters.SEEN_SHARE - 1e-9 for size in windows]
@@ -120,9 +123,10 @@ class MovementMeter:
         joined = np.cumsum(np.append(0.0, np.diff(level[known]) * is_short))
         return np.interp(np.arange(len(time)), known, joined), is_bridged
 
-    def _noise(self, detided: Floats, withheld_noise: Floats) -> Floats:
+    def _noise(self, detided: Floats, withheld_noise: Floats) -> tuple[Floats, Floats]:
+        """Return the noise of the last minutes, and the steady noise, which is never more."""
         if self.interval >= parameters.COARSE_INTERVAL_S:
-            return np.zeros(len(detided))  # in coarse samples a wave looks like noise
+            return np.zeros(len(detided)), np.zeros(len(detided))  # in coarse samples a wave looks like noise
         minute = self._samples(SECONDS_PER_MINUTE)
         trusted_noise = rolling.white_noise(rolling.moving_mean(detided, minute), minute)
         largest = rolling.moving_max(trusted_noise, self._samples(parameters.NOISE_WINDOW_S))
@@ -130,8 +134,8 @@ class MovementMeter:
         doubt_samples = max(CYCLE_POINTS - 2, 2 * minute)
         largest = np.maximum(largest, rolling.moving_max(withheld_noise, doubt_samples) / np.sqrt(minute))
         # Ten minutes can be quiet by chance. For white noise, the largest value is about twice the mean.
-        noise: Floats = np.maximum(largest, 2 * self._mean(trusted_noise, parameters.BASELINE_S))
-        return noise
+        steady = 2 * self._mean(trusted_noise, parameters.BASELINE_S)
+        return np.maximum(largest, steady), steady
 
 
 def wave_size(level: Floats, band: PeriodBand, interval: float) -> Floats:
