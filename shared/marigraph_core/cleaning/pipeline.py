@@ -132,7 +132,7 @@ class Pipeline:
             self.tide,
         )
         # A level that is falling behind the tide may be stuck, and would teach that the tide is slow.
-        teaches = (surge_reason == Reason.NONE) & (np.abs(stillness.lag) < 2 * parameters.STILL_RANGE_M)
+        teaches = (surge_reason == Reason.NONE) & (np.abs(stillness.lag) < parameters.UNCLEAR_LAG_M)
         self.tide.observe(time, np.where(teaches, trusted + tide, np.nan))
         self.age_s += np.count_nonzero(np.isfinite(level)) * self.interval
 
