@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from marigraph_core.averages import median
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import AlertState, Samples, Verdicts
 from marigraph_core.protocol.entries import INTERVAL_S, Setup
@@ -291,7 +292,9 @@ class Recorder:
         origins = _column(tail, "monotonic") - INTERVAL_S * _column(tail, "seq")
         if not np.isfinite(origins).any():
             return
-        tail = list(compress(tail, abs(origins - np.nanmedian(origins)) < MAX_TAIL_TIME_ERROR_S))
+        tail = list(
+            compress(tail, abs(origins - median(origins[np.isfinite(origins)].tolist())) < MAX_TAIL_TIME_ERROR_S)
+        )
         times = ((_column(tail, "monotonic") + self._station_offset) / INTERVAL_S).round() * INTERVAL_S
         is_new = times > self._last_interval
         if not is_new.any():

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple, Self
 
+from marigraph_core.averages import mean
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.protocol.commands import Attribution, StaffReading
 from marigraph_core.units import MILLIMETRES_PER_METRE
@@ -90,7 +90,7 @@ class Calibration:
         spread = max(heights) - min(heights)
         if spread > MAX_STAFF_SPREAD_M:
             raise InputError(f"The readings disagree by {spread:.3f} m: drop the odd one, or read again.")
-        return fmean(heights)
+        return mean(heights)
 
     def staff_check(self, readings: Sequence[PlacedReading]) -> HistoryItem:
         """Compare the gauge's level with the readings, and return the result for the station's history."""

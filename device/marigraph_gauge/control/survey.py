@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean
 
+from marigraph_core.averages import mean
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.protocol.entries import INTERVAL_S, CorrectionEntry, SettingsEntry
 from marigraph_core.quality import Flag
@@ -83,7 +83,7 @@ class Survey:
     def latest_range(self) -> float | None:
         """Return the mean true range of the last minute in metres, or None if the water was not seen."""
         ranges = _true_ranges(self._last_minute())
-        return fmean(ranges) if ranges else None
+        return mean(ranges) if ranges else None
 
     def present_height_since(self) -> datetime | None:
         """Return the time from which all records have the present height, or None if all in the log have it."""
@@ -137,7 +137,7 @@ def _mean_range(records: Sequence[LoggedRecord], when: str) -> float:
     ranges = _true_ranges(records)
     if len(ranges) < HALF_WINDOW_RECORDS:
         raise InputError(f"The gauge did not see the water {when}: give a reading from the last two days when it did.")
-    return fmean(ranges)
+    return mean(ranges)
 
 
 def _true_ranges(records: Sequence[LoggedRecord]) -> list[float]:

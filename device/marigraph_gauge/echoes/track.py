@@ -7,8 +7,8 @@ whole seconds, but the sensor ranges at a steady rate.
 import math
 from collections import deque
 from operator import mul, sub
-from statistics import median_low
 
+from marigraph_core.averages import median_low
 from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_gauge.echoes import tuning
 from marigraph_gauge.echoes.tuning import COAST_AFTER_READINGS, GATE_ERRORS, GATE_MM

@@ -189,7 +189,7 @@ class Cleaner:
         """Return `level_filtered`. The filter is told of each step, so that it does not learn the step as weather."""
         on_one_datum = level - rows["datum_shift"]
         correction = np.zeros(len(level))
-        for start, end in pairwise(np.unique([0, *np.flatnonzero(rows["new_datum"]), len(level)])):
+        for start, end in pairwise(sorted({0, *np.flatnonzero(rows["new_datum"]).tolist(), len(level)})):
             if rows["new_datum"][start]:
                 self._weather.datum_changed()
             part = slice(start, end)

@@ -76,7 +76,8 @@ class ExpectedTide:
             return _harmonics(time) @ self.coefficients
         earlier = np.floor(time / KNOT_S)
         earlier = earlier[np.diff(earlier, prepend=-np.inf) > 0]
-        knots = np.union1d(earlier, earlier + 1) * KNOT_S
+        knots = np.column_stack([earlier, earlier + 1]).ravel()
+        knots = knots[np.diff(knots, prepend=-np.inf) > 0] * KNOT_S
         return np.interp(time, knots, _harmonics(knots) @ self.coefficients)
 
     def observe(self, time: Floats, level: Floats) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import median
 
 import numpy as np
 
+from marigraph_core.averages import median
 from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.checks.jumps import CYCLE_POINTS
 

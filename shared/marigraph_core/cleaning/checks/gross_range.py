@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from marigraph_core.averages import median
 from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.samples import Codes, Floats, Site
 from marigraph_core.quality import Reason
@@ -43,9 +44,9 @@ class GrossRangeTest:
         self.support = min(self.support + int((~is_far).sum() - is_far.sum()), parameters.MOST_SUPPORT_SAMPLES)
         if self.support < 0:
             self.support = 0
-            self.usual_level = float(np.median(self.new_levels[is_far]))
+            self.usual_level = median(self.new_levels[is_far].tolist())
         elif not is_far.all():
-            self.usual_level = float(np.median(self.new_levels[~is_far]))
+            self.usual_level = median(self.new_levels[~is_far].tolist())
         self.new_levels = np.empty(0)
 
     def shift_datum(self, metres: float) -> None:

@@ -50,12 +50,13 @@ def fit(trusted: Floats, positions: Indices, first_sample: int) -> WindowModels:
 
     Args:
         trusted: De-tided levels in metres, with NaN for those that are missing or in doubt.
-        positions: Indices into `trusted`, each with about HISTORY samples before it.
+        positions: Increasing indices into `trusted`, each with about HISTORY samples before it.
         first_sample: The serial number of `trusted[0]`. It puts the refits at the same samples whatever the chunks.
     """
-    refits, model = np.unique(
-        positions - (positions + first_sample) % parameters.PCA_REFIT_SAMPLES, return_inverse=True
-    )
+    last_refits = positions - (positions + first_sample) % parameters.PCA_REFIT_SAMPLES
+    is_new = np.diff(last_refits, prepend=-1) > 0
+    refits = last_refits[is_new]
+    model = np.cumsum(is_new) - 1
     seen = sliding_window_view(np.isfinite(trusted), WINDOW)
     usable = seen[:, 0] & seen[:, -1] & (seen.sum(axis=1) > WINDOW // 2)
     windows = sliding_window_view(rolling.interpolated(trusted), WINDOW) @ _CENTRING * usable[:, None]

@@ -11,11 +11,11 @@ The state is AWAY while `excursion` is set. All levels here are de-tided, and in
 import math
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import median, median_high
 from typing import NamedTuple
 
 import numpy as np
 
+from marigraph_core.averages import median
 from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.checks.excursion import Excursion
 from marigraph_core.cleaning.checks.jumps import EARLIER_SAMPLES, Jumps, JumpScale
@@ -182,7 +182,7 @@ class StepTest:
     def _reach(self, level: float) -> float:
         """Return how far the water could move towards this level in one interval, from its recent speed."""
         moves = [later - earlier for earlier, later in pairwise(self.recent)] or [0.0]
-        reach = parameters.ACCELERATION_RATIO * median_high(abs(move) for move in moves)
+        reach = parameters.ACCELERATION_RATIO * median(abs(move) for move in moves)
         if self.interval >= parameters.FINE_INTERVAL_S and moves[-1] * (level - self.recent[-1]) > 0:
             reach = max(reach, 2 * abs(moves[-1]))  # a wave that is building up can double its last move
         return reach

@@ -95,7 +95,7 @@ def _anomalies(rows: Floats, normals: Floats) -> Floats:
     is_next_day = ~starts_spell & (np.diff(rows[:, ROW_DAY]) == 1)
     groups = np.where(has_usual_inputs[1:], rows[1:, ROW_DATUM], -1 - starts_spell.cumsum())[is_next_day]
     prewhitened = (table[1:] - PREWHITENING * table[:-1])[is_next_day]
-    membership = groups == np.unique(groups)[:, None]
+    membership = groups == np.array(sorted(set(groups.tolist())))[:, None]
     group_means = membership @ prewhitened / membership.sum(axis=1)[:, None]
     anomalies: Floats = prewhitened - membership.T @ group_means
     return anomalies
