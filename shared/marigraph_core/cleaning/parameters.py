@@ -140,9 +140,9 @@ NEGATIVE_SURGE_SIGMAS = 5.5
 SMALLEST_IMPLAUSIBLE_M = 1.0
 # It must stay there for this long, because a tsunami goes as far but swings back.
 SURGE_PERSISTENCE_S = 45.0 * MINUTE_S
-# The mean and the spread are reviewed this often, and they remember about a season.
+# The mean and the spread are reviewed this often, and they remember all the seasons of a year.
 SURGE_REVIEW_S = 2.0 * DAY_S
-SURGE_MEMORY_S = 60.0 * DAY_S
+SURGE_MEMORY_S = 365.0 * DAY_S
 # Water that is this far from the tide does not stand still.
 STUCK_DISTANCE_M = 3.0
 

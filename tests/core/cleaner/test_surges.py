@@ -44,3 +44,11 @@ def test_a_new_datum_after_a_long_gap_is_learned():
     is_kept = ~between(time, 60 * DAY, 30 * DAY)
     result = cleaned(time[is_kept], (level + 2 * (time > 70 * DAY))[is_kept], attended=False)
     assert (result.flag[result.time > 110 * DAY] == Flag.GOOD).all()
+
+
+def test_a_fault_that_grows_over_months_does_not_become_usual():
+    time, level = sea(300 * 24, 900, tide=2)
+    growth = np.clip((time - 200 * DAY) / (100 * DAY), 0, 1)
+    error = 3 * growth * np.sin(2 * np.pi * time / (31 * HOUR))
+    result = cleaned(time, level + error, attended=False)
+    assert (result.flag[np.abs(error) > 1.5] == Flag.GOOD).mean() < 0.05

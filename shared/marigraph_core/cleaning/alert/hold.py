@@ -32,6 +32,7 @@ class Event:
     seen_s: float = 0.0
     rough_s: float = 0.0
     calm_s: float = 0.0  # since the water was last rough
+    untriggered_s: float = 0.0  # since a trigger last fired
 
     @property
     def level(self) -> int:
@@ -41,6 +42,9 @@ class Event:
     @property
     def is_over(self) -> bool:
         """Whether the water has been calm for long enough."""
+        # Small waves can fire a trigger although their range counts as calm. The alert must not end between two.
+        if self.untriggered_s < parameters.SHORTEST_CALM_S:
+            return False
         if abs(self.peak) >= parameters.DANGEROUS_WAVE_M:
             return self.calm_s >= parameters.LONGEST_CALM_S
         # Even one short wave keeps the range high for a whole window, so that time does not count.
@@ -53,6 +57,7 @@ class Event:
         if (self.seen_s + interval) // SECONDS_PER_HOUR > self.seen_s // SECONDS_PER_HOUR:
             self.hourly_peaks = [*self.hourly_peaks, 0.0][-parameters.LEVEL_HOURS :]
         self.seen_s += interval
+        self.untriggered_s += interval
         self.hourly_peaks[-1] = max(self.hourly_peaks[-1], abs(amplitude))
         if abs(amplitude) > abs(self.peak):
             self.peak = amplitude
@@ -84,8 +89,9 @@ class Hold:
                 self.event = Event(fired, float(time[i]))
             if not math.isnan(size):
                 self.event.see(size, calm, self.interval)
-            # An alert never ends at a sample that would raise it.
-            if self.event.is_over and fired == Trigger.NONE:
+            if fired != Trigger.NONE:
+                self.event.untriggered_s = 0.0
+            if self.event.is_over:
                 self.event = None
                 continue
             held.level[i] = self.event.level

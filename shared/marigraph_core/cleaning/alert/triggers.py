@@ -56,12 +56,12 @@ def band_thresholds(samples: DetectorInput, movement: Movement, background: Back
     minute = rolling.samples_in(SECONDS_PER_MINUTE, interval)
     minutes_averaged = np.array([[rolling.samples_in(band.smoothing_s, interval) / minute] for band in BANDS])
 
-    threshold = np.maximum(floor, _RATIOS * daily_peak)
+    # A seiche and an error of the tide come together, and are independent of each other.
+    threshold = np.maximum(floor, np.hypot(_RATIOS * daily_peak, tide_error_share * movement.tide_movement))
     for term in (
         parameters.SEA_STATE_RATIO * background.sea_state(samples.time),
         parameters.RECURRING_RATIO * background.recurring(samples.time),
         parameters.NOISE_RATIO * movement.noise / np.sqrt(minutes_averaged),
-        tide_error_share * movement.tide_movement,
         parameters.LAG_RATIO * (movement.lag - parameters.UNCLEAR_LAG_M),
         np.abs(samples.lag) + parameters.STILL_RANGE_M / 2,
         samples.sensor_error,

@@ -94,11 +94,15 @@ class SurgeTest:
             if self.implausible.deviation < 2 * math.sqrt(self.variance):
                 self.mean = self.implausible.mean
             return
+        if self.implausible.count:
+            return  # the levels beside a fault may be faulty too
         if math.isnan(self.mean):
             self.mean = usual.mean
             self.variance = usual.deviation**2
         seconds = usual.count * self.interval
         self.age_s = min(self.age_s + seconds, max(parameters.SURGE_MEMORY_S, seconds))
         weight = seconds / self.age_s
-        self.variance += weight * (usual.deviation**2 + (usual.mean - self.mean) ** 2 - self.variance)
+        # A fault that grows slowly must not teach that it is usual, so one review counts as twice the spread at most.
+        variance = min(usual.deviation**2 + (usual.mean - self.mean) ** 2, 4 * self.variance)
+        self.variance += weight * (variance - self.variance)
         self.mean += weight * (usual.mean - self.mean)
