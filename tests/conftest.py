@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 # Tests run side by side, so a pool of threads in each would only contend.
@@ -8,6 +9,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import MOSQUITTO, Mosquitto
+
+# A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=50, suppress_health_check=[HealthCheck.too_slow]

@@ -24,10 +24,12 @@ def wait_for(condition, timeout=60, what=None):
 
 
 _CLAIMS = []
+# Each claim is an open socket, and `select`, which paho and pyserial use, fails once a process has 1,024 of them.
+_MOST_CLAIMS = 200
 
 
 def free_port():
-    """One that stays ours while this process lives, even while its server is down.
+    """One that stays ours for the next hundred tests, even while its server is down.
 
     It is below the ports that Linux gives to outgoing connections, and other test processes see our claim to it.
     """
@@ -41,6 +43,8 @@ def free_port():
             claim.close()
         else:
             _CLAIMS.append(claim)
+            if len(_CLAIMS) > _MOST_CLAIMS:
+                _CLAIMS.pop(0).close()
             return port
     raise OSError("no port is free")
 

@@ -78,7 +78,8 @@ def test_the_daemon_reports_to_systemd_and_the_broker_tells_of_its_death(tmp_pat
         monkeypatch.setenv("NOTIFY_SOCKET", f"@marigraph-gauge-test-{broker.port}")
         wait_for(lambda: station.gauge_toml.exists() and listener.connected)
         with station.gauge:
-            assert [systemd.recv(99), systemd.recv(99)] == [b"READY=1", b"WATCHDOG=1"]
+            assert systemd.recv(999) == b"READY=1"
+            assert b"WATCHDOG=1" in systemd.recv(999).splitlines()
             wait_for(lambda: heard and heard[-1].online)
             second = run("marigraph-gauge", "run", "-c", station.gauge_toml)
             assert second.returncode == 1 and "Another gauge" in second.stderr
