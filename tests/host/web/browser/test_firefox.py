@@ -16,7 +16,8 @@ def test_an_operator_sees_and_acknowledges_an_event_in_firefox(site, tmp_path):
         browser.wait_for_text(".map svg", "pier")
         browser.click("#banners button")
         wait_for(lambda: not site.banner()["unacknowledged"])
-        browser.click(".arrivals tbody a")
+        # The banner shrinks at its next poll and moves the table, so a pointer could miss this link.
+        browser.evaluate("document.querySelector('.arrivals tbody a').click()")
         browser.wait_for_text(".wave-card", "from crest to crest")
         browser.wait_for_text(".tiles", "7 of 10")
         assert browser.errors == []
