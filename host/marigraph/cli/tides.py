@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 @click.option("--robust/--no-robust", default=True, help="Give outliers no weight.")
 @click.option("--bed-level", type=float, metavar="METRES", help="Where the harbour dries, if that is not found.")
 @click.option("--averaged-over", metavar="STEP", help="Correct for levels that are plain means, such as over 1h.")
+@click.option("--controlled-datum", is_flag=True, help="Levelling has kept one datum, so take every step for the sea.")
 @epoch_option
 @output_option("Save the fit as JSON, for marigraph predict.")
 @click.option("--surge", "surge_file", type=OUTPUT_FILE, help="Write level, tide and surge at each reading.")
@@ -48,6 +50,7 @@ def command(
     robust: bool,
     bed_level: float | None,
     averaged_over: str | None,
+    controlled_datum: bool,
     epoch: str | None,
     output: Path | None,
     surge_file: Path | None,
@@ -57,38 +60,33 @@ def command(
 ) -> None:
     """Find the tidal constants and datums of a record of levels."""
     from marigraph.formats import write
-    from marigraph.tides import fit_tide, load_tide, observed_datums, skew_surges, surge
+    from marigraph.tides import fit_tide, load_tide, observed_datums, skew_surges, surge, surge_in_pieces
     from marigraph.tides.observations import thinned
     from marigraph.tides.plots import plot_fit
-    from marigraph.trends import without_steps
+    from marigraph.trends.steps import fit_tide_across_steps
 
     nearby = load_tide(infer_from) if infer_from else infer
-    needs_every_reading = surge_file or skew_file or plot
-    levels = without_steps(source.read() if needs_every_reading else thinned(source.read()))
-    for time, size in levels.attrs.pop("steps").items():
-        click.echo(f"The level steps by {size:+.2f} m near {time:%Y-%m-%d}: moved earlier levels to match.", err=True)
-    names = None if constituents is None else constituents.replace(",", " ").split()
+    levels = source.read() if surge_file or skew_file else thinned(source.read())
+    sample = thinned(levels)
+    fit = partial(
+        fit_tide,
+        latitude=station_latitude(latitude, levels),
+        constituents=None if constituents is None else constituents.replace(",", " ").split(),
+        infer=nearby,
+        robust=robust,
+        bed_level=bed_level,
+        averaged_over=averaged_over,
+    )
     with progress("Fitting"):
-        tide = fit_tide(
-            levels,
-            station_latitude(latitude, levels),
-            constituents=names,
-            infer=nearby,
-            robust=robust,
-            bed_level=bed_level,
-            averaged_over=averaged_over,
-        )
+        tide, on_one_datum = (fit(sample), sample) if controlled_datum else fit_tide_across_steps(sample, fit)
         datums = tide.datums(epoch)
-        observed = observed_datums(levels, tide, epoch)
+        observed = observed_datums(on_one_datum, tide, epoch)
     if output:
         tide.save(output)
-    if surge_file or plot:
-        residuals = surge(levels, tide)
-        residuals.attrs = levels.attrs
-        if surge_file:
-            write(residuals.round(4), surge_file)
-        if plot:
-            plot_fit(tide, residuals, plot)
+    if surge_file:
+        write((piece.round(4) for piece in surge_in_pieces(levels, tide)), surge_file)
+    if plot:
+        plot_fit(tide, surge(sample, tide), plot)
     if skew_file:
         write(skew_surges(levels, tide).round(dict.fromkeys(("tide", "level", "skew_surge"), 4)), skew_file)
 
@@ -112,10 +110,14 @@ def _print_fit(tide: Tide) -> None:
     assert tide.analysis
     record = tide.analysis
     click.echo(
-        f"{record.readings:,} levels from {record.start:%Y-%m-%d} to {record.end:%Y-%m-%d}, besides "
-        f"{record.outliers:,} outliers and {record.bounds:,} dry or off the scale. "
-        f"The residual is {record.residual_rms:.3f} m RMS.\n"
+        f"Fitted {record.readings:,} levels from {record.start:%Y-%m-%d} to {record.end:%Y-%m-%d}. "
+        f"The residual is {record.residual_rms:.3f} m RMS."
     )
+    if record.outliers:
+        click.echo(f"Levels far from the tide, which were given little or no weight: {record.outliers:,}.")
+    if record.bounds:
+        click.echo(f"Levels that were dry or off the scale, and count only as bounds: {record.bounds:,}.")
+    click.echo()
     rows = [
         (
             row["name"],

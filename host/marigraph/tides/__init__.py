@@ -9,7 +9,7 @@ from marigraph.tides.astronomy import Waves
 from marigraph.tides.fit import fit_tide
 from marigraph.tides.loading import load_tide
 from marigraph.tides.observed import ObservedDatums, observed_datums
-from marigraph.tides.surges import skew_surges, surge
+from marigraph.tides.surges import skew_surges, surge, surge_in_pieces
 from marigraph.tides.tide import Tide
 from marigraph.tides.turning_points import high_and_low_waters
 
@@ -23,4 +23,5 @@ __all__ = [
     "observed_datums",
     "skew_surges",
     "surge",
+    "surge_in_pieces",
 ]

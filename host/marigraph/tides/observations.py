@@ -18,8 +18,8 @@ _HIGHEST_SHORE_M = 9000
 _LEAST_READINGS_OF_BED = 12
 
 # More readings than this cost memory and do not improve the constants, whose errors then come from the weather.
-MOST_READINGS = 1_000_000
-_THINNED_INTERVALS_US = tuple(int(minutes * MINUTE_US) for minutes in (0.1, 0.5, 1, 2, 3, 6))
+MOST_READINGS = 600_000
+_THINNED_INTERVALS_US = tuple(int(minutes * MINUTE_US) for minutes in (0.1, 0.5, 1, 2, 3, 6, 10))
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,14 @@ class Observations:
     bed: float | None = None  # m; the level at which the harbour dries
 
     @classmethod
-    def from_table(cls, record: pd.Series | pd.DataFrame, bed: float | None = None) -> "Observations":
-        """Leave out missing, rejected and frozen rows. With no `bed`, find it from dry rows or flat low waters."""
-        table = _as_table(record)
+    def from_table(
+        cls, record: pd.Series | pd.DataFrame, bed: float | None = None, *, find_bed: bool = True
+    ) -> "Observations":
+        """Leave out missing, rejected and frozen rows. With no `bed`, find it from dry rows or flat low waters.
+
+        Give `find_bed=False` for a piece of a record, whose lowest waters say nothing about the bed.
+        """
+        table = tidal_columns(record)
         if bed is not None and not np.isfinite(bed):
             raise InputError(f"The bed cannot be at {bed}: give its level in metres.")
         times_us = to_microseconds(table.index)
@@ -50,7 +55,7 @@ class Observations:
             levels[is_frozen] = np.nan
 
         is_dry = _has_reason(table, Reason.DRY)
-        if bed is None:
+        if bed is None and find_bed:
             bed = _bed_beside_dry_rows(is_dry, levels) if is_dry.any() else _flat_floor(levels[np.isfinite(levels)])
         if bed is not None:
             upper_bounds = _upper_bounds(is_dry, times_us, levels, bed + _BED_TOLERANCE_M)
@@ -63,8 +68,8 @@ class Observations:
 
 
 def thinned(record: pd.Series | pd.DataFrame) -> pd.DataFrame:
-    """Return about MOST_READINGS rows of a longer record, evenly in time, but at least one every 6 minutes."""
-    table = _as_table(record)
+    """Return about MOST_READINGS rows of a longer record, evenly in time, but at least one every 10 minutes."""
+    table = tidal_columns(record)
     if len(table) <= MOST_READINGS:
         return table
     first_us, last_us = to_microseconds(table.index[[0, -1]])
@@ -79,7 +84,7 @@ def thinned(record: pd.Series | pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.concatenate(kept)]
 
 
-def _as_table(record: pd.Series | pd.DataFrame) -> pd.DataFrame:
+def tidal_columns(record: pd.Series | pd.DataFrame) -> pd.DataFrame:
     """Return the columns that matter to a tide, indexed by time and in time order."""
     table = record.to_frame("level") if isinstance(record, pd.Series) else record
     if not isinstance(table, pd.DataFrame) or "level" not in table:

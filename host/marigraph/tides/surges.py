@@ -1,10 +1,16 @@
 """What the weather adds to the tide, and the high and low waters that really came."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from marigraph.means import FROZEN_DURATION
 from marigraph.tides.arrays import Booleans, Integers
-from marigraph.tides.observations import Observations
+from marigraph.tides.astronomy import CHUNK_ROWS
+from marigraph.tides.observations import Observations, thinned, tidal_columns
 from marigraph.tides.tide import Tide
 from marigraph.tides.times import HOUR_US, MINUTE_US, from_microseconds, to_microseconds
 
@@ -13,16 +19,34 @@ _REACH_US = 3 * HOUR_US  # on each side of a predicted high or low water, over w
 _REACH_IF_DRYING_US = HOUR_US
 _CURVE_STEP_US = 6 * MINUTE_US
 _WATERS_AT_ONCE = 2000
+# With this much of the record on each side, a piece shows its frozen levels and its high waters as the whole would.
+_MARGIN = pd.Timedelta(FROZEN_DURATION) + pd.Timedelta(days=1)
+
+
+class _Piece(NamedTuple):
+    """The surges of one period, and of a margin on each side. None leaves an end of the period open."""
+
+    surges: pd.DataFrame
+    since: pd.Timestamp | None
+    until: pd.Timestamp | None
+
+    def own_rows(self, table: pd.DataFrame) -> pd.DataFrame:
+        first = table.index.searchsorted(self.since) if self.since else 0
+        end = table.index.searchsorted(self.until) if self.until else len(table)
+        return table.iloc[first:end]
 
 
 def surge(levels: pd.Series | pd.DataFrame, tide: Tide) -> pd.DataFrame:
     """Return `level`, `tide` and their difference `surge`, in metres, at each usable reading. Dry rows have none."""
-    record = Observations.from_table(levels, tide.bed)
-    exact = record.censoring == 0
-    times = from_microseconds(record.times_us[exact])
-    observed = record.levels[exact]
-    predicted = tide.predict(times).to_numpy()
-    return pd.DataFrame({"level": observed, "tide": predicted, "surge": observed - predicted}, times, copy=False)
+    return pd.concat(surge_in_pieces(levels, tide))
+
+
+def surge_in_pieces(levels: pd.Series | pd.DataFrame, tide: Tide) -> Iterator[pd.DataFrame]:
+    """Yield the table of `surge` piece by piece, so that `write` can save a long record in little memory."""
+    for piece in _pieces(levels, tide):
+        table = piece.own_rows(piece.surges)
+        table.attrs = levels.attrs
+        yield table
 
 
 def skew_surges(levels: pd.Series | pd.DataFrame, tide: Tide) -> pd.DataFrame:
@@ -32,10 +56,7 @@ def skew_surges(levels: pd.Series | pd.DataFrame, tide: Tide) -> pd.DataFrame:
         `tide`, `level`, `peak_time` and `skew_surge`, indexed by the predicted time. A tide is left out if more than
         an hour's readings are missing within three hours of its high water.
     """
-    table = surge(levels, tide)
-    span = table.index[[0, -1]] if len(table) else from_microseconds(np.zeros(2, np.int64))
-    waters = tide.high_and_low_waters(*span)
-    result = observed_waters(table, tide, waters["level"][waters["kind"] == "high"], sign=1).dropna()
+    result = pd.concat(piece.own_rows(_observed_high_waters(piece.surges, tide)) for piece in _pieces(levels, tide))
     return result.assign(skew_surge=result["level"] - result["tide"])
 
 
@@ -89,3 +110,24 @@ def _is_covered(times_us: Integers, due_us: Integers, reach_us: int) -> Booleans
     runs_started = np.searchsorted(run_starts_us, due_us - reach_us, "right")
     runs_ended = np.searchsorted(run_ends_us, due_us + reach_us)
     return np.asarray(runs_started > runs_ended)
+
+
+def _observed_high_waters(table: pd.DataFrame, tide: Tide) -> pd.DataFrame:
+    span = table.index[[0, -1]] if len(table) else from_microseconds(np.zeros(2, np.int64))
+    waters = tide.high_and_low_waters(*span)
+    return observed_waters(table, tide, waters["level"][waters["kind"] == "high"], sign=1).dropna()
+
+
+def _pieces(levels: pd.Series | pd.DataFrame, tide: Tide) -> Iterator[_Piece]:
+    """Cut a record into pieces of about `CHUNK_ROWS` readings. An empty record gives one empty piece."""
+    table = tidal_columns(levels)
+    bed = Observations.from_table(thinned(table)).bed if tide.bed is None else tide.bed
+    for since, until in pairwise([None, *table.index[CHUNK_ROWS::CHUNK_ROWS], None]):
+        with_margins = table.loc[since and since - _MARGIN : until and until + _MARGIN]
+        record = Observations.from_table(with_margins, bed, find_bed=False)
+        exact = record.censoring == 0
+        times = from_microseconds(record.times_us[exact])
+        observed = record.levels[exact]
+        predicted = tide.predict(times).to_numpy()
+        columns = {"level": observed, "tide": predicted, "surge": observed - predicted}
+        yield _Piece(pd.DataFrame(columns, times, copy=False), since, until)

@@ -1,12 +1,14 @@
 """Finds steps: sudden, lasting changes of level, as when a gauge is moved or an earthquake drops the quay."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from marigraph.means import daily_means
+from marigraph.tides import Tide, surge
 from marigraph.trends.arrays import Floats, Integers, Mask
 from marigraph.trends.noise import AR1_NOISE, SEA_LEVEL_NOISE, NoiseFamily
 from marigraph.trends.regression import regress
@@ -93,6 +95,34 @@ def without_steps(levels: pd.DataFrame) -> pd.DataFrame:
     levels = levels.copy(deep=False)
     levels.attrs["steps"] = steps
     return levels
+
+
+def fit_tide_across_steps(levels: pd.DataFrame, fit: Callable[[pd.DataFrame], Tide]) -> tuple[Tide, pd.DataFrame]:
+    """Fit the tide of a record whose datum may have stepped.
+
+    A step would pass for a long tide, so the constituents are fitted without it. Its size is too uncertain to move
+    measured levels by, so the mean level comes only from the levels after the last step.
+
+    Args:
+        levels: A table with `level` in metres, indexed by UTC time.
+        fit: `fit_tide`, with its options.
+
+    Returns:
+        The tide, whose `notes` tell of each step, and the levels that are on its datum, as they were measured.
+    """
+    moved = without_steps(levels)
+    steps = moved.attrs.pop("steps")
+    tide = fit(moved)
+    if not steps:
+        return tide, levels
+    latest = moved[moved.index > max(steps)]
+    notes = [f"The level steps by {size:+.2f} m near {time:%Y-%m-%d}." for time, size in steps.items()]
+    notes.append(
+        f"The mean level and the datums rest only on the levels after {max(steps):%Y-%m-%d}. To use all the levels, "
+        "correct the record with marigraph review, or give --controlled-datum if the sea made the step."
+    )
+    mean = tide.mean + float(surge(latest, tide)["surge"].mean())
+    return replace(tide, mean=mean, notes=(*tide.notes, *notes)), latest
 
 
 def _screened_daily_means(levels: pd.DataFrame) -> "pd.Series[float]":

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from marigraph.cli import predict, tides
 from marigraph.formats import read, write
-from marigraph.tides import load_tide
+from marigraph.tides import load_tide, surges
 from marigraph_core.commands import Commands
 from marigraph_core.errors import InputError
 from support import run
@@ -95,11 +95,48 @@ def test_predict_names_the_cure_for_a_bad_option(folder, options, cure):
         call(predict, folder / "tide.json", *options.split())
 
 
-def test_a_change_of_datum_does_not_pass_for_a_long_tide(folder, tmp_path):
+@pytest.fixture(scope="module")
+def stepped(folder):
     levels = read(folder / "levels.csv")
-    write(levels - 0.6 * (levels.index < levels.index[1500])[:, None], tmp_path / "stepped.csv")
-    found = json.loads(call(tides, tmp_path / "stepped.csv", "--latitude", LATITUDE, "--json"))
-    assert found["datums"] == pytest.approx(json.loads((folder / "printed.json").read_text())["datums"], abs=0.04)
+    write((levels - 0.6 * (levels.index < levels.index[1500])[:, None]).round(3), folder / "stepped.csv")
+    return folder / "stepped.csv"
+
+
+@pytest.fixture(scope="module")
+def stepped_fit(folder, stepped):
+    return json.loads(call(tides, stepped, "--latitude", LATITUDE, "--json", "--surge", folder / "stepped-surge.csv"))
+
+
+def test_a_change_of_datum_does_not_pass_for_a_long_tide(folder, stepped_fit):
+    expected = json.loads((folder / "printed.json").read_text())["datums"]
+    assert stepped_fit["datums"] == pytest.approx(expected, abs=0.04)
+
+
+def test_the_saved_fit_tells_of_a_change_of_datum(stepped_fit):
+    assert re.match(r"The level steps by \+0\.(59|60|61) m", stepped_fit["notes"][0])
+
+
+def test_observed_datums_rest_on_the_levels_after_a_change_of_datum(stepped, stepped_fit):
+    assert pd.Timestamp(stepped_fit["observed_datums"]["start"]) > read(stepped).index[1500]
+
+
+def test_no_measured_level_is_moved_for_a_change_of_datum(folder, stepped, stepped_fit):
+    assert pd.read_csv(folder / "stepped-surge.csv").level.tolist() == read(stepped).level.tolist()
+
+
+def test_a_step_on_a_controlled_datum_counts_as_the_sea(stepped):
+    fit = json.loads(call(tides, stepped, "--latitude", LATITUDE, "--json", "--controlled-datum"))
+    assert fit["mean"] == pytest.approx(read(stepped).level.mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("function", [surges.surge, surges.skew_surges])
+def test_surges_do_not_depend_on_where_a_long_record_is_cut(folder, monkeypatch, function):
+    levels = read(folder / "levels.csv")
+    levels.iloc[980:1040] = 2.0  # It is frozen across a cut.
+    tide = load_tide(folder / "tide.json")
+    whole = function(levels, tide)
+    monkeypatch.setattr(surges, "CHUNK_ROWS", 1000)
+    pd.testing.assert_frame_equal(function(levels, tide), whole, atol=1e-5)
 
 
 def test_a_fit_is_not_saved_under_the_name_of_a_table(folder):

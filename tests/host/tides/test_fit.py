@@ -234,5 +234,5 @@ def test_a_dense_record_is_thinned_without_losing_its_sparse_years(monkeypatch):
     monkeypatch.setattr(observations, "MOST_READINGS", 3000)
     index = times(60).append(times(10, "1min", start="2021-04-30"))
     tide = fit_tide(sea(index), LATITUDE, constituents=CONSTANTS)
-    assert tide.analysis.readings == 60 * 24 + 10 * 240
+    assert tide.analysis.readings == 60 * 24 + 10 * 144
     assert miss(tide, "M2") < 1e-4

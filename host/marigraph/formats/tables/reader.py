@@ -44,6 +44,8 @@ class _TableReader:
         rows = RowParser(self._file, self._layout, self._chosen, unit or "")
         columns = self._columns(rows)
         times, is_local = rows.times.finish()
+        # The allocator would keep the memory of the blocks, which is as much again as the joined columns need.
+        pa.default_memory_pool().release_unused()
         texts = rows.texts
         wanted = self._rows_of_one_series(texts)
         if wanted is not None:
