@@ -124,7 +124,14 @@ def commands():
         if "--full" in sys.argv:
             write(record(10, "1min", 0).round(3).to_frame("level"), levels)
             row("marigraph tides, ten years at 1 min", time_command("marigraph", "tides", levels, "--latitude", 44))
-            outputs = "--surge", f"{folder}/surge.csv", "--skew-surge", f"{folder}/skew.csv", "--plot", f"{folder}/a.png"
+            outputs = (
+                "--surge",
+                f"{folder}/surge.csv",
+                "--skew-surge",
+                f"{folder}/s.csv",
+                "--plot",
+                f"{folder}/a.png",
+            )
             row("The same, with every output", time_command("marigraph", "tides", levels, "--latitude", 44, *outputs))
 
 

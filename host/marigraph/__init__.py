@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from marigraph.means import daily_means, hourly_means, monthly_means
     from marigraph.review import review_record
     from marigraph.tides import fit_tide, load_tide, observed_datums
-    from marigraph.trends import fit_trend, land_motion, without_steps
+    from marigraph.trends import fit_extremes, fit_trend, land_motion, without_steps
 
 # Each loads when first used, so that a command pays only for what it needs.
 _HOMES = {
@@ -26,7 +26,7 @@ _HOMES = {
     "means": ("daily_means", "hourly_means", "monthly_means"),
     "review": ("review_record",),
     "tides": ("fit_tide", "load_tide", "observed_datums"),
-    "trends": ("fit_trend", "land_motion", "without_steps"),
+    "trends": ("fit_extremes", "fit_trend", "land_motion", "without_steps"),
 }
 __all__ = [
     "InputError",
@@ -36,6 +36,7 @@ __all__ = [
     "clean",
     "clean_as_published",
     "daily_means",
+    "fit_extremes",
     "fit_tide",
     "fit_trend",
     "forecaster",

@@ -20,7 +20,7 @@ from marigraph.averaging import (
     weighted_means,
 )
 from marigraph_core.errors import InputError
-from marigraph_core.quality import WITHOUT_LEVEL, Reason
+from marigraph_core.quality import WITHOUT_LEVEL, Flag, Reason
 from marigraph_core.units import HOURS_PER_DAY, MINUTES_PER_HOUR, SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
 
 Levels = pd.Series | pd.DataFrame
@@ -32,6 +32,7 @@ DAILY_REACH = pd.Timedelta(hours=22, minutes=30)
 LEVEL_COLUMNS = ("level", "level_filtered")
 CORRECTION_COLUMNS = ("level_correction", "time_correction")
 MOST_MISSING_DAYS = 15  # the PSMSL's rule for a monthly mean
+LEAST_SUSPECT_SHARE_OF_MONTH = 0.02  # fewer levels, each half a metre wrong, move the month's mean by under 1 cm
 FROZEN_DURATION = np.timedelta64(48, "h")  # no sea stands still for so long
 FROZEN_SAMPLES = 12  # a few equal daily or monthly values can be chance
 
@@ -116,7 +117,8 @@ def daily_means(table: Levels) -> pd.DataFrame:
 def monthly_means(table: Levels) -> pd.DataFrame:
     """Average each month's daily means, if no more than 15 are missing. The column `missing_days` counts them.
 
-    Monthly input passes through, under the same rule where it counts its missing days.
+    Monthly input passes through, under the same rule where it counts its missing days. A month is suspect if 2% of
+    its levels are, or if the harbour dried.
 
     Raises:
         InputError: If the levels are annual, or cannot give daily means.
@@ -126,7 +128,7 @@ def monthly_means(table: Levels) -> pd.DataFrame:
     if is_monthly and np.diff(times).min() > 300 * SECONDS_PER_DAY:
         raise InputError("These levels are a year apart: give closer ones for monthly means.")
     if not is_monthly:
-        table, times = _usable(daily_means(table))
+        table, times = _usable(daily_means(_without_rare_doubts(table, times)))
     grid = _Grid(times.astype("M8[s]").astype("M8[M]").astype(np.int64))
     starts_s = grid.numbers.astype("M8[M]").astype("M8[s]").astype(np.int64)
     ends_s = (grid.numbers + 1).astype("M8[M]").astype("M8[s]").astype(np.int64)
@@ -199,6 +201,22 @@ def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
         rejected = table["flag"].isin(WITHOUT_LEVEL)
         table = table.assign(**{name: table[name].mask(rejected) for name in LEVEL_COLUMNS if name in table})
     return table, pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / 1000
+
+
+def _without_rare_doubts(table: pd.DataFrame, times: Floats) -> pd.DataFrame:
+    """Clear the suspect flags of each month that has very few. Nearly every real month has one or two."""
+    if "flag" not in table or "level" not in table:
+        return table
+    is_suspect = (table["flag"] == Flag.SUSPECT).to_numpy()
+    if "reason" in table:
+        is_suspect = is_suspect & ~table["reason"].isin([Reason.DRY.label]).to_numpy()
+    if not is_suspect.any():
+        return table
+    starts = bin_starts(times.astype("M8[s]").astype("M8[M]").astype(np.int64))
+    counts = np.add.reduceat(table["level"].notna().to_numpy(), starts)
+    is_rare = np.add.reduceat(is_suspect, starts) < LEAST_SUSPECT_SHARE_OF_MONTH * counts
+    is_cleared = is_suspect & np.repeat(is_rare, np.diff(starts, append=len(times)))
+    return table.assign(flag=table["flag"].mask(is_cleared, Flag.GOOD.value))
 
 
 def _columns(table: pd.DataFrame, names: tuple[str, ...]) -> Mapping[str, Floats]:

@@ -64,7 +64,7 @@ MONTHLY_SCATTER_M = 0.03
 MONTHLY_MEMORY_MONTHS = 3
 
 
-class Site(NamedTuple):
+class MadeUpStation(NamedTuple):
     """A made-up station. Its position is in degrees north and east."""
 
     station: str
@@ -72,8 +72,8 @@ class Site(NamedTuple):
     longitude: float
 
 
-HARBOUR = Site("harbour", 43.4, -3.8)
-NEIGHBOUR = Site("neighbour", 43.6, -5.7)
+HARBOUR = MadeUpStation("harbour", 43.4, -3.8)
+NEIGHBOUR = MadeUpStation("neighbour", 43.6, -5.7)
 
 # What each file holds, for the person who asked for them.
 CONTENTS = {
@@ -111,7 +111,7 @@ def write_samples(folder: Path, seed: int = 0) -> None:
     for name, (table, site) in files.items():
         rounded = table.round(3)
         rounded.attrs.update(site._asdict())
-        write(rounded, folder / name, facts=Site._fields)
+        write(rounded, folder / name, facts=MadeUpStation._fields)
 
 
 def _tide(times: pd.DatetimeIndex) -> Floats:

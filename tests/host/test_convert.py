@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from marigraph.cli._show import print_json, print_table
 from marigraph.formats import read
 from marigraph_core.commands import Commands
+from marigraph_core.errors import InputError
 from support import run
 
 
@@ -46,6 +47,12 @@ def test_it_converts_a_file_once_it_has_the_answers(tmp_path, feet):
 def test_an_output_that_cannot_be_is_refused_before_the_work(tmp_path, feet, option, name, cure):
     done = run("marigraph", "convert", feet, option, tmp_path / name)
     assert done.returncode and cure in done.stderr and "--unit" not in done.stderr
+
+
+def test_an_output_is_not_put_in_a_folder_that_is_read(tmp_path, feet):
+    with pytest.raises(InputError, match="another folder"):
+        line = ["convert", str(tmp_path), "-o", str(tmp_path / "all.csv")]
+        CliRunner().invoke(Commands("marigraph.cli", "", ""), line, catch_exceptions=False)
 
 
 def test_help_imports_nothing_heavy():

@@ -121,6 +121,13 @@ def test_a_mean_has_the_worst_flag_that_went_into_it():
         assert list(doubted.index.strftime("%d %H")) == stamps and set(doubted["reason"]) == {"uncorrected"}
 
 
+@pytest.mark.parametrize(("suspect_hours", "flag", "reason"), [(1, 1, ""), (48, 3, "step")])
+def test_a_month_is_suspect_only_if_enough_of_its_levels_are(suspect_hours, flag, reason):
+    table = record("1h", days=31).assign(flag=1, reason=None)
+    table.loc[table.index[200 : 200 + suspect_hours], ["flag", "reason"]] = [3, "step"]
+    assert monthly_means(table)[["flag", "reason"]].fillna("").iloc[0].tolist() == [flag, reason]
+
+
 def test_monthly_means_of_real_hours_are_those_that_agencies_publish(data):
     ours = monthly_means(read((data / "hourly/funafuti").glob("*.csv"))).query("missing_days == 0")["level"]
     apart = (ours - read(data / "monthly/funafuti_bom_statistics.txt")["level"]).dropna()

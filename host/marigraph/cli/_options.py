@@ -14,7 +14,7 @@ import click
 
 from marigraph.cli._show import print_notes, progress
 from marigraph.plotting import check_suffix
-from marigraph_core.commands import ANY_NUMBER, INPUT_FILE, MOMENT, OUTPUT_FILE, Moment
+from marigraph_core.commands import ANY_NUMBER, INPUT_FILE, INPUT_FILE_OR_FOLDER, MOMENT, OUTPUT_FILE, Moment
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Source:
         return table
 
     def read_other(self, path: Path) -> pd.DataFrame:
-        """Read another gauge's file for the same period. This gauge's corrections, column and weather do not apply."""
+        """Read another gauge's file or folder for the same period, without this gauge's corrections or weather."""
         shared = {name: self.options.get(name) for name in ("since", "until", "timezone", "date_order")}
         return Source((path,), shared | {"missing": self.options.get("missing", ())}).read()
 
@@ -109,6 +109,10 @@ def _with_source(command: Command, required: bool) -> Command:
     @functools.wraps(command)
     def run(*context: Any, files: tuple[Path, ...], **given: Any) -> Any:
         options = {name: given.pop(name) for name in READER_OPTIONS}
+        if files:
+            from marigraph.formats.paths import list_files
+
+            files = tuple(list_files(files))
         return command(*context, source=Source(files, options), **given)
 
     # Click lists these in reverse, so putting ours in front shows the command's own options first.
@@ -117,7 +121,7 @@ def _with_source(command: Command, required: bool) -> Command:
         *getattr(command, "__click_params__", []),
     ]
     metavar = "FILE..." if required else "[FILE...]"
-    return click.argument("files", metavar=metavar, nargs=-1, required=required, type=INPUT_FILE)(run)
+    return click.argument("files", metavar=metavar, nargs=-1, required=required, type=INPUT_FILE_OR_FOLDER)(run)
 
 
 def _drawable(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:

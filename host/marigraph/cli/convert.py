@@ -11,6 +11,7 @@ from marigraph.text import duration_text
 from marigraph_core.errors import InputError
 
 MEAN_DECIMALS = 4
+MOST_UNUSED_NAMED = 6
 
 
 @click.command(epilog="Example: marigraph convert 2020.csv 2021.csv --mean daily -o daily.nc")
@@ -83,7 +84,9 @@ def _summary_lines(summary: dict[str, Any]) -> list[tuple[str, str]]:
     if summary["missing"] < summary["rows"]:
         lines["Levels"] = "{min:.3f} to {max:.3f} m, mean {mean:.3f} m".format(**summary["level"])
     lines["Columns"] = ", ".join(summary["columns"])
-    lines["Not used"] = ", ".join(summary["unused"])
+    lines["Not used"] = ", ".join(summary["unused"][:MOST_UNUSED_NAMED])
+    if len(summary["unused"]) > MOST_UNUSED_NAMED:
+        lines["Not used"] += f" and {len(summary['unused']) - MOST_UNUSED_NAMED} more"
     if means := summary.get("means"):
         lines["Means"] = "{rows:,} {kind}, of which {missing:,} have too few levels".format(**means)
         if means["dry"]:

@@ -9,22 +9,26 @@ import click
 
 from marigraph.cli._options import Source, json_option, latitude_option, output_option, reads_levels
 from marigraph.cli._show import print_json, print_notes, print_table, progress
-from marigraph_core.commands import INPUT_FILE, OUTPUT_FILE
+from marigraph_core.commands import INPUT_FILE_OR_FOLDER, OUTPUT_FILE
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
     from marigraph.review import Review
 
 
-@click.command(
-    epilog="Example: marigraph review dover/*.txt --neighbour whitby.csv --report review.html -o corrections.csv"
-)
+@click.command(epilog="Example: marigraph review dover/ --neighbour whitby/ --report review.html -o corrections.csv")
 @reads_levels
 @latitude_option
 @click.option(
-    "--neighbour", "neighbours", type=INPUT_FILE, multiple=True, help="Levels of a nearby station. May be repeated."
+    "--neighbour",
+    "neighbours",
+    type=INPUT_FILE_OR_FOLDER,
+    multiple=True,
+    help="A nearby station's file, or its folder of files. May be repeated.",
 )
-@click.option("--second-sensor", type=INPUT_FILE, help="Levels of another sensor at this station.")
+@click.option(
+    "--second-sensor", type=INPUT_FILE_OR_FOLDER, help="The file or folder of another sensor at this station."
+)
 @output_option("Write the list of corrections to this .csv file.")
 @click.option("--report", type=OUTPUT_FILE, help="Write the findings and their evidence to this .html file.")
 @json_option
@@ -56,8 +60,10 @@ def command(
         print_json(review.to_dict())
     else:
         _print_findings(review)
-        if review.findings and not (output and report):
-            click.echo("For the evidence and the corrections, add --report FILE.html and -o FILE.csv.", err=True)
+        if review.findings and not report:
+            click.echo("To see the evidence, add --report FILE.html.", err=True)
+        if review.findings and not output:
+            click.echo("To write a list of corrections, add -o FILE.csv.", err=True)
 
 
 def _check_outputs(output: Path | None, report: Path | None) -> None:

@@ -156,8 +156,9 @@ def _print_floods(extremes: Extremes, years: tuple[int, int], flood_level: float
     ]
     days = ("{:.1f} ({:.1f} to {:.1f})".format(*extremes.flood_days(year, flood_level)) for year in years)
     rows.append([f"Days a year over {flood_level:.2f} m", *days])
+    title = f"Return levels with 95% intervals ({extremes.distribution} distribution)"
     click.echo()
-    print_table(["", str(years[0]), f"{years[1]}, extrapolated"], rows, title=f"Floods ({extremes.distribution})")
+    print_table(["", str(years[0]), f"{years[1]}, extrapolated"], rows, title=title)
 
 
 def _print_peaks(extremes: Extremes, year: int) -> None:

@@ -11,6 +11,7 @@ from typing import IO
 
 from marigraph.formats.agencies import READERS
 from marigraph.formats.options import ReadOptions
+from marigraph.formats.paths import unreadable
 from marigraph.formats.series import FileSeries
 from marigraph.formats.tables.layout import find_layout
 from marigraph.formats.tables.reader import read_table
@@ -37,7 +38,7 @@ def read_file(path: Path, options: ReadOptions) -> FileSeries:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a gzip file that is damaged or cut short: fetch it again.") from error
     except OSError as error:
-        raise InputError(f"Cannot read {path} ({error.strerror}): check its name and permissions.") from error
+        raise unreadable(path, error) from error
 
 
 def _read_content(path: Path, file: IO[bytes], start: bytes, options: ReadOptions, is_packed: bool) -> FileSeries:

@@ -11,12 +11,12 @@ from marigraph.corrections import Correction, apply_corrections
 from marigraph.formats.joining import ReadFile, concatenate, join_weather, put_in_order
 from marigraph.formats.opening import read_file
 from marigraph.formats.options import ReadOptions
+from marigraph.formats.paths import Paths, list_files
 from marigraph.formats.period import Time, select_period
 from marigraph.formats.series import FileSeries, as_table
 from marigraph.formats.units import WEATHER_KINDS
 from marigraph_core.errors import InputError
 
-Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Corrections = str | os.PathLike[str] | Iterable[Correction]
 
 
@@ -42,7 +42,7 @@ def read(
     """Read files of levels as one series. Each file's format is known by its content.
 
     Args:
-        paths: One file or several, of one station.
+        paths: The files of one station: a file, a folder, a pattern such as "dover/*.txt", or a list of these.
         as_given: Keep every row in the files' order, with repeated and undated ones.
         since: The first time to keep: ISO 8601 text, a date or a datetime, in UTC unless it states a zone.
         until: The time before which to stop.
@@ -67,7 +67,7 @@ def read(
     Raises:
         InputError: If a file cannot be read, or needs one of these arguments, which the message then names.
     """
-    weather_paths = _path_list(weather or ())
+    weather_paths = list_files(weather or ())
     options = ReadOptions(
         unit=unit,
         timezone=timezone,
@@ -79,7 +79,7 @@ def read(
         sensor_height=sensor_height,
         weather_units=None if weather_paths else weather_units,
     )
-    table = _read_series(_path_list(paths), options, as_given, corrections)
+    table = _read_series(list_files(paths), options, as_given, corrections)
     table = select_period(table, since, until)
     if weather_paths:
         weather_options = replace(
@@ -114,18 +114,12 @@ def read_weather(
         weather_only=True,
         units_argument="units",
     )
-    return _read_series(_path_list(paths), options)
+    return _read_series(list_files(paths), options)
 
 
 def notes(table: pd.DataFrame) -> list[str]:
     """Return what reading had to put right, in sentences."""
     return list(table.attrs.get("notes", ()))
-
-
-def _path_list(paths: Paths) -> list[Path]:
-    if isinstance(paths, str | os.PathLike):
-        return [Path(paths)]
-    return [Path(path) for path in paths]
 
 
 def _codes(missing: float | Iterable[float]) -> tuple[float, ...]:

@@ -106,7 +106,7 @@ def _apply_flags(path: Path, series: FileSeries) -> None:
         columns.setdefault("level_raw", levels)
         columns["level"] = np.where(rejected, np.nan, levels)
         count = int(rejected.sum())
-        series.notes.append(f"{path}: left out {count:,} of its levels, which its own flags reject.")
+        series.notes.append(f"{path}: its own flags reject {count:,} of its levels, which are kept only as level_raw.")
 
 
 def _stated_metadata(metadata: dict[str, Any]) -> dict[str, Any]:

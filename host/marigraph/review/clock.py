@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from marigraph.review.findings import Finding
-from marigraph.review.residuals import DayGrid, Floats, Samples, predict, robust_sigma, timestamp
+from marigraph.review.residuals import DayGrid, Floats, TimedLevels, predict, robust_sigma, timestamp
 from marigraph.text import duration_text
 from marigraph.tides import Tide
 from marigraph_core.units import HOURS_PER_DAY, SECONDS_PER_DAY, SECONDS_PER_HOUR, SECONDS_PER_MINUTE
@@ -68,7 +68,7 @@ class _Segment:
     days: int  # those that have levels
 
 
-def check_clock(samples: Samples, grid: DayGrid, levels: Floats, tide: Tide, latitude: float) -> ClockCheck:
+def check_clock(samples: TimedLevels, grid: DayGrid, levels: Floats, tide: Tide, latitude: float) -> ClockCheck:
     """Find the clock errors in a record.
 
     Args:
@@ -250,7 +250,7 @@ def _merged(errors: list[_Segment], costs: Floats, baseline_s: float) -> list[_S
 
 
 def _boundary(
-    samples: Samples, grid: DayGrid, tide: Tide, baseline_s: float, before: _Segment, after: _Segment
+    samples: TimedLevels, grid: DayGrid, tide: Tide, baseline_s: float, before: _Segment, after: _Segment
 ) -> float:
     """Return the time of the first sample that has the later segment's error."""
     midnight = grid.midnights[after.first]

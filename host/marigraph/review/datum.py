@@ -11,7 +11,7 @@ from marigraph.review.attribution import attribute
 from marigraph.review.changes import Change, DailySeries
 from marigraph.review.comparison import Basis, Comparison, Reference
 from marigraph.review.findings import Finding
-from marigraph.review.residuals import DayGrid, Floats, Samples, timestamp
+from marigraph.review.residuals import DayGrid, Floats, TimedLevels, timestamp
 from marigraph.review.timing import StepTiming, time_step
 from marigraph.text import counted
 from marigraph.tides import Tide
@@ -49,7 +49,12 @@ class _Candidate(NamedTuple):
 
 
 def check_datum(
-    samples: Samples, tide: Tide, grid: DayGrid, residuals: Floats, comparison: Comparison, references: list[Reference]
+    samples: TimedLevels,
+    tide: Tide,
+    grid: DayGrid,
+    residuals: Floats,
+    comparison: Comparison,
+    references: list[Reference],
 ) -> DatumCheck:
     """Find the datum shifts and drifts in a record.
 
@@ -90,7 +95,7 @@ def check_datum(
 class _Search:
     """Binary segmentation: the strongest change is taken first, and then the stretches on each side are searched."""
 
-    def __init__(self, series: DailySeries, samples: Samples, tide: Tide, grid: DayGrid) -> None:
+    def __init__(self, series: DailySeries, samples: TimedLevels, tide: Tide, grid: DayGrid) -> None:
         self._series = series
         self._samples = samples
         self._tide = tide

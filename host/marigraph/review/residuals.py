@@ -26,14 +26,14 @@ _BOUNDS = [reason.label for reason in (Reason.DRY, Reason.AT_LEAST, Reason.AT_MO
 
 
 @dataclass(frozen=True)
-class Samples:
+class TimedLevels:
     """Levels at their own times."""
 
     times: Floats  # Unix times, in order
     levels: Floats
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Samples":
+    def of(cls, table: pd.DataFrame) -> "TimedLevels":
         """Take the rows whose level is a measurement of the sea."""
         usable = table["level"].notna().to_numpy() & table.index.notna()
         if "flag" in table:
@@ -43,19 +43,19 @@ class Samples:
         times = unix_times(table.index)[usable]
         return cls(times, table["level"].to_numpy(float)[usable]).sorted()
 
-    def sorted(self) -> "Samples":
+    def sorted(self) -> "TimedLevels":
         """Return them in order of time, with one level for each time."""
         if (np.diff(self.times) > 0).all():
             return self
         times, first_rows = np.unique(self.times, return_index=True)
-        return Samples(times, self.levels[first_rows])
+        return TimedLevels(times, self.levels[first_rows])
 
-    def between(self, since: float, until: float) -> "Samples":
+    def between(self, since: float, until: float) -> "TimedLevels":
         """Return those of a period, thinned to about one a minute if they are closer."""
         first, end = np.searchsorted(self.times, [since, until])
         times = self.times[first:end]
         stride = max(1, int(SHORTEST_SAMPLE_INTERVAL_S / np.median(np.diff(times)))) if len(times) > 1 else 1
-        return Samples(times[::stride], self.levels[first:end:stride])
+        return TimedLevels(times[::stride], self.levels[first:end:stride])
 
     def hourly(self) -> "pd.Series[float]":
         """Return their hourly values."""

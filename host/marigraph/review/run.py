@@ -16,7 +16,7 @@ from marigraph.review.findings import Finding, Review
 from marigraph.review.residuals import (
     DayGrid,
     Floats,
-    Samples,
+    TimedLevels,
     as_floats,
     fit_steady_tide,
     main_constituents,
@@ -61,7 +61,7 @@ def review_record(
     latitude = table.attrs.get("latitude") if latitude is None else latitude
     if latitude is None:
         raise InputError("The levels do not state the station's latitude: give `latitude`, in degrees north.")
-    recorded = Samples.of(table)
+    recorded = TimedLevels.of(table)
     recorded_hourly = _hourly(recorded)
     grid = DayGrid.around(recorded_hourly)
     notes = []
@@ -79,7 +79,7 @@ def review_record(
     references = _neighbour_references(neighbours, grid, latitude, residuals, notes)
     sensor_hourly = None
     if second_sensor is not None:
-        sensor_hourly = grid.place(Samples.of(_as_table(second_sensor)).hourly())
+        sensor_hourly = grid.place(TimedLevels.of(_as_table(second_sensor)).hourly())
         sensor = comparison.sensor_reference(SECOND_SENSOR, hourly - hourly_tide, hourly - sensor_hourly)
         if np.isfinite(sensor.predictors).sum() < comparison.LEAST_SHARED_DAYS:
             raise InputError("The second sensor shares too few days with these levels: give one of the same period.")
@@ -120,7 +120,7 @@ def _as_table(levels: Levels) -> pd.DataFrame:
     return table
 
 
-def _hourly(samples: Samples) -> "pd.Series[float]":
+def _hourly(samples: TimedLevels) -> "pd.Series[float]":
     if len(samples.times) and np.ptp(samples.times) > LONGEST_RECORD_YEARS * SECONDS_PER_YEAR:
         raise InputError(f"The levels span more than {LONGEST_RECORD_YEARS} years: look for a wrong date.")
     hourly = samples.hourly()
@@ -133,8 +133,8 @@ def _hourly(samples: Samples) -> "pd.Series[float]":
 
 
 def _settle_clock(
-    recorded: Samples, hourly: "pd.Series[float]", grid: DayGrid, latitude: float
-) -> tuple[ClockCheck, Samples, Tide]:
+    recorded: TimedLevels, hourly: "pd.Series[float]", grid: DayGrid, latitude: float
+) -> tuple[ClockCheck, TimedLevels, Tide]:
     """Return the clock's errors, the samples at their true times, and their tide.
 
     The errors spoil the tide by which they are found. Its minor constituents suffer most, so the first search does
@@ -153,19 +153,19 @@ def _settle_clock(
     return clock, _at_true_times(recorded, clock.findings), tide
 
 
-def _time_corrections_s(recorded: Samples, clock_errors: list[Finding]) -> Floats:
+def _time_corrections_s(recorded: TimedLevels, clock_errors: list[Finding]) -> Floats:
     return adjustments(recorded.times, [line for error in clock_errors for line in error.corrections()]).time_s
 
 
-def _at_true_times(recorded: Samples, clock_errors: list[Finding]) -> Samples:
-    return Samples(recorded.times + _time_corrections_s(recorded, clock_errors), recorded.levels).sorted()
+def _at_true_times(recorded: TimedLevels, clock_errors: list[Finding]) -> TimedLevels:
+    return TimedLevels(recorded.times + _time_corrections_s(recorded, clock_errors), recorded.levels).sorted()
 
 
-def _for_refit(recorded: Samples, clock_errors: list[Finding]) -> Samples:
+def _for_refit(recorded: TimedLevels, clock_errors: list[Finding]) -> TimedLevels:
     """Leave the periods in error out if the rest will do, since a fit would bear out even a wrong correction."""
     is_right = _time_corrections_s(recorded, clock_errors) == 0
     if is_right.mean() >= LEAST_SHARE_TO_REFIT:
-        return Samples(recorded.times[is_right], recorded.levels[is_right])
+        return TimedLevels(recorded.times[is_right], recorded.levels[is_right])
     return _at_true_times(recorded, clock_errors)
 
 
@@ -185,7 +185,7 @@ def _neighbour_references(
     references = []
     for name, levels in neighbours.items():
         try:
-            hourly = _hourly(Samples.of(_as_table(levels)))
+            hourly = _hourly(TimedLevels.of(_as_table(levels)))
             tide = fit_steady_tide(hourly, levels.attrs.get("latitude", latitude))
         except InputError as error:
             notes.append(f"Left out {name}. {error}")
@@ -198,15 +198,15 @@ def _neighbour_references(
     return references
 
 
-def _close_up(recorded: Samples, tide: Tide, finding: Finding) -> pd.DataFrame:
+def _close_up(recorded: TimedLevels, tide: Tide, finding: Finding) -> pd.DataFrame:
     start = finding.since.timestamp()
     near = recorded.between(start - CLOSE_UP_S, start + CLOSE_UP_S)
     return pd.DataFrame({"level": near.levels, "tide": predict(tide, near.times)}, time_index(near.times))
 
 
-def _without(samples: Samples, faults: list[Finding]) -> Samples:
+def _without(samples: TimedLevels, faults: list[Finding]) -> TimedLevels:
     rejected = adjustments(samples.times, [line for fault in faults for line in fault.corrections()]).rejected
-    return Samples(samples.times[~rejected], samples.levels[~rejected])
+    return TimedLevels(samples.times[~rejected], samples.levels[~rejected])
 
 
 def _unexplained(anomalies: Floats, changes: Floats) -> Floats:

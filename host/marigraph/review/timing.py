@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from marigraph.review.changes import Change
-from marigraph.review.residuals import MAD_TO_SIGMA, Floats, Samples, as_floats, predict, robust_sigma
+from marigraph.review.residuals import MAD_TO_SIGMA, Floats, TimedLevels, as_floats, predict, robust_sigma
 from marigraph.tides import Tide
 from marigraph_core.units import SECONDS_PER_DAY
 
@@ -36,7 +36,7 @@ class StepTiming:
         return abs(self.jump_m) / self.jump_sigma_m if abs(self.jump_m - size) <= abs(size) / 2 else 0.0
 
 
-def time_step(samples: Samples, tide: Tide, step: Change, midnights: Floats, log_likelihoods: Floats) -> StepTiming:
+def time_step(samples: TimedLevels, tide: Tide, step: Change, midnights: Floats, log_likelihoods: Floats) -> StepTiming:
     """Find the sample at which a step most likely happened, by Bayes's rule.
 
     Args:

@@ -5,6 +5,7 @@ from marigraph_core.commands.moments import MOMENT, Moment
 from marigraph_core.commands.options import (
     ANY_NUMBER,
     INPUT_FILE,
+    INPUT_FILE_OR_FOLDER,
     OUTPUT_FILE,
     STATE_INPUT_FILE,
     STATE_OUTPUT_FILE,
@@ -14,6 +15,7 @@ from marigraph_core.commands.options import (
 __all__ = [
     "ANY_NUMBER",
     "INPUT_FILE",
+    "INPUT_FILE_OR_FOLDER",
     "MOMENT",
     "OUTPUT_FILE",
     "STATE_INPUT_FILE",

@@ -14,6 +14,7 @@ from marigraph_core.errors import InputError
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT_FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)  # A folder stands for all the files in it.
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 # No output may replace an input, except that saved state, such as a model, may be read and then written again.
 STATE_INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -72,7 +73,9 @@ def _check_distinct(output: _Argument, other: _Argument) -> None:
     if other.type in (OUTPUT_FILE, STATE_OUTPUT_FILE):
         if other.option != output.option and other.value.resolve() == path.resolve():
             raise InputError(f"{output.option} and {other.option} would both write {path}: give each its own name.")
-    elif other.type in (INPUT_FILE, STATE_INPUT_FILE):
+    elif other.type is INPUT_FILE_OR_FOLDER and path.parent.samefile(other.value):
+        raise InputError(f"Every file in {other.value} is read as input: give {output.option} another folder.")
+    elif other.type in (INPUT_FILE, INPUT_FILE_OR_FOLDER, STATE_INPUT_FILE):
         is_update = output.type is STATE_OUTPUT_FILE and other.type is STATE_INPUT_FILE
         if path.is_file() and path.samefile(other.value) and not is_update:
             raise InputError(f"{path} is one of the files to read: give {output.option} another name.")

@@ -1,5 +1,7 @@
 """Many files make one series."""
 
+import pytest
+
 from formats_support import refusal, rows, saved
 from marigraph.formats import notes, read
 
@@ -34,6 +36,19 @@ def test_files_join_in_time_order_with_the_columns_that_each_holds(tmp_path):
     table = read([late, hours(tmp_path, "early", [(1, 1), (2, "")])])
     assert list(rows(table, "pressure").values()) == [None, None, 1010]
     assert list(table["flag"]) == [2, 9, 1] and not notes(table)
+
+
+@pytest.mark.parametrize("name", ["", "*.csv"])
+def test_a_folder_or_a_pattern_stands_for_its_files(tmp_path, name):
+    hours(tmp_path, "2.csv", [(2, 2)])
+    hours(tmp_path, "1.csv", [(1, 1)])
+    hours(tmp_path, ".hidden.csv", [(3, 3)])
+    (tmp_path / "older.csv").mkdir()
+    assert list(read(tmp_path / name)["level"]) == [1, 2]
+
+
+def test_a_folder_with_no_files_is_refused(tmp_path):
+    assert "no file in" in refusal(tmp_path)
 
 
 def test_files_of_other_datums_or_stations_are_not_joined(tmp_path):
