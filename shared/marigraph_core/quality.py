@@ -71,6 +71,25 @@ class Trigger(IntEnum):
         return self.name.lower() if self else None
 
 
+class ThresholdTerm(IntEnum):
+    """What set the threshold that a wave passed. The threshold is the largest of these terms."""
+
+    NONE = 0
+    FLOOR = 1  # a fixed size
+    BACKGROUND = 2  # the harbour's usual seiches
+    TIDE_ERROR = 3  # how wrong the expected tide could be
+    SEA_STATE = 4  # the waves of the last hours
+    RECURRENCE = 5  # the waves at the same stage of the last two tides
+    NOISE = 6
+    LAG = 7  # how far a still reading has fallen behind the tide
+    SENSOR_ERROR = 8  # the false wave that the sun could make
+
+    @property
+    def label(self) -> str | None:
+        """The spelling in messages and files."""
+        return self.name.lower() if self else None
+
+
 def alert_level(amplitude: float) -> int:
     """Return the level of a raised alert for a wave of this amplitude, in metres from the tide to a crest or trough.
 

@@ -13,7 +13,7 @@ from marigraph.cleaning.table_input import GivenLevels, levels_of, numbers_of, t
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Floats, Indices, Samples, Site, Verdicts
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason, Trigger
+from marigraph_core.quality import Flag, Reason, ThresholdTerm, Trigger
 from marigraph_core.units import NANOSECONDS_PER_SECOND
 
 _WEATHER = ("pressure", "wind_speed", "wind_direction", "air_temperature")
@@ -40,7 +40,8 @@ def clean(
 
     Returns:
         One row for each row of `table`, in the same order, with `level`, `level_raw`, `level_filtered`, `flag`,
-        `reason`, `alert`, `departure`, `trigger` and `smallest_wave`, and then the table's other columns.
+        `reason`, `alert`, `departure`, `trigger`, `threshold`, `threshold_term` and `smallest_wave`, and then the
+        table's other columns.
 
     Raises:
         InputError: The table has no times or no levels, or `lowest` is not below `highest`.
@@ -82,6 +83,8 @@ def _unjudged(given: GivenLevels) -> Columns:
         "alert": np.zeros(size, np.int8),
         "departure": np.full(size, np.nan),
         "trigger": np.zeros(size, np.int8),
+        "threshold": np.full(size, np.nan),
+        "threshold_term": np.zeros(size, np.int8),
         "smallest_wave": np.full(size, np.nan),
     }
 
@@ -123,6 +126,8 @@ def _as_table(table: pd.DataFrame, columns: Columns, raw: Floats) -> pd.DataFram
         "alert": columns["alert"],
         "departure": columns["departure"].round(3) + 0.0,  # adding zero turns -0.0 into 0.0
         "trigger": _labels(columns["trigger"], Trigger),
+        "threshold": columns["threshold"].round(3),
+        "threshold_term": _labels(columns["threshold_term"], ThresholdTerm),
         "smallest_wave": columns["smallest_wave"].round(3),
     }
     others = table[[name for name in table if name not in ours]]
@@ -131,5 +136,5 @@ def _as_table(table: pd.DataFrame, columns: Columns, raw: Floats) -> pd.DataFram
     return result
 
 
-def _labels(codes: NDArray[np.int8], kind: type[Reason] | type[Trigger]) -> "pd.Categorical[str]":
+def _labels(codes: NDArray[np.int8], kind: type[Reason | Trigger | ThresholdTerm]) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes - 1, pd.Index([member.label for member in kind if member]))

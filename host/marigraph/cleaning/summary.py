@@ -5,6 +5,8 @@ import pandas as pd
 
 from marigraph_core.quality import RAISED_ABOVE, Flag, Reason
 
+_CAUSE = ["trigger", "threshold", "threshold_term"]
+
 
 def counts(cleaned: pd.DataFrame) -> pd.DataFrame:
     """Return the number of rows with each pair of flag and reason, from the result of `clean`."""
@@ -18,13 +20,13 @@ def counts(cleaned: pd.DataFrame) -> pd.DataFrame:
 
 
 def alerts(cleaned: pd.DataFrame) -> pd.DataFrame:
-    """Return each alert's onset, end, highest level, largest departure and trigger. `cleaned` is indexed by time."""
-    ordered = cleaned.loc[cleaned.index.notna(), ["alert", "flag", "departure", "trigger"]].sort_index(kind="stable")
+    """Return each alert's onset, end, highest level, largest departure and cause. `cleaned` is indexed by time."""
+    ordered = cleaned.loc[cleaned.index.notna(), ["alert", "flag", "departure", *_CAUSE]].sort_index(kind="stable")
     raised = ordered["alert"].to_numpy() > RAISED_ABOVE
     rows = []
     for start, end in np.flatnonzero(np.diff(raised, prepend=False, append=False)).reshape(-1, 2):
         event = ordered.iloc[start:end]
         departure = event["departure"].where(event["flag"] < Flag.REJECTED)
         peak = max(departure.min(), departure.max(), key=abs)
-        rows.append((event.index[0], event.index[-1], event["alert"].max(), peak, event["trigger"].iloc[0]))
-    return pd.DataFrame(rows, columns=["onset", "end", "alert", "peak", "trigger"]).astype({"peak": float})
+        rows.append((event.index[0], event.index[-1], event["alert"].max(), peak, *event[_CAUSE].iloc[0]))
+    return pd.DataFrame(rows, columns=["onset", "end", "alert", "peak", *_CAUSE]).astype({"peak": float})

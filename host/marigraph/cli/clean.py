@@ -90,4 +90,5 @@ def _summarise(result: pd.DataFrame, as_json: bool) -> None:
     if len(raised):
         largest = raised.loc[raised["peak"].abs().nlargest(SHOWN).index].sort_index()
         title = "\nAlerts" if len(raised) <= SHOWN else f"\nThe {SHOWN} largest of {len(raised)} alerts"
-        print_table(["onset", "end", "alert", "peak (m)", "trigger"], largest.to_numpy().tolist(), title=title)
+        headings = ["onset", "end", "alert", "peak (m)", "trigger", "threshold (m)", "set by"]
+        print_table(headings, largest.to_numpy().tolist(), title=title)

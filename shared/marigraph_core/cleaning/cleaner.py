@@ -14,11 +14,12 @@ from marigraph_core.cleaning.samples import AlertState, Floats, Indices, Samples
 from marigraph_core.cleaning.slots import SlotGrid, empty_slots
 from marigraph_core.cleaning.waiting import Rows, Waiting
 from marigraph_core.cleaning.weather import WeatherFilter
-from marigraph_core.quality import RAISED_ABOVE, Flag, Reason, Trigger
+from marigraph_core.quality import RAISED_ABOVE, Flag, Reason, ThresholdTerm, Trigger
 
 SNAPSHOT_VERSION = 2
 
-_NO_VERDICTS = Verdicts(*(np.empty(0, kind) for kind in "dddbbbdbd"))
+_CODE_COLUMNS = ("flag", "reason", "alert", "trigger", "threshold_term")
+_NO_VERDICTS = Verdicts._make(np.empty(0, np.int8 if name in _CODE_COLUMNS else float) for name in Verdicts._fields)
 
 
 @dataclass
@@ -81,6 +82,8 @@ class Cleaner:
             onset=event.onset - state.grid.time_offset if event else math.nan,
             bound=self._bound(),
             trigger=Trigger(event.trigger).label if event else None,
+            threshold=event.threshold if event else math.nan,
+            threshold_term=ThresholdTerm(event.threshold_term).label if event else None,
             smallest_wave=detector.smallest_wave if sees_water else math.nan,
             since_trigger=state.pipeline.last_time - detector.fired_time,
         )
@@ -182,6 +185,8 @@ class Cleaner:
             alert=rows["alert"].astype(np.int8),
             departure=rows["departure"],
             trigger=rows["trigger"].astype(np.int8),
+            threshold=rows["threshold"],
+            threshold_term=rows["threshold_term"].astype(np.int8),
             smallest_wave=rows["smallest_wave"],
         )
 

@@ -46,6 +46,8 @@ class Findings(NamedTuple):
     new_datum: Mask
     alert: Codes
     trigger: Codes
+    threshold: Floats
+    threshold_term: Codes
     departure: Floats
     smallest_wave: Floats
 
@@ -143,7 +145,9 @@ class Pipeline:
             late_reason=most_severe(steps.reason, np.where(is_spike, Reason.SPIKE, Reason.NONE)),
             new_datum=steps.new_datum,
             alert=detection.level,
-            trigger=detection.trigger,
+            trigger=detection.cause.trigger,
+            threshold=detection.cause.threshold,
+            threshold_term=detection.cause.threshold_term,
             departure=detection.departure,
             smallest_wave=detection.smallest_wave,
         )

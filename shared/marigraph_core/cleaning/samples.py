@@ -47,6 +47,8 @@ class Verdicts(NamedTuple):
     alert: Codes  # as it stood when that sample was the newest
     departure: Floats  # from the expected level, at that same moment
     trigger: Codes  # the Trigger that raised the alert; NONE while it is not raised
+    threshold: Floats  # what the wave passed when it raised the alert; NaN while it is not raised
+    threshold_term: Codes  # the ThresholdTerm that set that threshold
     smallest_wave: Floats  # the amplitude of the smallest 20-minute wave that would have raised the alert
 
 
@@ -60,6 +62,8 @@ class AlertState(NamedTuple):
     onset: float  # the `time` at which it was raised; NaN when not raised
     bound: int  # Reason.AT_LEAST or AT_MOST while the water is off the scale, else NONE
     trigger: str | None  # the label of the Trigger that raised it; None when not raised
+    threshold: float  # what the wave passed at the onset, in metres; NaN when not raised
+    threshold_term: str | None  # the label of the ThresholdTerm that set that threshold
     smallest_wave: float  # the amplitude of the smallest 20-minute wave that would raise it; NaN if none would
     since_trigger: float  # seconds since a trigger last fired, whether or not the alert was raised; NaN if none has
 

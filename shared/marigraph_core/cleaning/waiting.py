@@ -10,11 +10,9 @@ from marigraph_core.cleaning.pipeline import Findings
 from marigraph_core.cleaning.samples import Floats, Indices, Samples
 
 # What is kept of each sample. `slot` counts from the next slot that the pipeline will see.
-_COLUMNS = (
-    *("time", "level", "pressure", "wind_speed", "wind_direction", "air_temperature"),
-    *("reason", "new_datum", "alert", "trigger", "departure", "smallest_wave"),
-    *("datum_shift", "slot"),
-)
+_MEASURED = ("time", "level", "pressure", "wind_speed", "wind_direction", "air_temperature")
+_FOUND = ("reason", "new_datum", "alert", "trigger", "threshold", "threshold_term", "departure", "smallest_wave")
+_COLUMNS = (*_MEASURED, *_FOUND, "datum_shift", "slot")
 
 Rows = dict[str, Floats]
 
@@ -27,8 +25,8 @@ class Waiting:
 
     def add(self, samples: Samples, places: Indices, findings: Findings, datum_shift: float) -> None:
         """Queue samples, with what was found in their slots."""
-        columns = {name: getattr(samples, name) for name in _COLUMNS[:6]}
-        columns |= {name: getattr(findings, name)[places] for name in _COLUMNS[6:12]}
+        columns = {name: getattr(samples, name) for name in _MEASURED}
+        columns |= {name: getattr(findings, name)[places] for name in _FOUND}
         columns |= {"datum_shift": np.full(len(places), datum_shift), "slot": places}
         self.table = np.hstack([self.table, [columns[name] for name in _COLUMNS]])
 

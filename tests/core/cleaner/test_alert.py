@@ -7,7 +7,7 @@ import pytest
 from cleaner_support import HOUR, MINUTE, between, bore, cleaned, delay, samples, sea, wave
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Site
-from marigraph_core.quality import Reason, Trigger, alert_level
+from marigraph_core.quality import Reason, ThresholdTerm, Trigger, alert_level
 
 ARRIVAL = 2 * HOUR + 2
 
@@ -226,6 +226,26 @@ def test_the_real_tsunami_at_kahului_stays_in_alert_to_the_end_of_its_record(dat
     arrival = record.time.searchsorted("2011-03-11T13:30")
     assert not result.alert[:arrival].any()
     assert (result.alert[arrival + 5 :] > 2).all()
+
+
+@pytest.mark.parametrize(
+    ("seiche", "sensor_error", "term"),
+    [(0.0, 0.0, ThresholdTerm.FLOOR), (0.03, 0.0, ThresholdTerm.SEA_STATE), (0.0, 0.2, ThresholdTerm.SENSOR_ERROR)],
+)
+def test_the_alert_names_the_term_that_set_its_threshold(seiche, sensor_error, term):
+    time, level = sea(31, noise=0.001, seiche=seiche, tide=0.1)
+    cleaner = Cleaner(Site(60))
+    result = cleaner.feed(samples(time, level + wave(time, 30 * HOUR, 0.35), sensor_error=sensor_error))
+    assert set(result.threshold_term[result.alert > 2]) == {term}
+    assert cleaner.alert.threshold_term == term.label
+
+
+def test_the_alert_gives_the_threshold_that_its_wave_passed():
+    time, level = sea(31)
+    cleaner = Cleaner(Site(60))
+    result = cleaner.feed(samples(time, level + wave(time, 30 * HOUR, 0.35), sensor_error=0.2))
+    np.testing.assert_array_equal(result.threshold, np.where(result.alert > 2, 0.2, np.nan))
+    assert cleaner.alert.threshold == 0.2
 
 
 def test_the_state_says_how_long_ago_a_trigger_fired():

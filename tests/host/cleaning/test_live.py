@@ -37,6 +37,8 @@ def test_the_result_has_the_verdicts_and_the_tables_other_columns(table):
         "alert",
         "departure",
         "trigger",
+        "threshold",
+        "threshold_term",
         "smallest_wave",
         "pressure",
         "humidity",

@@ -11,6 +11,7 @@ from marigraph_core.cleaning.alert import triggers
 from marigraph_core.cleaning.alert.background import Background
 from marigraph_core.cleaning.alert.hold import Hold, is_calm
 from marigraph_core.cleaning.alert.movement import DetectorInput, MovementMeter, gains
+from marigraph_core.cleaning.alert.triggers import Firing
 from marigraph_core.cleaning.samples import Codes, Floats
 from marigraph_core.cleaning.tide import ExpectedTide
 
@@ -19,7 +20,7 @@ class Detection(NamedTuple):
     """The alert at each sample."""
 
     level: Codes
-    trigger: Codes
+    cause: Firing  # as it was at the alert's onset
     departure: Floats
     smallest_wave: Floats  # NaN where the water is not seen
 
@@ -43,30 +44,28 @@ class Detector:
         time = samples.time
         movement = self.meter.measure(samples, tide)
         if self.interval > parameters.COARSEST_ALERT_INTERVAL_S:
-            nothing = np.zeros(len(time), np.int8)
-            return Detection(nothing, nothing, movement.departure, np.full(len(time), np.nan))
+            calm = np.zeros(len(time), np.int8)
+            return Detection(calm, Firing.none(len(time)), movement.departure, np.full(len(time), np.nan))
 
         usable = movement.band_is_seen & movement.seen & ~samples.backstop_only
         recent_range = np.where(usable[-1], movement.recent_range, np.nan)
         # A young gauge cannot yet tell a wake from its usual sea.
         sea_wave = np.where(usable & ~(movement.is_disturbed & tide.is_known), movement.band_wave, np.nan)
         self.background.record(time, sea_wave, recent_range)
-        bands = triggers.band_thresholds(samples, movement, self.background, tide)
-        thresholds = triggers.TriggerThresholds(np.where(usable, bands, np.nan), triggers.backstop_threshold(movement))
-        trigger = triggers.fired(movement, thresholds, samples.lost_front)
-        if trigger.any():
-            self.fired_time = float(time[np.flatnonzero(trigger)[-1]])
+        bands = triggers.band_thresholds(samples, movement, self.background, tide, usable)
+        backstop = triggers.backstop_thresholds(movement)
+        firing = triggers.fired(movement, bands, backstop, samples.lost_front)
+        if firing.trigger.any():
+            self.fired_time = float(time[np.flatnonzero(firing.trigger)[-1]])
 
         amplitude = np.where(samples.lost_front != 0, samples.lost_front, movement.amplitude)
-        calm = is_calm(movement, self.background.usual_range, tide.is_known)
-        held = self.hold.follow(time, trigger, amplitude, calm)
+        held = self.hold.follow(time, firing, amplitude, is_calm(movement, self.background.usual_range, tide.is_known))
         self.background.exclude(time, held.is_event)
 
-        smallest_wave = np.fmin.reduce(np.vstack(thresholds) / gains(self.interval)[:, None])
-        smallest_wave[~movement.seen] = np.nan
+        smallest_wave = np.fmin.reduce(np.vstack([bands.size, backstop.size]) / gains(self.interval)[:, None])
         if movement.seen.any():
             last = np.flatnonzero(movement.seen)[-1]
             self.seen_time = float(time[last])
-            self.was_armed = bool(np.isfinite(thresholds.bands[:, last]).any())
+            self.was_armed = bool(np.isfinite(bands.size[:, last]).any())
             self.smallest_wave = float(smallest_wave[last])
-        return Detection(held.level, held.trigger, movement.departure, smallest_wave)
+        return Detection(held.level, held.cause, movement.departure, smallest_wave)

@@ -8,8 +8,9 @@ import numpy as np
 
 from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.alert.movement import Movement
+from marigraph_core.cleaning.alert.triggers import Firing
 from marigraph_core.cleaning.samples import Codes, Floats, Mask
-from marigraph_core.quality import Trigger, alert_level
+from marigraph_core.quality import ThresholdTerm, Trigger, alert_level
 from marigraph_core.units import SECONDS_PER_HOUR
 
 
@@ -17,7 +18,7 @@ class Held(NamedTuple):
     """The alert at each sample."""
 
     level: Codes
-    trigger: Codes  # the one that raised it
+    cause: Firing  # as it was at the onset
     is_event: Mask  # it is raised, and has not lasted so long that this sea is the new normal
 
 
@@ -33,6 +34,8 @@ class Event:
     rough_s: float = 0.0
     calm_s: float = 0.0  # since the water was last rough
     untriggered_s: float = 0.0  # since a trigger last fired
+    threshold: float = math.nan  # what the wave passed at the onset, in metres
+    threshold_term: int = ThresholdTerm.NONE
 
     @property
     def level(self) -> int:
@@ -75,18 +78,19 @@ class Hold:
     interval: float
     event: Event | None = None
 
-    def follow(self, time: Floats, trigger: Codes, amplitude: Floats, is_calm: Mask) -> Held:
+    def follow(self, time: Floats, firing: Firing, amplitude: Floats, is_calm: Mask) -> Held:
         """Take the trigger that fired at each sample, and the wave's amplitude, which is NaN where it was not seen."""
-        held = Held(np.zeros(len(time), np.int8), np.zeros(len(time), np.int8), np.zeros(len(time), bool))
-        if self.event is None and not trigger.any():
+        held = Held(np.zeros(len(time), np.int8), Firing.none(len(time)), np.zeros(len(time), bool))
+        if self.event is None and not firing.trigger.any():
             return held
-        for i, (fired, size, calm) in enumerate(
-            zip(trigger.tolist(), amplitude.tolist(), is_calm.tolist(), strict=True)
-        ):
+        samples = zip(firing.trigger.tolist(), amplitude.tolist(), is_calm.tolist(), strict=True)
+        for i, (fired, size, calm) in enumerate(samples):
             if self.event is None:
                 if fired == Trigger.NONE:
                     continue
                 self.event = Event(fired, float(time[i]))
+                self.event.threshold = float(firing.threshold[i])
+                self.event.threshold_term = int(firing.threshold_term[i])
             if not math.isnan(size):
                 self.event.see(size, calm, self.interval)
             if fired != Trigger.NONE:
@@ -95,7 +99,9 @@ class Hold:
                 self.event = None
                 continue
             held.level[i] = self.event.level
-            held.trigger[i] = self.event.trigger
+            held.cause.trigger[i] = self.event.trigger
+            held.cause.threshold[i] = self.event.threshold
+            held.cause.threshold_term[i] = self.event.threshold_term
             held.is_event[i] = self.event.seen_s < parameters.NEW_NORMAL_S
         return held
 
