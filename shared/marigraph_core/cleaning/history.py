@@ -22,3 +22,7 @@ class History:
         joined = np.concatenate([np.full(keep - len(old), fill), old, new])
         self.values = joined[-keep:].copy()
         return joined
+
+    def revise(self, joined: Floats) -> None:
+        """Remember the changes that were made to what `extend` returned."""
+        self.values = joined[-len(self.values) :].astype(float)

@@ -104,35 +104,40 @@ class Pipeline:
         # The first sample off the scale still shows where the water went. The later ones show only the scale's end.
         flat = (stillness.reason != Reason.NONE) | (off_scale & np.append(self.was_off_scale, off_scale[:-1]))
         self.was_off_scale = bool(off_scale[-1])
-        still = stillness.duration_s > max(SECONDS_PER_MINUTE, 2 * self.interval) - self.interval / 2
 
-        obstructed = reason == Reason.OBSTRUCTED
-        steps = self.step.check(
-            StepInput(
-                time,
-                level - tide,
-                stillness.is_repeat,
-                still,
-                flat,
-                off_scale,
-                obstructed,
-                doubtful,
-                self.tide.is_known,
-            )
+        step_input = StepInput(
+            time=time,
+            level=level - tide,
+            is_repeat=stillness.is_repeat,
+            still=stillness.duration_s > max(SECONDS_PER_MINUTE, 2 * self.interval) - self.interval / 2,
+            flat=flat,
+            off_scale=off_scale,
+            obstructed=reason == Reason.OBSTRUCTED,
+            doubtful=doubtful,
+            tide_is_known=self.tide.is_known,
         )
-        trusted = np.where(flat, np.nan, steps.trusted)
+        steps = self.step.check(step_input)
+        without_steps = np.where(flat, np.nan, steps.without_steps)
+        trusted = np.where(steps.is_trusted, without_steps, np.nan)
+
         is_spike = self.spike.check(np.where(off_scale, np.nan, steps.unsettled), trusted)
         residual = np.where(doubtful | off_scale, np.nan, level - harmonics)
         surge_reason = self.surge.check(time, residual, stillness.duration_s)
 
-        backstop_only = at_work | (stillness.never_moved & (not self.tide.is_known))
-        lost_front = np.where(at_work, 0.0, steps.lost_front)
-        detection = self.detector.detect(
-            DetectorInput(
-                time, trusted + tide, stillness.lag, steps.noise, lost_front, slots.sensor_error, backstop_only
-            ),
-            self.tide,
+        detector_input = DetectorInput(
+            time=time,
+            level=without_steps + tide,
+            is_trusted=steps.is_trusted,
+            released=steps.released,
+            still_s=stillness.duration_s,
+            lag=stillness.lag,
+            noise=steps.noise,
+            lost_front=np.where(at_work, 0.0, steps.lost_front),
+            sensor_error=slots.sensor_error,
+            backstop_only=at_work | (stillness.never_moved & (not self.tide.is_known)),
         )
+        detection = self.detector.detect(detector_input, self.tide)
+
         # A level that is falling behind the tide may be stuck, and would teach that the tide is slow.
         teaches = (surge_reason == Reason.NONE) & (np.abs(stillness.lag) < parameters.UNCLEAR_LAG_M)
         self.tide.observe(time, np.where(teaches, trusted + tide, np.nan))

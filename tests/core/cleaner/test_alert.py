@@ -161,6 +161,14 @@ def test_a_gap_does_not_count_as_calm_water():
     assert 11.5 <= last_raised_hour(cleaned(time[is_seen], level[is_seen])) < 12.5
 
 
+@pytest.mark.parametrize("interval", [5, 60])
+def test_wreckage_under_the_sensor_is_no_calm_water_where_there_is_no_tide(interval):
+    time, level = sea(20, interval, tide=0.0)
+    level += wave(time, 10 * HOUR, 1.0)
+    wreckage = 9.5 + np.random.default_rng(0).normal(0, 0.002, len(time)).round(3)
+    assert cleaned(time, np.where(time > 11 * HOUR, wreckage, level)).alert[-1] > 2
+
+
 def test_the_level_follows_the_waves_of_the_last_hours():
     time, level = sea(30)
     result = cleaned(time, level + wave(time, 14 * HOUR, 2.5))

@@ -9,7 +9,7 @@ import numpy as np
 from marigraph_core.cleaning import parameters
 from marigraph_core.cleaning.alert import triggers
 from marigraph_core.cleaning.alert.background import Background
-from marigraph_core.cleaning.alert.hold import Hold, is_calm
+from marigraph_core.cleaning.alert.hold import Hold, Water, is_calm
 from marigraph_core.cleaning.alert.movement import DetectorInput, MovementMeter, gains
 from marigraph_core.cleaning.alert.triggers import Firing
 from marigraph_core.cleaning.samples import Codes, Floats
@@ -58,8 +58,12 @@ class Detector:
         if firing.trigger.any():
             self.fired_time = float(time[np.flatnonzero(firing.trigger)[-1]])
 
-        amplitude = np.where(samples.lost_front != 0, samples.lost_front, movement.amplitude)
-        held = self.hold.follow(time, firing, amplitude, is_calm(movement, self.background.usual_range, tide.is_known))
+        water = Water(
+            amplitude=np.where(samples.lost_front != 0, samples.lost_front, movement.amplitude),
+            is_calm=is_calm(movement, self.background.usual_range, tide.is_known),
+            is_still=samples.still_s > parameters.CALM_WINDOW_S,
+        )
+        held = self.hold.follow(time, firing, water)
         self.background.exclude(time, held.is_event)
 
         smallest_wave = np.fmin.reduce(np.vstack([bands.size, backstop.size]) / gains(self.interval)[:, None])

@@ -14,6 +14,14 @@ from marigraph_core.quality import ThresholdTerm, Trigger, alert_level
 from marigraph_core.units import SECONDS_PER_HOUR
 
 
+class Water(NamedTuple):
+    """What the hold needs to know of the water at each sample."""
+
+    amplitude: Floats  # NaN where the water was not seen
+    is_calm: Mask
+    is_still: Mask  # the reading has not moved for a whole CALM_WINDOW_S
+
+
 class Held(NamedTuple):
     """The alert at each sample."""
 
@@ -55,8 +63,11 @@ class Event:
         needed_s = max(parameters.SHORTEST_CALM_S, parameters.CALM_DURATION_RATIO * waves_lasted_s)
         return self.calm_s >= min(needed_s, parameters.LONGEST_CALM_S) and self.seen_s >= parameters.CALM_WINDOW_S
 
-    def see(self, amplitude: float, is_calm: bool, interval: float) -> None:
+    def see(self, amplitude: float, is_calm: bool, is_still: bool, interval: float) -> None:
         """Take one sample of the water."""
+        # Waves take hours to die down. A reading that stands still so soon after them comes from something solid.
+        if is_still and max(self.hourly_peaks) > parameters.CALM_RANGE_M:
+            return
         if (self.seen_s + interval) // SECONDS_PER_HOUR > self.seen_s // SECONDS_PER_HOUR:
             self.hourly_peaks = [*self.hourly_peaks, 0.0][-parameters.LEVEL_HOURS :]
         self.seen_s += interval
@@ -78,21 +89,21 @@ class Hold:
     interval: float
     event: Event | None = None
 
-    def follow(self, time: Floats, firing: Firing, amplitude: Floats, is_calm: Mask) -> Held:
-        """Take the trigger that fired at each sample, and the wave's amplitude, which is NaN where it was not seen."""
+    def follow(self, time: Floats, firing: Firing, water: Water) -> Held:
+        """Take the trigger that fired at each sample, and what was seen of the water."""
         held = Held(np.zeros(len(time), np.int8), Firing.none(len(time)), np.zeros(len(time), bool))
         if self.event is None and not firing.trigger.any():
             return held
-        samples = zip(firing.trigger.tolist(), amplitude.tolist(), is_calm.tolist(), strict=True)
-        for i, (fired, size, calm) in enumerate(samples):
+        samples = zip(firing.trigger.tolist(), *(column.tolist() for column in water), strict=True)
+        for i, (fired, amplitude, calm, still) in enumerate(samples):
             if self.event is None:
                 if fired == Trigger.NONE:
                     continue
                 self.event = Event(fired, float(time[i]))
                 self.event.threshold = float(firing.threshold[i])
                 self.event.threshold_term = int(firing.threshold_term[i])
-            if not math.isnan(size):
-                self.event.see(size, calm, self.interval)
+            if not math.isnan(amplitude):
+                self.event.see(amplitude, calm, still, self.interval)
             if fired != Trigger.NONE:
                 self.event.untriggered_s = 0.0
             if self.event.is_over:

@@ -24,7 +24,10 @@ class DetectorInput(NamedTuple):
     """What the fault checks hand to the alert, with one element to a sample. Sizes are in metres."""
 
     time: Floats
-    trusted: Floats  # the level with its tide and without its steps; NaN where the water is not seen
+    level: Floats  # with its tide and without its steps; NaN where it is missing or flat
+    is_trusted: Mask  # False where the level is withheld
+    released: Floats  # so many samples before this one were withheld, and are now known to have been a wave
+    still_s: Floats  # for how long the reading has stood still
     lag: Floats  # how far a still reading is behind the tide
     noise: Floats  # how ragged the withheld levels are
     lost_front: Floats  # how far the water had moved when it was lost in mid-wave
@@ -56,6 +59,7 @@ class MovementMeter:
     interval: float
     times: History = field(default_factory=History)
     levels: History = field(default_factory=History)
+    is_water: History = field(default_factory=History)
     lags: History = field(default_factory=History)
     withheld_noise: History = field(default_factory=History)
     backstop_only: History = field(default_factory=History)
@@ -68,26 +72,26 @@ class MovementMeter:
         keep = self._samples(2 * parameters.BASELINE_S + rolling.longest_bridge_s(self.interval)) + _SPARE_SAMPLES
         new = slice(keep, None)
         time = self.times.extend(samples.time, keep, samples.time[0])
-        trusted = self.levels.extend(samples.trusted, keep)
+        trusted = self._trusted(samples, keep)
         lag = self.lags.extend(np.abs(samples.lag), keep, 0.0)
         backstop_only = self.backstop_only.extend(samples.backstop_only.astype(float), keep, 0.0)
-        seen = np.isfinite(trusted)
+        seen = np.isfinite(samples.level) & samples.is_trusted
         tide_height = tide.height(time)
         level, is_bridged = self._joined(time, trusted)
         is_bridged *= 1 - backstop_only
         detided, _ = self._joined(time, trusted - tide_height)
 
         baseline = self._mean(self._mean(detided, parameters.BASELINE_S), parameters.BASELINE_S)
-        departure = np.where(seen, detided - baseline, np.nan)
-        amplitude = np.where(seen, self._mean(detided, BACKSTOP.smoothing_s) - baseline, np.nan)
+        departure = np.where(seen, (detided - baseline)[new], np.nan)
+        amplitude = np.where(seen, (self._mean(detided, BACKSTOP.smoothing_s) - baseline)[new], np.nan)
         smooth = self._mean(detided, parameters.CALM_SMOOTHING_S)
         noise, steady_noise = self._noise(detided, self.withheld_noise.extend(samples.noise, keep, 0.0))
         waves = [wave_size(detided, band, self.interval) for band in BANDS]
         windows = [self._samples(band.lead_s) + max(self._samples(band.reference_s), 2) for band in BANDS]
         return Movement(
-            seen=seen[new],
-            departure=departure[new],
-            amplitude=amplitude[new],
+            seen=seen,
+            departure=departure,
+            amplitude=amplitude,
             recent_range=rolling.moving_range(smooth, self._samples(parameters.CALM_WINDOW_S) + 1)[new],
             noise=noise[new],
             is_disturbed=(noise > parameters.DISTURBANCE_RATIO * steady_noise + parameters.STILL_RANGE_M)[new],
@@ -102,6 +106,18 @@ class MovementMeter:
                 [rolling.moving_max(lag, self._samples(band.lead_s + 2 * band.reference_s))[new] for band in BANDS]
             ),
         )
+
+    def _trusted(self, samples: DetectorInput, keep: int) -> Floats:
+        """Return the old and the new levels, with NaN for those that are still withheld.
+
+        A level that is released later is no look-ahead, because nothing is measured at a sample that was withheld.
+        """
+        is_water = self.is_water.extend(samples.is_trusted.astype(float), keep, 0.0)
+        for position in np.flatnonzero(samples.released):
+            end = keep + position
+            is_water[max(end - int(samples.released[position]), 0) : end] = 1
+        self.is_water.revise(is_water)
+        return np.where(is_water, self.levels.extend(samples.level, keep), np.nan)
 
     def _samples(self, seconds: float) -> int:
         return rolling.samples_in(seconds, self.interval)

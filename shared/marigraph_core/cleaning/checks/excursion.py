@@ -8,10 +8,10 @@ import numpy as np
 from marigraph_core.averages import median
 from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.checks.jumps import CYCLE_POINTS
+from marigraph_core.cleaning.samples import Floats
 
-# A curve is judged on at least this many points, and on no more than this many.
+# A curve is judged on at least this many points, and on no more than CYCLE_POINTS.
 _FEWEST_POINTS = 5
-_MOST_POINTS = 12
 
 
 @dataclass
@@ -20,6 +20,7 @@ class Excursion:
 
     interval: float
     since: float  # the time of the jump
+    unseen_s: float  # how long before it the water was last seen
     water_level: float  # where the water was before the jump
     last_water_level: float  # the last trusted sample, which a wave would join on to
     limit: float  # how far the water itself could have moved at the time of the jump
@@ -29,6 +30,7 @@ class Excursion:
     missing: int = 0  # how many of the last ones had no reading
     count: int = 0  # how many levels it has had
     levels: list[float] = field(default_factory=list)  # the latest of them
+    level_slots: list[float] = field(default_factory=list)  # the slot of each of those, counted from 1
 
     @property
     def offset(self) -> float:
@@ -38,14 +40,17 @@ class Excursion:
     def add(self, level: float) -> None:
         """Take the next level."""
         self.count += 1
-        self.levels.append(level)
-        del self.levels[: -max(self._steady_samples(), _MOST_POINTS * self._hull_stride())]
+        self.slots += 1
+        self.missing = 0
+        keep = max(self._steady_samples(), CYCLE_POINTS * self._hull_stride())
+        self.levels = [*self.levels, level][-keep:]
+        self.level_slots = [*self.level_slots, self.slots][-keep:]
 
     def is_plateau(self, share: float = parameters.PLATEAU_SHARE) -> bool:
         """Whether the level has hardly moved since the jump, compared with the size of the jump."""
         # The first level is left out, because it may be a mean of both surfaces.
         recent = self.levels[1:] if self.count > parameters.VERDICT_DELAY_SAMPLES else self.levels
-        return _range(recent[-_MOST_POINTS:]) < share * abs(self.offset)
+        return _range(recent[-CYCLE_POINTS:]) < share * abs(self.offset)
 
     def began_gently(self) -> bool:
         """Whether the first jump was a small part of all the movement since."""
@@ -66,26 +71,37 @@ class Excursion:
         """Return how far the steady surface was above the water when it appeared."""
         return median(self._steady_levels()[: parameters.STEADY_SAMPLES]) - self.water_level
 
-    def is_wave(self, threshold: float, bend_noise: float) -> bool:
+    def is_curve(self, threshold: float, bend_noise: float) -> bool:
         """Whether the level keeps moving along a smooth curve, as water does and faults do not."""
         points = self._points()
-        # Coarse samples do not show a wave's curve. But few faults lie on both sides of the water.
-        is_on_both_sides = min(points) + threshold < self.water_level < max(points) - threshold
-        if self.interval >= parameters.COARSE_INTERVAL_S and is_on_both_sides:
-            return True
         if len(points) < _FEWEST_POINTS - 1:
             return False
         if _range(points[1:]) <= max(threshold, parameters.PLATEAU_SHARE * abs(self.offset)):
             return False
-        if len(points) < _MOST_POINTS and _is_smooth([self.last_water_level, *points], bend_noise):
+        indices = self._point_indices()
+        spacing = np.diff([self.level_slots[index] for index in indices]) / indices.step
+        first_spacing = max(self.unseen_s / self.interval / indices.step, 1.0)
+        joined = [self.last_water_level, *points]
+        if len(points) < CYCLE_POINTS and _is_smooth(joined, np.append(first_spacing, spacing), bend_noise):
             return True
         # A bore starts with a jump, so a longer curve need not join on to the water.
-        return len(points) > _FEWEST_POINTS and _is_smooth(points, bend_noise)
+        return len(points) > _FEWEST_POINTS and _is_smooth(points, spacing, bend_noise)
+
+    def slots_of_curve(self) -> int:
+        """Return how many slots before the newest level lie on the curve that was judged."""
+        return self.slots - round(self.level_slots[self._point_indices()[0]])
+
+    def is_coarse_wave(self, threshold: float) -> bool:
+        """Coarse samples do not show a wave's curve. But few faults lie on both sides of the water."""
+        if self.interval < parameters.COARSE_INTERVAL_S:
+            return False
+        points = self._points()
+        return min(points) + threshold < self.water_level < max(points) - threshold
 
     def was_front(self) -> bool:
         """Whether the level was moving steadily away from the water when it was last seen."""
         points = self._points() if self.levels else []
-        if not 2 <= len(points) < _MOST_POINTS:
+        if not 2 <= len(points) < CYCLE_POINTS:
             return False
         direction = 1.0 if self.offset > 0 else -1.0
         moves = sorted(direction * (later - earlier) for earlier, later in pairwise([self.last_water_level, *points]))
@@ -116,14 +132,17 @@ class Excursion:
         return rolling.samples_in(parameters.HULL_STRIDE_S, self.interval)
 
     def _points(self) -> list[float]:
-        """Return the latest levels. Fast movement is thinned out, so that it must last longer than a hull's does."""
+        return [self.levels[index] for index in self._point_indices()]
+
+    def _point_indices(self) -> range:
+        """Pick the latest levels. Fast movement is thinned out, so that it must last longer than a hull's does."""
         first_levels = [self.last_water_level, *self.levels[:_FEWEST_POINTS]]
         fastest = max(abs(later - earlier) for earlier, later in pairwise(first_levels))
         stride = 1
-        if fastest > parameters.HULL_SPEED_M_PER_S * self.interval or self.count > _MOST_POINTS:
+        if fastest > parameters.HULL_SPEED_M_PER_S * self.interval or self.count > CYCLE_POINTS:
             stride = self._hull_stride()
-        count = min(max(self.count // stride, 1), _MOST_POINTS)
-        newest_first = self.levels[::-stride][:count]
+        count = min(max(self.count // stride, 1), CYCLE_POINTS)
+        newest_first = range(len(self.levels))[::-stride][:count]
         return newest_first[::-1]
 
 
@@ -131,8 +150,12 @@ def _range(levels: list[float]) -> float:
     return max(levels) - min(levels)
 
 
-def _is_smooth(points: list[float], bend_noise: float) -> bool:
-    """Whether the second differences are small beside the range. Few points must do better, as they can by chance."""
-    largest_bend = max(abs(points[i - 1] - 2 * points[i] + points[i + 1]) for i in range(1, len(points) - 1))
-    allowed_share = parameters.SMOOTHNESS_PER_POINT * (min(len(points), CYCLE_POINTS) - 2)
-    return largest_bend - bend_noise <= allowed_share * _range(points)
+def _is_smooth(points: list[float], spacing: Floats, bend_noise: float) -> bool:
+    """Whether the second differences are small beside the range. Few points must do better, as they can by chance.
+
+    `spacing` is 2 where one sample is missing. A longer gap counts as no more, or any jump across it would be smooth.
+    """
+    spacing = np.minimum(spacing, 2)
+    bends = np.diff(np.diff(points) / spacing) / ((spacing[1:] + spacing[:-1]) / 2)
+    allowed_share = parameters.SMOOTHNESS_PER_POINT * (len(points) - 2)
+    return bool(np.abs(bends).max() - bend_noise <= allowed_share * _range(points))

@@ -73,7 +73,7 @@ class SpikeTest:
                 changed[positions] = (offset[positions] != 0) != outlier[positions]
                 outlier[positions] = offset[positions] != 0
                 again = np.flatnonzero(rolling.moving_max(changed, JUDGED)[candidates - 1])
-        self.outliers.values = outlier[-pca.HISTORY :].copy()
+        self.outliers.revise(outlier)
         return np.abs(offset[due]) > parameters.SMALLEST_SPIKE_M
 
     def _offsets(self, level: Floats, outlier: Mask, positions: Indices, models: WindowModels) -> Floats:

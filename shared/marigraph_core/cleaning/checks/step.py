@@ -1,7 +1,7 @@
 """The step test: a state machine that keeps jumps out of the levels that the alert trusts. It never raises the alert.
 
     TRACKING --- the level jumps ----------------------> AWAY       its levels are withheld, and suspect
-    AWAY ------- it keeps moving along a smooth curve --> TRACKING   it was a wave
+    AWAY ------- it keeps moving along a smooth curve --> TRACKING   it was a wave, and its levels are released
     AWAY ------- it comes back to the water -----------> TRACKING   it was a spike or a dropout
     AWAY ------- it holds steady ----------------------> TRACKING   it was a step, which now stands
 
@@ -46,7 +46,9 @@ class StepInput(NamedTuple):
 class StepResult(NamedTuple):
     """What the step test makes of each sample."""
 
-    trusted: Floats  # the level less all steps so far; NaN if it is withheld
+    without_steps: Floats  # the level less all steps so far
+    is_trusted: Mask  # False if the level is withheld
+    released: Floats  # so many samples before this one were withheld, and are now known to have been a wave
     unsettled: Floats  # the level as it is, for the spike test; NaN on a withheld plateau of over three samples
     noise: Floats  # how ragged the withheld levels are, in metres
     lost_front: Floats  # how far the water had moved when it was lost in mid-wave; else zero
@@ -77,9 +79,17 @@ class StepTest:
         size = len(samples.time)
         jumps = self.scale.measure(samples.level)
         reasons = self.open_reasons.extend(np.zeros(size), _DELAY, Reason.NONE).astype(np.int8)
-        missing = np.full(size, np.nan)
-        zeros = np.zeros(size)
-        result = StepResult(missing, missing.copy(), jumps.new_noise, zeros, zeros > 0, zeros > 0, reasons)
+        result = StepResult(
+            without_steps=np.full(size, np.nan),
+            is_trusted=np.zeros(size, bool),
+            released=np.zeros(size),
+            unsettled=np.full(size, np.nan),
+            noise=jumps.new_noise,
+            lost_front=np.zeros(size),
+            new_datum=np.zeros(size, bool),
+            in_step=np.zeros(size, bool),
+            reason=reasons,
+        )
 
         # Between these events no level can be a jump, so all of them are accepted at once.
         events = np.append(np.flatnonzero(jumps.possible | self._leaves_flat(samples)), size)
@@ -98,7 +108,7 @@ class StepTest:
             else:
                 self._judge(samples, jumps, position, result)
                 position += 1
-        self.open_reasons.values = reasons[-_DELAY:].astype(float)
+        self.open_reasons.revise(reasons)
         return result._replace(reason=reasons[:size])
 
     def _leaves_flat(self, samples: StepInput) -> Mask:
@@ -112,7 +122,8 @@ class StepTest:
     def _accept(self, samples: StepInput, span: slice, result: StepResult) -> None:
         """Trust these levels."""
         level = samples.level[span]
-        result.trusted[span] = level - self.removed
+        result.without_steps[span] = level - self.removed
+        result.is_trusted[span] = True
         result.unsettled[span] = level
         result.in_step[span] = self.step.size != 0
         time = samples.time[span]
@@ -144,7 +155,7 @@ class StepTest:
             self._accept(samples, slice(i, i + 1), result)
             if self.unproven:
                 self.unproven -= 1
-                result.trusted[i] = math.nan
+                result.is_trusted[i] = False
 
     def _jump(self, samples: StepInput, jumps: Jumps, i: int) -> Excursion | None:
         """Return a new excursion if this level does not continue from the water."""
@@ -169,7 +180,14 @@ class StepTest:
         # A surface that was seen only briefly may itself have been the faulty one.
         is_reportable = is_clear and not after_flat and self.support >= parameters.JUMP_WINDOW_SAMPLES
         return Excursion(
-            self.interval, time, water_level, self.recent[-1], float(limit), is_reportable, self.recent_is_doubtful
+            interval=self.interval,
+            since=time,
+            unseen_s=unseen_s,
+            water_level=water_level,
+            last_water_level=self.recent[-1],
+            limit=float(limit),
+            is_reportable=is_reportable,
+            is_doubtful=self.recent_is_doubtful,
         )
 
     def _water_level(self, level: float) -> float:
@@ -208,14 +226,13 @@ class StepTest:
         # A wave that is cut off by a scale that nobody has stated slows down, and then repeats one value.
         is_clipped = samples.is_repeat[i] and excursion.may_be_clipped()
         excursion.add(float(samples.level[i]))
-        excursion.slots += 1
-        excursion.missing = 0
         excursion.is_doubtful |= bool(samples.doubtful[i])
         if reason_if_returned != Reason.DROPOUT:
             result.noise[i] = max(result.noise[i], excursion.noise())
         shows_water = not (samples.flat[i] or samples.off_scale[i])
         is_moving = shows_water and not samples.still[i]
-        is_wave = is_moving and (jumps.is_smooth[i] or excursion.is_wave(jumps.threshold[i], jumps.bend_noise[i]))
+        is_curve = is_moving and (jumps.is_smooth[i] or excursion.is_curve(jumps.threshold[i], jumps.bend_noise[i]))
+        is_wave = is_curve or (is_moving and excursion.is_coarse_wave(jumps.threshold[i]))
         # A dead sensor repeats one low value, and that is no step.
         may_be_step = shows_water and not (samples.is_repeat[i] and self._has_dropped(excursion))
         # If most levels lie on the other surface, it was the first levels that were faulty.
@@ -225,6 +242,7 @@ class StepTest:
             result.lost_front[i] = excursion.offset
             self._end_as_wave(excursion, i, result)
         elif is_wave and (excursion.began_gently() or not excursion.is_doubtful):
+            result.released[i] = excursion.slots_of_curve() if is_curve else 0
             self._end_as_wave(excursion, i, result)
         elif has_returned:
             _revise(excursion, i, result, reason_if_returned)
@@ -251,6 +269,7 @@ class StepTest:
     def _withhold(self, excursion: Excursion, samples: StepInput, i: int, result: StepResult) -> None:
         offset = excursion.offset + self.step.size
         has_dropped = self._has_dropped(excursion)
+        result.without_steps[i] = excursion.levels[-1] - self.removed
         result.reason[i + _DELAY] = Reason.STEP
         _revise(excursion, i, result, Reason.DROPOUT if has_dropped else Reason.STEP)
         if excursion.slots == excursion.count > _DELAY and excursion.is_foot_of_a_front(_DELAY):
