@@ -106,7 +106,7 @@ class _NetcdfReader:
     def _time_variable(self) -> Variable:
         variables = self._dataset.variables.values()
         candidates = [
-            variable for variable in variables if " since " in _attribute(variable, "units") and variable.ndim
+            variable for variable in variables if " since " in _attribute(variable, "units").lower() and variable.ndim
         ]
         candidates = [variable for variable in candidates if variable.name.lower() == "time"] or candidates
         if len(candidates) != 1:
@@ -140,7 +140,7 @@ class _NetcdfReader:
         if self._is_ours:
             return role if role == variable.name else ""
         standard_name = _attribute(variable, "standard_name")
-        if hasattr(variable, "flag_meanings") or "status_flag" in standard_name:
+        if hasattr(variable, "flag_meanings") or "status_flag" in standard_name or standard_name.startswith("tidal_"):
             return ""
         if standard_name.startswith(("sea_surface_height", "water_surface_height")):
             return "level"
@@ -163,6 +163,9 @@ class _NetcdfReader:
         stated_unit = units.find("length", _attribute(level, "units"))
         series.unit = stated_unit or self._options.level_unit
         series.unit_source = "file" if stated_unit else "option"
+        if level.name == "level" and not hasattr(level, "units"):  # Our own name implies metres, as in a table.
+            series.unit = series.unit or "m"
+            series.unit_source = "name"
         if not series.unit:
             raise not_stated(self._path, {f"the unit of {quoted(level.name)}": UNIT_CURE})
         place = self._filled_place(level)
@@ -276,17 +279,20 @@ class _NetcdfReader:
     def _times(self) -> dates.Nanoseconds:
         time_units = _attribute(self._time, "units")
         calendar = _attribute(self._time, "calendar").lower() or "standard"
+        # xarray counts irregular times in nanoseconds, which the library does not know.
+        library_units, is_in_nanoseconds = re.subn(r"^nanoseconds", "microseconds", time_units)
         try:
             if calendar not in ("standard", "gregorian", "proleptic_gregorian"):
                 raise ValueError(calendar)
             two_days: Any = netCDF4.num2date([0, SECONDS_PER_DAY], "seconds since 1970-01-01", calendar)
-            epoch, day_after = np.asarray(netCDF4.date2num(two_days, time_units, calendar), float)
+            epoch, day_after = np.asarray(netCDF4.date2num(two_days, library_units, calendar), float)
         except ValueError:
             raise InputError(
                 f"{self._path} counts time in {quoted(time_units)}, {calendar}: give real dates."
             ) from None
         unit_s = SECONDS_PER_DAY / (day_after - epoch)
-        seconds = (self._selected(self._time).ravel() - epoch) * unit_s
+        counts = self._selected(self._time).ravel() / (1000 if is_in_nanoseconds else 1)
+        seconds = (counts - epoch) * unit_s
         if unit_s > SECONDS_PER_MINUTE:  # fractions of a day seldom fall exactly on the second
             seconds = np.round(seconds)
         is_dated = np.abs(seconds) < LARGEST_UNIX_TIME_S

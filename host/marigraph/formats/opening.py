@@ -49,7 +49,7 @@ def _read_content(path: Path, file: IO[bytes], start: bytes, options: ReadOption
     if start.startswith(WORKBOOK_MAGIC):
         from marigraph.formats.workbooks import sheet_as_text
 
-        text = sheet_as_text(path, _whole_content(path, file), options.sheet)
+        text = sheet_as_text(path, _whole_content(path, file), options)
         return _read_text(TextFile(path, io.StringIO(text), options))
     with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as stream:
         return _read_text(TextFile(path, stream, options))

@@ -2,7 +2,7 @@
 
 import contextlib
 import gzip
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import netCDF4
 import numpy as np
@@ -154,6 +154,26 @@ def test_gzipped_netcdf_is_read(tmp_path, copernicus):
     assert read(saved(tmp_path, gzip.compress(copernicus.read_bytes())))["level"].iloc[1] == 1.25
 
 
+@pytest.mark.parametrize(("unit", "count"), [("nanoseconds since", 3600 * 10**9), ("Minutes Since", 60)])
+def test_netcdf_may_count_time_in_any_unit(tmp_path, unit, count):
+    with netcdf_with_times(tmp_path / "saved.nc", 2) as dataset:
+        dataset["TIME"].units = f"{unit} 2024-03-14 23:00:00"
+        dataset["TIME"][:] = [0, count]
+        dataset.createVariable("level", "f8", ("TIME",))[:] = [1.25, 2]
+    assert read(tmp_path / "saved.nc")["level"].to_dict() == {START: 1.25, START + pd.Timedelta("1h"): 2}
+
+
+def test_a_predicted_tide_in_netcdf_is_not_taken_for_the_level(copernicus):
+    with netCDF4.Dataset(copernicus, "a") as dataset:
+        dataset.createVariable("tide", "f8", ("TIME",)).standard_name = "tidal_sea_surface_height_above_mean_sea_level"
+    assert read(copernicus)["level"].iloc[1] == 1.25
+
+
+def test_stations_with_no_names_are_told_apart_by_their_numbers(tmp_path):
+    rows = "".join(f"{number},,2024-03-14T23:0{number}:00Z,1.25\n" for number in (1, 2))
+    assert "2 stations" in refusal(saved(tmp_path, f"stationID,stationName,time (UTC),SLEV (m)\n{rows}"))
+
+
 def test_one_station_can_be_picked_from_netcdf(tmp_path):
     with netcdf_with_times(tmp_path / "all.nc", 3) as dataset:
         dataset.createDimension("site", 2)
@@ -185,18 +205,48 @@ EVENING = datetime(2024, 3, 14, 23)  # noqa: DTZ001 (a workbook has no zones)
         [["time", "level"], [EVENING, 1.25], [EVENING.replace(day=15, hour=0), 2]],
         [["Our quay"], [], [None, "Time (UTC)", "Level (cm)"], [None, EVENING, 125], [None, "2024-03-15 00:00", "200"]],
         [["Date", "Time (UTC)", "level"], [date(2024, 3, 14), time(23), 1.25], [date(2024, 3, 15), time(0), 2]],
+        [["time", "level"], [EVENING + timedelta(milliseconds=9), 1.25], [EVENING + timedelta(seconds=3599.97), 2]],
+        [["Time zone", "UTC"], ["Latitude", 44], ["Date", "Level (m)"], [EVENING, 1.25], ["2024-03-15 00:00", 2]],
+        [["time", "level"], [EVENING, 1.25], ["2024-03-15 00:00", 2], [], ["Max", 2], ["Source: the harbour"]],
     ],
-    ids=["plain", "titled", "two columns"],
+    ids=["plain", "titled", "two columns", "filled by a formula", "zone in the title", "footer"],
 )
 def test_a_workbook_is_read_from_the_sheet_that_holds_levels(tmp_path, rows):
     levels = read(workbook(tmp_path, Levels=rows))["level"]
     assert levels.to_dict() == {START: 1.25, START + pd.Timedelta("1h"): 2}
 
 
-def test_a_choice_of_sheets_is_the_users(tmp_path):
-    path = workbook(tmp_path, A=[["time", "level"], [EVENING, 1]], B=[["time", "level"], [EVENING, 2]])
-    assert "`sheet`" in refusal(path)
-    assert list(read(path, sheet="b")["level"]) == [2]
+@pytest.fixture
+def two_sheets(tmp_path):
+    return workbook(tmp_path, A=[["time", "level"], [EVENING, 1]], B=[["time", "level"], [EVENING, 2]])
+
+
+def test_a_choice_of_sheets_is_the_users(two_sheets):
+    assert "`sheet`" in refusal(two_sheets)
+
+
+def test_a_sheet_is_chosen_by_its_name(two_sheets):
+    assert list(read(two_sheets, sheet="b")["level"]) == [2]
+
+
+def test_a_sheet_of_weather_is_not_a_choice_for_the_levels(tmp_path):
+    path = workbook(tmp_path, Air=[["time", "pressure"], [EVENING, 1001]], Sea=[["time", "level"], [EVENING, 2]])
+    assert read(path, weather=path).iloc[0].to_dict() == {"level": 2, "pressure": 1001}
+
+
+def test_a_workbook_keeps_times_that_are_less_than_a_second_apart(tmp_path):
+    path = workbook(tmp_path, A=[["time", "level"], *([EVENING + timedelta(seconds=n / 4), n] for n in range(4))])
+    assert list(read(path).index.microsecond) == [0, 250_000, 500_000, 750_000]
+
+
+def test_dates_whose_day_a_spreadsheet_took_for_the_month_are_refused(tmp_path):
+    swapped = [[EVENING.replace(month=12, day=3, hour=hour), 1] for hour in range(24)]
+    left_as_text = [[f"13/03/2024 {hour}:00", 1] for hour in range(24)]
+    assert "swapped" in refusal(workbook(tmp_path, A=[["time", "level"], *swapped, *left_as_text]))
+
+
+def test_dates_that_lost_their_format_are_named_as_such(tmp_path):
+    assert "count of days" in refusal(workbook(tmp_path, A=[["time", "level"], [45365.5, 1]]))
 
 
 def test_real_files_give_what_their_index_lists(data):

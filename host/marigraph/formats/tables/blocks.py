@@ -19,8 +19,9 @@ BLOCK_SIZE = 2**21  # characters
 LONGEST_LINE = 20_000  # characters
 MOST_LINES_IN_CELL = 100
 LINES_TO_SHOW_DECIMALS = 50  # this many numbers with the same decimals show that a shorter last one was cut
-# The start of a line that is no part of the data: a spreadsheet's sum, a comment, a code fence or a rule.
-NOT_DATA = rf"^\W*(?i:total|sum|mean|average)\b|^\s*({COMMENT}|```|----|====)"
+# The start of a line that is no part of the data: a summary, a footnote, a comment, a code fence or a rule.
+_FOOTER_WORDS = "total|sum|mean|average|median|max|maximum|min|minimum|count|source|notes?"
+NOT_DATA = rf"^\W*(?i:{_FOOTER_WORDS})\b|^\s*({COMMENT}|```|----|====)"
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")  # in text that was saved from a terminal
 
 Cells = dict[int, Any]  # by column, an Arrow array of text, with any blanks that stood around it

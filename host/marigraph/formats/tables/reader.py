@@ -70,6 +70,8 @@ class _TableReader:
         rest = [heading for heading in headings if heading not in times and (heading.text or sample[heading.index])]
         levels = [] if self._options.weather_only else self._level_columns(rest, sample)
         rest = [heading for heading in rest if heading not in levels]
+        if any(heading.role == "station_id" for heading in rest):  # It tells apart stations that have no names.
+            rest = [heading for heading in rest if heading.role != "station" or sample[heading.index]]
         return ChosenColumns(times, levels, choosing.other_columns(rest, self._is_own_table(levels)))
 
     def _sample(self) -> choosing.CellSample:

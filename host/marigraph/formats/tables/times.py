@@ -25,6 +25,7 @@ from marigraph_core.times import (
 MOST_REMEMBERED_TIMES_OF_DAY = 200_000
 UNIX_SAMPLE_SIZE = 100
 _EMPTY_TEXTS = ("", "nat", "nan", "null")
+_SERIAL_DATE = re.compile(r"[1-6]\d{4}([.,]\d+)?")  # days since 1900, from 1927 to 2091
 _NO_DATE = ParsedDate(dict.fromkeys(DATE_ORDERS, NO_TIME), is_utc=True)
 
 
@@ -130,7 +131,10 @@ def _are_equal(blocks: list[Nanoseconds], others: list[Nanoseconds]) -> bool:
 
 def _first_error(cells: Any, is_wrong: NDArray[np.bool_], problem: str) -> CellError:
     row = int(is_wrong.argmax())
-    return CellError(row, cells[row].as_py(), problem)
+    text = cells[row].as_py()
+    if _SERIAL_DATE.fullmatch(text):
+        problem = "is a spreadsheet's count of days: format that column as dates, and save the file again"
+    return CellError(row, text, problem)
 
 
 def _split_times(cells: Any) -> tuple[Any, Any]:
