@@ -1,4 +1,4 @@
-"""A stock sonar's error in simulated sun, on the three days after a week of learning: python benchmarks/sun.py
+"""A stock sonar's errors and false alerts in simulated sun: python benchmarks/sun.py
 
 The fit was designed on other seeds. The last two housings do not use the simulator's heat balance.
 """
@@ -13,11 +13,17 @@ from scipy.signal import lfilter
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
+from marigraph_core.cleaning.cleaner import Cleaner
+from marigraph_core.cleaning.samples import Samples, Site
+from marigraph_core.protocol.entries import INTERVAL_S
+from marigraph_core.quality import RAISED_ABOVE
 from marigraph_gauge.simulator import devices
 from marigraph_gauge.simulator.scenario import Scenario
+from marigraph_gauge.simulator.world import World
 from sun_support import DAY, JUNE, play
 
 SEA_NOISE_MM = 5
+BARE_STATIONS = 20
 
 
 def lagged_housing(wind_for_half_m_s):
@@ -46,15 +52,55 @@ CASES = [
     ("The same, cooled by wind", Scenario(seed=109, sun=10, clouds=0.4), JUNE, lagged_housing(3)),
 ]
 
-print("| Case, at 5 m | Worst uncorrected (mm) | Worst | Rms by day | Flagged good by day | Within 2 uncertainties |")
-for name, scenario, start, housing in CASES:
-    with housing:
-        all_days = play(scenario, start, 10 * DAY, sea_noise_mm=SEA_NOISE_MM)
-    days = all_days.since(start + 7 * DAY)
-    is_day = devices.Devices(scenario).world.sunlight(days.time).elevation_sine > 0
-    print(
-        f"| {name} | {abs(days.error_without_correction).max():.0f} | {abs(days.error).max():.0f}"
-        f" | {np.sqrt(np.mean(days.error[is_day] ** 2)):.1f} | {days.is_good[is_day].mean():.0%}"
-        f" | {np.mean(abs(all_days.error) < 2 * all_days.uncertainty):.1%} |",
-        flush=True,
-    )
+
+def errors_after_a_week():
+    print("| Case, at 5 m | Worst uncorrected (mm) | Worst | Rms by day | Good by day | Within 2 uncertainties |")
+    for name, scenario, start, housing in CASES:
+        with housing:
+            all_days = play(scenario, start, 10 * DAY, sea_noise_mm=SEA_NOISE_MM)
+        days = all_days.since(start + 7 * DAY)
+        is_day = World(scenario).sunlight(days.time).elevation_sine > 0
+        print(
+            f"| {name} | {abs(days.error_without_correction).max():.0f} | {abs(days.error).max():.0f}"
+            f" | {np.sqrt(np.mean(days.error[is_day] ** 2)):.1f} | {days.is_good[is_day].mean():.0%}"
+            f" | {np.mean(abs(all_days.error) < 2 * all_days.uncertainty):.1%} |",
+            flush=True,
+        )
+
+
+def clean(scenario, days, sensor_error):
+    level = World(scenario).level(days.time.astype(float)) + days.error / 1000
+    no_weather = [np.full(len(level), np.nan)] * 4
+    samples = Samples(days.time.astype(float), level, np.zeros(len(level), np.int8), *no_weather, sensor_error)
+    return Cleaner(Site(INTERVAL_S)).feed(samples)
+
+
+def alerts_of_bare_sensors():
+    """New gauges at 5 m, with no thermometer and no solar sensor, at any season and time of day."""
+    random = np.random.default_rng(2)
+    rows = []
+    for seed in range(200, 200 + BARE_STATIONS):
+        sky = {"sun": random.uniform(8, 15), "clouds": random.uniform(0.15, 0.6), "latitude": random.uniform(-55, 55)}
+        scenario = Scenario(seed=seed, solar_sensor=False, **sky)
+        days = play(scenario, JUNE + 3600 * int(random.integers(365 * 24)), 2 * DAY)
+        ignoring = clean(scenario, days, None)
+        allowing = clean(scenario, days, days.sensor_error / 1000)
+        sensor_error = days.sensor_error[: len(allowing.time)]
+        rows.append(
+            (
+                ignoring.alert.max() > RAISED_ABOVE,
+                allowing.alert.max() > RAISED_ABOVE,
+                abs(days.error[days.is_good]).max(),
+                np.nanmedian(allowing.smallest_wave[sensor_error == 0]),
+                np.nanmedian(allowing.smallest_wave[sensor_error > 0.9 * sensor_error.max()]),
+            )
+        )
+    ignoring, allowing, worst_good_mm, at_night, at_noon = np.array(rows).T
+    print(f"Of {BARE_STATIONS} bare sensors, {allowing.sum():.0f} alert; {ignoring.sum():.0f} if the sun is ignored.")
+    print(f"The worst level that is flagged good is {worst_good_mm.max():.0f} mm wrong.")
+    print(f"The median smallest wave is {np.median(at_night):.3f} m at night, and {np.median(at_noon):.3f} m at noon.")
+
+
+if __name__ == "__main__":
+    alerts_of_bare_sensors()
+    errors_after_a_week()

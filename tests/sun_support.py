@@ -32,8 +32,8 @@ class SunnyDays(NamedTuple):
         return SunnyDays(*(column[self.time >= time] for column in self))
 
 
-def compensator_for(scenario):
-    return Compensator(True, scenario.latitude, scenario.longitude)
+def compensator_for(scenario, shaded=False):
+    return Compensator(True, scenario.latitude, scenario.longitude, shaded)
 
 
 def play(scenario, start, seconds, compensator=None, sea_noise_mm=3.0):

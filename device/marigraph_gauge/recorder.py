@@ -407,7 +407,7 @@ def rounded(value: float, digits: int) -> float | None:
 
 
 def _new_compensator(config: GaugeConfig) -> Compensator:
-    return Compensator(config.weather is not None, config.latitude, config.longitude)
+    return Compensator(config.weather is not None, config.latitude, config.longitude, config.sonar.shaded)
 
 
 def _column(records: Sequence[LoggedRecord], name: str) -> np.ndarray:

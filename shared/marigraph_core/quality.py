@@ -39,7 +39,7 @@ class Reason(IntEnum):
     MAINTENANCE = 14
     OPERATOR = 15  # rejected by a correction on the host
     REPEATED_TIME = 16  # an earlier row of the file has the same time and another level
-    UNCORRECTED = 17  # the sensor assumes a fixed temperature, and the air's is not known
+    UNCORRECTED = 17  # the speed of sound may be far out: the air's temperature or the sun's heating is not known
     IMPLAUSIBLE = 18  # further from the tide than any surge that the station could have
     MARKED = 19  # the input file called it suspect, and gave no reason
 

@@ -20,9 +20,10 @@ logger = logging.getLogger(__name__)
 
 # When a source is lost or returns, the factor moves to its new value at this rate, so that it makes no step.
 SLEW_PER_INTERVAL = 4e-4 / SECONDS_PER_MINUTE * INTERVAL_S  # 2 mm a minute at 5 m
-LARGEST_GOOD_OFFSET = 2e-3  # Until the factor is this close, which is 1 cm at 5 m, a `fixed` sensor is uncorrected.
-LARGEST_GOOD_SUN_SIGMA_C = 2.0  # While measured sun leaves more doubt than this, a stock sensor is uncorrected.
+LARGEST_GOOD_OFFSET = 2e-3  # Until the factor is this close, which is 1 cm at 5 m, the level is uncorrected.
+LARGEST_GOOD_SIGMA_C = 2.0  # With more doubt than this about the temperature, the level is uncorrected.
 FALSE_WAVE_SIGMAS = 3.0
+HOUSING_COOLS_S = 1800.0  # In the afternoon a housing is still warm from the sun of this long ago.
 PLAUSIBLE_FACTORS = (0.7, 1.3)
 # These stand in until the weather station has given them.
 USUAL_HUMIDITY = 75.0  # %, over the sea
@@ -50,6 +51,13 @@ class _Sources(NamedTuple):
     housing: bool
 
 
+class _Doubt(NamedTuple):
+    """How wrong the temperature that the correction rests on may be, in °C."""
+
+    sigma_c: float  # its standard uncertainty
+    swing_c: float = 0.0  # the largest change of its error that could pass for a wave
+
+
 class Compensator:
     """Keeps the latest weather, and corrects for the speed of sound in it.
 
@@ -57,13 +65,15 @@ class Compensator:
         has_weather_station: Whether one is configured.
         latitude: Degrees north, for the sun's elevation.
         longitude: Degrees east.
+        shaded: The sun never reaches the sonar's own thermometer.
     """
 
-    def __init__(self, has_weather_station: bool, latitude: float, longitude: float) -> None:
+    def __init__(self, has_weather_station: bool, latitude: float, longitude: float, shaded: bool = False) -> None:
         self.factor = 1.0
         self._has_weather_station = has_weather_station
         self._latitude = latitude
         self._longitude = longitude
+        self._shaded = shaded
         self._latest = LatestWeather()
         self._sun = SunHeating()
         self._sources: _Sources | None = None  # None until all of them have been fresh once
@@ -117,10 +127,9 @@ class Compensator:
         fresh = self._latest.fresh(now)
         housing_c = fresh.pop(HOUSING, None)
         weather = Weather(**fresh, fault=None)
-        sine = UNKNOWN_ELEVATION_SINE if utc is None else float(elevation_sine(utc, self._latitude, self._longitude))
         air_age_s = self.age(now)
         if air_age_s is None:
-            return self._without_air(setup, interval, weather, housing_c, sine)
+            return self._without_air(setup, interval, weather, housing_c, utc)
 
         air = Air(
             self._latest.last("air_temperature", math.nan),
@@ -132,7 +141,7 @@ class Compensator:
             housing=housing_c is not None or setup.compensation != "housing",
         )
         if setup.compensation == "stock":
-            self._learn_sun(interval, air, weather.solar_radiation, sine)
+            self._learn_sun(interval, air, None if self._shaded else weather.solar_radiation, utc)
             assumed_c = air.temperature + self._sun.heating_c
         elif setup.compensation == "fixed":
             assumed_c = setup.assumed_temperature or 0.0
@@ -143,10 +152,9 @@ class Compensator:
         jump = self._move_factor(speed_ratio(air, assumed_c), sources)
 
         per_degree = uncertainty.share_per_degree(air.temperature)
-        temperature_share = per_degree * self._temperature_sigma_c(setup, sources, air_age_s, sine)
+        doubt = self._doubt(setup, sources, air_age_s, utc)
         humidity_share = uncertainty.UNMEASURED_HUMIDITY if self._latest.age("humidity", now) is None else 0.0
-        range_m = interval.range_mm / MILLIMETRES_PER_METRE if math.isfinite(interval.range_mm) else 0.0
-        swing_sigma_c = self._sun.swing_sigma_c if setup.compensation == "stock" else 0.0
+        needs_lost_air = setup.compensation == "fixed" and air_age_s > LONGEST_LIFETIME_S
         return Conditions(
             weather=weather,
             housing_temperature=housing_c,
@@ -154,33 +162,36 @@ class Compensator:
             stale=not all(sources) or self._offset != 0,
             jump=jump,
             uncertainty=uncertainty.level_uncertainty(
-                interval, math.hypot(temperature_share, humidity_share, self._offset)
+                interval, math.hypot(per_degree * doubt.sigma_c, humidity_share, self._offset)
             ),
-            uncorrected=self._is_uncorrected(setup, air_age_s),
-            sensor_error=round(FALSE_WAVE_SIGMAS * swing_sigma_c * per_degree * range_m, 4),
+            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C
+            or abs(self._offset) > LARGEST_GOOD_OFFSET
+            or needs_lost_air,
+            sensor_error=_metres(interval, per_degree * doubt.swing_c),
         )
 
     def _without_air(
-        self, setup: Setup, interval: Interval, weather: Weather, housing_c: float | None, sine: float
+        self, setup: Setup, interval: Interval, weather: Weather, housing_c: float | None, utc: float | None
     ) -> Conditions:
         """An earlier run's factor is held while a weather station is awaited, and dropped if there is none now."""
         jump = 0.0 if self._has_weather_station else 1.0 - self.factor
         self.factor += jump
-        share = uncertainty.uncorrected_share(setup.compensation, sine)
+        doubt = _Doubt(uncertainty.UNMEASURED_AIR_C) if setup.compensation == "fixed" else self._unmeasured_sun(utc)
         return Conditions(
             weather=weather,
             housing_temperature=housing_c,
             sound_factor=self.factor,
             stale=self._has_weather_station,
             jump=jump,
-            uncertainty=uncertainty.level_uncertainty(interval, share),
-            uncorrected=self._has_weather_station and setup.compensation == "fixed",
-            sensor_error=0.0,
+            uncertainty=uncertainty.level_uncertainty(interval, uncertainty.share_without_weather(doubt.sigma_c)),
+            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C,
+            sensor_error=_metres(interval, uncertainty.share_per_degree() * doubt.swing_c),
         )
 
-    def _learn_sun(self, interval: Interval, air: Air, radiation: float | None, sine: float) -> None:
+    def _learn_sun(self, interval: Interval, air: Air, radiation: float | None, utc: float | None) -> None:
         wind_speed = self._latest.last("wind_speed", USUAL_WIND_M_S)
-        self._sun.advance(interval.start, None if radiation is None else Exposure(radiation, wind_speed, sine))
+        exposure = None if radiation is None else Exposure(radiation, wind_speed, self._elevation_sine(utc))
+        self._sun.advance(interval.start, exposure)
         if radiation is not None and interval.reason in (Reason.NONE, Reason.FEW_ECHOES):
             range_mm = interval.range_mm * speed_ratio(air, air.temperature)
             self._sun.learn(range_mm, uncertainty.share_per_degree(air.temperature))
@@ -199,17 +210,29 @@ class Compensator:
         self.factor = round(target + self._offset, 6)
         return jump
 
-    def _temperature_sigma_c(self, setup: Setup, sources: _Sources, air_age_s: float, sine: float) -> float:
+    def _doubt(self, setup: Setup, sources: _Sources, air_age_s: float, utc: float | None) -> _Doubt:
         if setup.compensation == "fixed":
             drift_c = uncertainty.AIR_DRIFT_C_PER_HOUR * air_age_s / SECONDS_PER_HOUR
-            return math.hypot(uncertainty.MEASURED_AIR_C, min(drift_c, uncertainty.UNMEASURED_AIR_C))
+            return _Doubt(math.hypot(uncertainty.MEASURED_AIR_C, min(drift_c, uncertainty.UNMEASURED_AIR_C)))
         if setup.compensation == "housing" and all(sources):
-            return uncertainty.MEASURED_AIR_C
+            return _Doubt(uncertainty.MEASURED_AIR_C)
         if setup.compensation == "stock" and self._sun.is_measured:
-            return math.hypot(uncertainty.SHADED_HOUSING_C, self._sun.sigma_c)
-        return uncertainty.unmeasured_housing_c(sine)
+            sigma_c = math.hypot(uncertainty.SHADED_HOUSING_C, self._sun.sigma_c)
+            return _Doubt(sigma_c, FALSE_WAVE_SIGMAS * self._sun.swing_sigma_c)
+        return self._unmeasured_sun(utc)
 
-    def _is_uncorrected(self, setup: Setup, air_age_s: float) -> bool:
-        if setup.compensation == "fixed":
-            return air_age_s > LONGEST_LIFETIME_S or abs(self._offset) > LARGEST_GOOD_OFFSET
-        return setup.compensation == "stock" and self._sun.is_measured and self._sun.sigma_c > LARGEST_GOOD_SUN_SIGMA_C
+    def _unmeasured_sun(self, utc: float | None) -> _Doubt:
+        """Nothing measures how warm the housing is, so only the sun's elevation limits it."""
+        if self._shaded:
+            return _Doubt(uncertainty.SHADED_HOUSING_C)
+        earlier = None if utc is None else utc - HOUSING_COOLS_S
+        sine = max(self._elevation_sine(utc), self._elevation_sine(earlier))
+        return _Doubt(uncertainty.unmeasured_housing_c(sine), FALSE_WAVE_SIGMAS * uncertainty.unmeasured_sun_c(sine))
+
+    def _elevation_sine(self, utc: float | None) -> float:
+        return UNKNOWN_ELEVATION_SINE if utc is None else float(elevation_sine(utc, self._latitude, self._longitude))
+
+
+def _metres(interval: Interval, share: float) -> float:
+    """Return a share of the interval's range in metres, or 0 if it has no range."""
+    return round(share * interval.range_mm / MILLIMETRES_PER_METRE, 4) if math.isfinite(interval.range_mm) else 0.0

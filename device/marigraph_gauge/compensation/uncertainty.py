@@ -6,7 +6,6 @@ It leaves out what only levelling can find: the sensor's height, and any fixed e
 import math
 
 from marigraph_core.acoustics import ZERO_CELSIUS_K
-from marigraph_core.protocol.entries import CompensationMode
 from marigraph_core.quality import Reason
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.echoes import Interval
@@ -28,16 +27,20 @@ def share_per_degree(air_c: float = USUAL_AIR_C) -> float:
     return 1 / (2 * (air_c + ZERO_CELSIUS_K))
 
 
+def unmeasured_sun_c(elevation_sine: float) -> float:
+    """Return the uncertainty of the sun's heating of a housing, when only the sun's elevation is known."""
+    # A low sun is weak, but strikes the housing's side squarely.
+    return UNMEASURED_SUN_C * math.sqrt(max(elevation_sine, 0.0))
+
+
 def unmeasured_housing_c(elevation_sine: float) -> float:
     """Return the uncertainty of a housing's temperature, with neither a thermometer on it nor a reading of the sun."""
-    # A low sun is weak, but strikes the housing's side squarely.
-    return math.hypot(SHADED_HOUSING_C, UNMEASURED_SUN_C * math.sqrt(max(elevation_sine, 0.0)))
+    return math.hypot(SHADED_HOUSING_C, unmeasured_sun_c(elevation_sine))
 
 
-def uncorrected_share(mode: CompensationMode, elevation_sine: float = 1.0) -> float:
-    """Return the relative uncertainty of a range with no weather. The default is for an unknown time of day."""
-    temperature_c = UNMEASURED_AIR_C if mode == "fixed" else unmeasured_housing_c(elevation_sine)
-    return math.hypot(temperature_c * share_per_degree(), UNMEASURED_HUMIDITY)
+def share_without_weather(temperature_sigma_c: float) -> float:
+    """Return the relative uncertainty of a range with no weather, if the sonar's temperature is this uncertain."""
+    return math.hypot(temperature_sigma_c * share_per_degree(), UNMEASURED_HUMIDITY)
 
 
 def level_uncertainty(interval: Interval, sound_speed_share: float) -> float | None:

@@ -1,9 +1,16 @@
 """The result of checking one part of a station."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
+
+from marigraph_gauge.config import GaugeConfig
 
 VERDICT_WIDTH = 6
 PART_WIDTH = 8
+SUN_NOTE = (
+    "Nothing corrects for sun on the sonar, so levels are suspect by day: fit a housing thermometer and a weather"
+    " station, or set sonar.shaded if the sun never reaches it."
+)
 
 
 class CheckResult(NamedTuple):
@@ -21,3 +28,11 @@ class CheckResult(NamedTuple):
 def describe_values(*values: tuple[float | None, str]) -> str:
     """Join the values that are known, each written with the format string beside it."""
     return ", ".join(template.format(value) for value, template in values if value is not None)
+
+
+def judge_sun(config: GaugeConfig, measures_sun: bool) -> Iterator[CheckResult]:
+    """Yield a note if the sun can heat the sonar unseen. `measures_sun` says whether a solar sensor reports."""
+    sonar = config.sonar
+    is_measured = measures_sun if sonar.compensation == "stock" else config.weather is not None
+    if not (is_measured or sonar.shaded or sonar.compensation == "fixed"):
+        yield CheckResult("sun", "note", SUN_NOTE)

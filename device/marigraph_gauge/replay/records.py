@@ -16,7 +16,7 @@ from marigraph_core.protocol.entries import Setup
 from marigraph_core.quality import RAISED_ABOVE, Reason
 from marigraph_core.units import SECONDS_PER_HOUR
 from marigraph_gauge import levels
-from marigraph_gauge.compensation.uncertainty import level_uncertainty, uncorrected_share
+from marigraph_gauge.compensation.uncertainty import level_uncertainty, share_without_weather, unmeasured_housing_c
 from marigraph_gauge.echoes import Echoes, Interval
 
 HEADER = "time,level,level_raw,level_filtered,range_mm,flag,reason,alert,echoes,spread,uncertainty\n"
@@ -99,7 +99,7 @@ def _batches_of_intervals(readings: Iterable[tuple[float, int]]) -> Iterator[lis
 
 
 def _lines(verdicts: Verdicts, undecided: deque[tuple[Interval, float]]) -> Iterator[str]:
-    sound_speed_share = uncorrected_share("stock")
+    sound_speed_share = share_without_weather(unmeasured_housing_c(1.0))  # The sun may have been overhead.
     times = np.datetime_as_string(verdicts.time.astype(np.int64).astype("datetime64[s]"))
     columns = (times, verdicts.level, verdicts.level_filtered, verdicts.flag, verdicts.reason, verdicts.alert)
     for time, level, filtered, flag, reason, alert in zip(*(column.tolist() for column in columns), strict=True):

@@ -31,6 +31,7 @@ class SonarSettings(Section):
     compensation: CompensationMode = "stock"
     assumed_temperature: Annotated[float, Field(ge=-40, le=65)] | None = None
     thermometer: ConfigPath | None = None  # a DS18B20's folder; `housing` finds a lone one by itself
+    shaded: bool = False  # The sun never reaches the thermometer that the sonar itself uses.
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -27,8 +27,8 @@ PLACEHOLDERS: dict[str, Value] = {
     "mqtt.url": "mqtts://localhost",
 }
 STOCK_NOTE = (
-    "With no thermometer on the sonar's housing, sun can cost 17 mm for each metre of range, unless the weather"
-    ' station measures solar radiation. The standard build has a DS18B20 there, and compensation = "housing".'
+    "With no thermometer on the sonar's housing, levels are suspect by day, unless the weather station measures"
+    ' solar radiation. The standard build has a DS18B20 there, and compensation = "housing".'
 )
 NO_WEATHER_NOTE = "The housing's thermometer corrects nothing without a weather station: fill in [weather]."
 

@@ -10,7 +10,7 @@ from statistics import median, pstdev
 from marigraph_core.errors import MarigraphError
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.control.findings import CheckResult, describe_values
+from marigraph_gauge.control.findings import CheckResult, describe_values, judge_sun
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.sensors.maxbotix import NEAREST_MM, NO_ECHO_MM
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather
@@ -28,7 +28,6 @@ MIN_WATER_SHARE = 0.8
 AIM_PERIOD_S = 1.0
 RANGES_PER_LINE = 6
 RANGES_WIDTH = 32
-SUN_NOTE = "Sun on the sonar can lower the level by 17 mm for each metre of range: fit a housing thermometer."
 
 
 def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
@@ -62,10 +61,9 @@ def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
     if isinstance(housing, Housing):
         yield _finding("housing", housing.fault, (housing.temperature, "{:.1f} °C"))
     measures_sun = isinstance(weather, Weather) and weather.solar_radiation is not None
-    if config.sonar.compensation == "stock" and not measures_sun:
-        yield CheckResult("sun", "note", SUN_NOTE)
+    yield from judge_sun(config, measures_sun)
     board = latest.get(Board)
-    if isinstance(board, Board):
+    if isinstance(board, Board) and (pins.fault or board != Board()):  # Only a Pi has a board to read.
         yield _finding(
             "board",
             board.fault or pins.fault,

@@ -32,6 +32,7 @@ TEMPLATE = """\
 #   "fixed"    wired so that it always assumes assumed_temperature
 # compensation = "stock"
 # assumed_temperature = 20
+# shaded = false  # true only if the sun never reaches the sonar, or its HR-MaxTemp probe
 # thermometer = "/sys/bus/w1/devices/28-000000000000"  # only if there is more than one DS18B20
 
 # Without a weather station, the speed of sound is not corrected.

@@ -107,6 +107,7 @@ simulated_time = {str(simulated_time).lower()}
 port = "sonar"
 thermometer = "housing"
 compensation = "{scenario.compensation}"
+shaded = {str(not scenario.sun).lower()}
 {"" if assumed is None else f"assumed_temperature = {assumed}"}
 [weather]
 source = "vantage"

@@ -88,3 +88,16 @@ def test_status_gives_the_temperature_error_once_there_is_weather(tmp_path, mock
     quay = still_water(tmp_path, "", lambda _: 20, lambda _: 20)
     assert quay.status.health.temperature_error is None
     assert quay.run(70).status.health.temperature_error == 0.0087
+
+
+def test_a_fixed_sensor_with_no_weather_station_is_never_good(tmp_path):
+    last = Quay(tmp_path, sonar=FIXED).start().run(60).levels[-1]
+    assert (last.flag, last.reason) == (3, "uncorrected")
+
+
+def test_a_level_is_suspect_by_day_once_the_housings_thermometer_is_lost(tmp_path):
+    quay = still_water(tmp_path, 'compensation = "housing"', lambda _: 20, lambda _: 20)
+    quay.time += 10 * 3600
+    assert quay.crash().run(60).levels[-1].flag == 1
+    quay.weather = lambda _: [Weather(20, 0.0, 1013.0)]
+    assert quay.run(120).levels[-1].reason == "uncorrected"

@@ -10,10 +10,12 @@ from marigraph_gauge.compensation.multiscale_regression import MultiscaleRegress
 from marigraph_gauge.compensation.sun_position import elevation_sine
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Outage, Scenario, Tsunami
-from quay import Quay
+from quay import EPOCH, Quay
 from sun_support import DAY, JUNE, compensator_for, play
 
 SUNNY = Scenario(seed=21, sun=10, clouds=0.4)
+BARE = replace(SUNNY, solar_sensor=False)
+DAVIS = '[weather]\nport = "/dev/zero"'
 EIGHTH_DAY = JUNE + 7 * DAY
 NINTH_MORNING = JUNE + 8 * DAY + 6 * 3600  # about 8 o'clock in local time
 HOURS = 3600
@@ -69,16 +71,55 @@ def test_losing_the_solar_reading_makes_no_jump(taught):
     assert abs(np.diff(play(scenario, NINTH_MORNING, 3 * HOURS, taught).error)).max() < 1.5
 
 
-def test_sun_between_clouds_raises_no_alert_on_a_gauges_first_morning(tmp_path):
-    """With `solar_sensor=False`, this morning makes false waves of 18 cm, and raises the alert to 6."""
-    devices = Devices(Scenario(seed=4, sun=15, clouds=0.3, sensor_height=8))
-    quay = Quay(tmp_path, tables='[weather]\nport = "/dev/zero"')
-    quay.time += 5 * HOURS
+def highest_alert(folder, scenario, start, seconds, sonar="", tables=DAVIS):
+    devices = Devices(scenario)
+    quay = Quay(folder, sonar=sonar, tables=tables)
+    quay.time += start - EPOCH
     quay.millimetres = lambda time: devices.ranges(int(time))[int(time % 1 * 6)]
-    quay.weather = lambda time: [devices.weather(int(time) - 5)]
-    levels = quay.start().run(4 * HOURS).levels
-    assert max(record.solar_radiation or 0 for record in levels) > 400
-    assert max(record.alert for record in levels) == 0
+    quay.weather = lambda time: [devices.weather(int(time) - 5)] if tables else []
+    return max(record.alert for record in quay.start().run(seconds).levels)
+
+
+@pytest.mark.parametrize(
+    ("solar_sensor", "sonar", "tables", "raises"),
+    [
+        (True, "", DAVIS, False),
+        (False, "", DAVIS, False),
+        (False, "", "", False),
+        (False, "shaded = true", DAVIS, True),
+    ],
+    ids=["solar sensor", "no solar sensor", "no weather station", "wrongly called shaded"],
+)
+def test_sun_between_clouds_raises_no_alert_unless_it_is_denied(tmp_path, solar_sensor, sonar, tables, raises):
+    """This is a gauge's first morning, and the sun makes false waves of 18 cm."""
+    scenario = Scenario(seed=4, sun=15, clouds=0.3, sensor_height=8, solar_sensor=solar_sensor)
+    assert (highest_alert(tmp_path, scenario, EPOCH + 5 * HOURS, 2.5 * HOURS, sonar, tables) > 0) == raises
+
+
+@pytest.mark.parametrize(("hour", "metres"), [(0, 0.06), (9, 0.15)], ids=["night", "noon"])
+def test_a_bare_sensor_still_alerts_to_a_small_tsunami(tmp_path, hour, metres):
+    start = EPOCH + hour * HOURS
+    scenario = replace(BARE, tsunami=Tsunami(start + 1.5 * HOURS, metres))
+    assert highest_alert(tmp_path, scenario, start, 2 * HOURS) > 2
+
+
+@pytest.fixture(scope="module")
+def bare_morning():
+    return play(BARE, JUNE, 12 * HOURS)
+
+
+def test_a_bare_sensors_level_is_good_only_while_the_sun_is_too_low_to_matter(bare_morning):
+    assert bare_morning.is_good[: 2 * HOURS // 5].all()
+    assert abs(bare_morning.error[bare_morning.is_good]).max() < 20
+
+
+def test_a_bare_sensor_loses_no_sensitivity_at_night(bare_morning):
+    assert not bare_morning.sensor_error[: 2 * HOURS // 5].any()
+
+
+def test_a_sensor_that_is_called_shaded_is_good_at_noon():
+    noon = play(replace(BARE, sun=0), JUNE + 10 * HOURS, 60, compensator_for(BARE, shaded=True))
+    assert noon.is_good.all()
 
 
 def test_a_shaded_sensor_is_not_given_an_error():
@@ -86,8 +127,8 @@ def test_a_shaded_sensor_is_not_given_an_error():
     assert shaded.error.std() < 5
 
 
-def test_with_no_solar_sensor_the_uncertainty_owns_up_to_the_sun():
-    day = play(replace(SUNNY, solar_sensor=False), JUNE, 12 * HOURS)
+def test_with_no_solar_sensor_the_uncertainty_owns_up_to_the_sun(bare_morning):
+    day = bare_morning
     assert abs(day.error).max() > 60
     assert np.mean(abs(day.error) < 2 * day.uncertainty) > 0.95
     assert day.uncertainty.min() < 8  # at night
