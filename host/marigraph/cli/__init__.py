@@ -20,6 +20,8 @@ def main() -> None:
     """Run the command line."""
     # Arrow's own allocator reserves a gigabyte, and keeps what reading has used.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Pydantic would search every installed package for plugins, and none is used.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     Commands(
         __name__,
         "Store, show, clean, analyse and forecast sea level.",

@@ -184,8 +184,9 @@ def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], co
     parameter_numbers = np.arange(ROWS_PER_STATEMENT * len(bound)).reshape(ROWS_PER_STATEMENT, len(bound)) + 1
     rows = ", ".join(row.format(*numbers) for numbers in parameter_numbers.tolist())
     statements = len(columns["time"]) // ROWS_PER_STATEMENT
-    values = np.array(bound).T.reshape(statements, parameter_numbers.size)
-    db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", values.tolist())
+    values = np.ascontiguousarray(np.transpose(bound)).reshape(statements, parameter_numbers.size)
+    # A list would hold an object for every value at once. A view makes each as it is bound.
+    db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", map(memoryview, values))
 
 
 def _parse_into(column: Column, text: str) -> None:

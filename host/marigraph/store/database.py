@@ -19,10 +19,12 @@ MIGRATION_BUSY_TIMEOUT_S = 3
 FOREVER = 1e12  # Unix seconds beyond any record. A period with no start begins at -FOREVER.
 
 # A power cut may cost the last commits, but the gauges still hold those records and are asked again.
+# Some builds of SQLite overwrite all that is deleted, which the means do not need.
 _WRITER_PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     PRAGMA cache_size = -64000;
+    PRAGMA secure_delete = OFF;
     PRAGMA wal_autocheckpoint = 8000;
     PRAGMA journal_size_limit = 64000000;
 """

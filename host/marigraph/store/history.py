@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from marigraph.store import corrections, datums, means, staged_imports
@@ -18,6 +17,9 @@ from marigraph.store.stations import add_station, find_station
 from marigraph_core.errors import InputError
 from marigraph_core.quality import WITHOUT_LEVEL, Flag, Reason
 from marigraph_core.units import MILLISECONDS_PER_SECOND
+
+if TYPE_CHECKING:  # Removing an import should not wait for pandas to load.
+    import pandas as pd
 
 ROWS_PER_PIECE = 32_000
 VALUE_LIMIT = 1e6
@@ -33,10 +35,16 @@ class ImportOutcome(NamedTuple):
     already_held: int
 
 
+class _Inserted(NamedTuple):
+    count: int
+    periods: list[Range]  # the first and last time of each piece
+    constants: dict[str, float | None]  # the columns that hold one value throughout; None means empty
+
+
 def load(
     db: Database,
     name: str,
-    table: pd.DataFrame,
+    table: "pd.DataFrame",
     offset: float | None = None,
     advance: Callable[[int], None] = lambda rows: None,
 ) -> ImportOutcome:
@@ -52,7 +60,7 @@ def load(
     Raises:
         InputError: The table has no usable levels, or it names another datum and there is no `offset`.
     """
-    times = pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / MILLISECONDS_PER_SECOND
+    times = table.index.to_numpy("M8[ms]").astype(np.int64) / MILLISECONDS_PER_SECOND
     given = _checked_columns(table, times, offset)
     interval_s = round(float(np.median(np.diff(times))), 3) if len(times) > 1 else 1
     datum = table.attrs.get("datum") if offset is None else None
@@ -64,8 +72,8 @@ def load(
             run = fetch_value(db, insert, station, interval_s, times[0], times[-1])
             staged_imports.stage(db, run, was_visible=False)
         # Reading will apply each change of datum, which these levels have had already.
-        columns = _as_records(given, (offset or 0) - corrections.datum_shift(db, station, times))
-        added, periods = _insert_new_rows(db, station, run, columns, advance)
+        shift_m = (offset or 0) - corrections.datum_shift(db, station, times)
+        added, periods, constants = _insert_new_rows(db, station, run, given, shift_m, advance)
         with durable_transaction(db):
             update = """
                 UPDATE stations SET
@@ -74,7 +82,7 @@ def load(
             """
             db.execute(update, (table.attrs.get("latitude"), table.attrs.get("longitude"), datum, station))
             if added:
-                db.execute("UPDATE runs SET constants = ? WHERE id = ?", (json.dumps(_constants(columns)), run))
+                db.execute("UPDATE runs SET constants = ? WHERE id = ?", (json.dumps(constants), run))
                 staged_imports.publish(db, run)
             for period in periods:
                 mark_rewritten(db, station, *period)
@@ -97,7 +105,7 @@ def remove(db: Database, name: str) -> int:
     return int(removed)
 
 
-def _checked_columns(table: pd.DataFrame, times: Column, offset: float | None) -> Table:
+def _checked_columns(table: "pd.DataFrame", times: Column, offset: float | None) -> Table:
     if not len(times) or "level" not in table:
         raise InputError("These files hold no dated levels: check that they are the right ones.")
     if times[0] <= EARLIEST_TIME or times[-1] > latest_plausible_time():
@@ -108,7 +116,7 @@ def _checked_columns(table: pd.DataFrame, times: Column, offset: float | None) -
     if any((np.abs(column) >= VALUE_LIMIT).any() for column in columns.values()) or abs(offset or 0) >= VALUE_LIMIT:
         raise InputError("These files hold a value of a million or more: give its code with `missing`.")
     if "reason" in table:
-        codes, labels = pd.factorize(table["reason"])
+        codes, labels = table["reason"].factorize()
         columns["reason"] = np.array([*(Reason.labelled(str(label)) for label in labels), Reason.NONE], float)[codes]
     return {"time": times} | columns
 
@@ -141,13 +149,15 @@ def _as_records(given: Table, shift_m: Column) -> Table:
 
 
 def _insert_new_rows(
-    db: Database, station: int, run: int, columns: Table, advance: Callable[[int], None]
-) -> tuple[int, list[Range]]:
-    """Return the number of rows that were added, and the first and last time of each piece."""
+    db: Database, station: int, run: int, given: Table, shift_m: Column, advance: Callable[[int], None]
+) -> _Inserted:
     added = 0
     periods = []
-    for start in range(0, len(columns["time"]), ROWS_PER_PIECE):
-        piece = select_rows(columns, slice(start, start + ROWS_PER_PIECE))
+    constants = []
+    for start in range(0, len(shift_m), ROWS_PER_PIECE):
+        rows = slice(start, start + ROWS_PER_PIECE)
+        piece = _as_records(select_rows(given, rows), shift_m[rows])
+        constants.append(set(_constants(piece).items()))
         new = select_rows(piece, ~_already_held(db, station, piece["time"]))
         if len(new["time"]):
             with transaction(db):
@@ -155,7 +165,7 @@ def _insert_new_rows(
             periods.append((new["time"][0], new["time"][-1]))
             added += len(new["time"])
         advance(len(piece["time"]))
-    return added, periods
+    return _Inserted(added, periods, dict(set.intersection(*constants)))
 
 
 def _already_held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:
@@ -176,7 +186,7 @@ def _already_held(db: Database, station: int, times: Column) -> NDArray[np.bool_
 
 
 def _constants(columns: Table) -> dict[str, float | None]:
-    """Return the columns that hold one value throughout, so that readers need not fetch them. None means empty."""
+    """Return the columns that hold one value throughout, so that readers need not fetch them."""
     constants: dict[str, float | None] = {"seq": IMPORTED_SEQ}
     first_row = RECORDS.rounded(select_rows(columns, slice(1)))
     for name in RECORDS.scales:

@@ -9,7 +9,7 @@ import numpy as np
 
 from marigraph import averaging
 from marigraph.store import records
-from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, is_empty, select_rows, sorted_by_time
+from marigraph.store.columns import HOURS, MEANS, Column, Table, concatenate, is_empty, select_rows
 from marigraph.store.database import FOREVER, Database, fetch_value, transaction
 from marigraph.store.queues import STALE_MEANS, Period, take_piece
 from marigraph_core.errors import InputError, MarigraphError
@@ -184,7 +184,10 @@ def _read_around(db: Database, station: int, fresh: _FreshMeans, since: float, u
     after = (station, fresh.step_s, max(fresh.period.until, since), until)
     stored = MEANS.read(db, f"FROM ({side} UNION ALL {side})", (*before, *after))
     inside = select_rows(fresh.table, slice(*fresh.table["time"].searchsorted([since, until])))
-    return sorted_by_time(concatenate([stored, inside])) if len(stored["time"]) else inside
+    if not len(stored["time"]):
+        return inside
+    gap = stored["time"].searchsorted(fresh.period.since)
+    return concatenate([select_rows(stored, slice(gap)), inside, select_rows(stored, slice(gap, None))])
 
 
 def _refresh_finished_hours(db: Database, station: int, minutes: _FreshMeans, first: float, last: float) -> None:

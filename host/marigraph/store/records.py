@@ -20,6 +20,14 @@ IMPORTED_SEQ = -1  # An imported record has this in place of a seq number.
 EARLIEST_TIME = -5_364_662_400  # The year 1800.
 FUTURE_TOLERANCE_S = SECONDS_PER_DAY  # A clock that is set to the wrong zone is still within it.
 
+# A time after all the visible records of station ?1. A search for the last one would otherwise pass every row of an
+# import that is being loaded or removed.
+_END = f"""iif(
+    EXISTS (SELECT 1 FROM staged_runs),
+    (SELECT max(latest) + 1 FROM runs WHERE station = ?1 AND id NOT IN (SELECT run FROM staged_runs)),
+    {FOREVER}
+)"""
+
 
 class _Run(NamedTuple):
     id: int
@@ -98,8 +106,8 @@ def newest_recorded_time(db: Database, station: int) -> float | None:
 
 def newest_is_from_gauge(db: Database, station: int) -> bool:
     """Return whether the last record came from a gauge, so that more can be expected."""
-    query = "SELECT seq != ? FROM visible_records WHERE station = ? ORDER BY time DESC LIMIT 1"
-    return bool(fetch_value(db, query, IMPORTED_SEQ, station))
+    query = f"SELECT seq != ?2 FROM visible_records WHERE station = ?1 AND time < {_END} ORDER BY time DESC LIMIT 1"
+    return bool(fetch_value(db, query, station, IMPORTED_SEQ))
 
 
 def simulated_runs(db: Database, station: int) -> list[SimulatedRun]:
@@ -109,7 +117,9 @@ def simulated_runs(db: Database, station: int) -> list[SimulatedRun]:
 
 
 def _end_times(db: Database, station: int, since: float, until: float, aggregate: str) -> Iterator[float]:
-    query = f"SELECT {aggregate}(time) FROM visible_records WHERE station = ? AND time >= ? AND time < ?"
+    query = (
+        f"SELECT {aggregate}(time) FROM visible_records WHERE station = ?1 AND time >= ?2 AND time < min(?3, {_END})"
+    )
     for segment in segments_shown_in(db, station, since, until):
         found = fetch_value(db, query, station, segment.since, segment.until)
         if found is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from marigraph import write
-from marigraph.store import history
+from marigraph.store import history, records, staged_imports
 from marigraph_core.errors import InputError, MarigraphError
 from service_support import EPOCH, record, stored, tide
 from store_support import exported, levels_at
@@ -168,3 +168,18 @@ def test_an_export_of_means_catches_up_with_a_correction_that_was_interrupted(ma
     mocker.stop(interrupted)
     marigraph("export quay -o out.csv --every minute")
     assert pd.read_csv("out.csv")["low"][0] == pytest.approx(tide(EPOCH + 5) + 0.3)
+
+
+def test_the_newest_record_is_found_without_passing_a_hidden_import(host):
+    history.load(host.db, "quay", levels_at(range(0, 600, 60)))
+    history.load(host.db, "quay", levels_at(range(600, 600_000, 60)))
+    staged_imports.stage(host.db, run=2, was_visible=True)
+    # SQLite gives up after this many steps of a statement, which is fewer than there are hidden rows.
+    host.db.set_progress_handler(lambda: True, 5000)
+    assert (records.newest_time(host.db, 1), records.newest_is_from_gauge(host.db, 1)) == (540, False)
+
+
+def test_a_column_that_is_constant_in_each_piece_keeps_both_values(host, mocker):
+    mocker.patch.object(history, "ROWS_PER_PIECE", 2)
+    history.load(host.db, "quay", levels_at(range(0, 240, 60), pressure=[1000, 1000, 990, 990]))
+    assert records.read(host.db, 1, 0, 240)["pressure"].tolist() == [1000, 1000, 990, 990]

@@ -67,10 +67,11 @@ CREATE TABLE corrections (
 );
 CREATE INDEX corrections_of_station ON corrections (station);
 
--- Of corrected levels, over the `step` seconds from `time`.
+-- Of corrected levels, over the `step` seconds from `time`. The minutes are most of the rows, and they come last
+-- because SQLite adds to the end of a table almost twice as fast as to its middle.
 CREATE TABLE means (
     station INTEGER, step INTEGER, time INTEGER, {mean_columns},
-    PRIMARY KEY (station, step, time)
+    PRIMARY KEY (station, step DESC, time)
 ) WITHOUT ROWID;
 
 -- Centred on `time`, under the usual rules for gaps. `level_at_hour` keeps the tide's full height.
