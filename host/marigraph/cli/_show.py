@@ -13,29 +13,20 @@ import click
 from marigraph.text import printable
 from marigraph_core.commands import with_option_names
 
-UNLIMITED_WIDTH = 100_000  # columns of text
+COLUMN_GAP = "  "
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, title: str | None = None) -> None:
     """Print aligned columns, never cut or wrapped. Numbers go to the right, and floats get three decimals."""
-    from rich.console import Console
-    from rich.table import Table
-
     cells = [[_cell(value) for value in row] for row in rows]
-    columns = [[row[index] for row in cells] for index in range(len(header))]
-    table = Table(box=None, pad_edge=False, show_header=any(header))
-    for name, column in zip(header, columns, strict=True):
-        table.add_column(name, justify="right" if all(map(_is_number, column)) else "left", no_wrap=True)
-    if cells:
-        # Rich lays out one tall row three times as fast as many short ones, and they look the same.
-        table.add_row(*("\n".join(column) for column in columns))
-    console = Console(width=UNLIMITED_WIDTH, markup=False, emoji=False, highlight=False)
-    with console.capture() as capture:
-        console.print(table)
+    columns = [_aligned(name, [row[index] for row in cells]) for index, name in enumerate(header)]
+    heading, *lines = (COLUMN_GAP.join(row).rstrip() for row in zip(*columns, strict=True))
     if title:
         click.secho(title, bold=True)
-    for line in capture.get().splitlines():
-        click.echo(line.rstrip())
+    if any(header):
+        click.secho(heading, bold=True)
+    if lines:
+        click.echo("\n".join(lines))
 
 
 def print_notes(notes: Iterable[str]) -> None:
@@ -84,7 +75,19 @@ def _plain(value: Any) -> Any:
     return _plain(value.tolist()) if hasattr(value, "tolist") else value
 
 
+def _aligned(name: str, cells: list[str]) -> list[str]:
+    """Pad a heading and its cells to one width on a terminal, where a Japanese character takes two places."""
+    from rich.cells import cell_len
+
+    texts = [printable(name), *cells]
+    width = max(map(cell_len, texts))
+    pad = str.rjust if all(map(_is_number, cells)) else str.ljust
+    return [pad(text, width + len(text) - cell_len(text)) for text in texts]
+
+
 def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return printable(value)
     plain = _plain(value)
     if plain is None:
         return ""
