@@ -1,112 +1,181 @@
-"""Every command that ends by itself, start-up included, on a small input, a large one, and ten times that (--full).
+"""Every command that ends by itself, start-up included, beside a script that does its job with the fastest peer.
 
-The baseline is the least that a script could do: start Python, and read the same file with pandas. The peers that do
-each command's real job are in the other benchmarks.
+The commands that run until they are stopped, or that talk to a gauge, are timed by host_live.py and gauge_footprint.py.
 """
 
-import sys
 import tempfile
+from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-from scipy.signal import lfilter
-
+import made_up_files
+from landsat import make_scenes
+from made_up_files import LATITUDE, sea
 from marigraph import write
-from timing import row, time_command
+from timing import Survey, time_command
+from web_support import Site
 
-READ = "import sys, pandas as pd; pd.to_datetime(pd.read_csv(sys.argv[1]).get('time', []), format='ISO8601')"
-chance = np.random.default_rng(7)
-
-
-def levels(path, rows, step):
-    times = pd.date_range("1905-01-01", periods=rows, freq=step, tz="UTC", name="time")
-    hours = (times - times[0]).total_seconds().to_numpy() / 3600
-    hourly = lfilter([1], [1, -0.98], chance.normal(size=int(hours[-1]) + 2))
-    storms = np.interp(hours, np.arange(len(hourly)), hourly)
-    tide = sum(
-        size * np.cos(2 * np.pi * hours / period) for size, period in ((0.9, 12.4206), (0.3, 12), (0.2, 23.9345))
-    )
-    level = tide + 0.015 * storms + chance.normal(0, 0.005, rows)
-    write(pd.DataFrame({"level": level.round(3), "pressure": (1013 - storms).round(1)}, times), path)
-
-
-def readings(path, count):
-    times = pd.Timestamp("2026-01-01", tz="UTC") + pd.to_timedelta(np.arange(count) * 1000 // 6, "ms")
-    ranges = 4000 + 800 * np.sin(np.arange(count) / 42_700) + chance.normal(0, 10, count)
-    write(pd.DataFrame({"time": times, "range_mm": ranges.astype(int)}), path)
+READ = """
+import pandas as pd
+table = pd.read_csv("in.csv", engine="pyarrow", index_col="time")
+level = table["level"].tz_localize(None)
+"""
+STORE = "import sqlite3; db = sqlite3.connect('store/store.sqlite')\n"
+QUERY = f"{STORE}import pandas as pd; table = pd.read_sql('SELECT time, level, pressure FROM levels', db)\n"
+SOLVE = f"import utide; tide = utide.solve(level.index, level.to_numpy(), lat={LATITUDE}, conf_int='none')\n"
+SPIKES = "from ioos_qc.qartod import spike_test; table['flag'] = spike_test(level, 0.1, 0.3); table.to_csv('peer.csv')"
+MINISEED = "import obspy; obspy.Trace((1000 * table['level']).to_numpy('int32')).write('peer.mseed', 'MSEED')"
+MODES = "import pysdkit; pysdkit.VMD(2000, 5, 0, store_history=False)(level.to_numpy())"
+ARIMA = """
+from statsmodels.tsa.arima.model import ARIMA
+ARIMA(level.resample("MS").mean(), order=(1, 0, 1), trend="ct").fit()
+"""
+AT = f"--latitude {LATITUDE}"
 
 
-def gnss(path, days):
-    lines = (
-        f"SITE 00JAN01 {1910 + day / 365.25:.4f} {18672 + day} 0 0 {east:.6f} {north:.6f} {up:.6f}" + " 0.0" * 7
-        for day, (east, north, up) in enumerate(chance.normal(0, 0.003, (days, 3)))
-    )
-    path.write_text("\n".join(lines))
+class Job(NamedTuple):
+    command: str  # `{days}` is the length of an input of hourly years
+    peer_name: str | None = None
+    peer_script: str | None = None
 
 
-def jobs(scale):
-    """The input's size, how to make it, and the commands that take it."""
-    minutes, years = {1: (1440, 0.1), 100: (10**5, 2), 1000: (10**6, 20)}[scale]
-    decades, hours = {1: (0.6, 1), 100: (1, 2.4), 1000: (10, 24)}[scale]
-    at = "--latitude 44"
-    yield (
-        f"{minutes:,} minutes",
-        lambda path: levels(path, minutes, "min"),
-        [
-            "marigraph convert {input} -o {folder}/out.csv",
-            "marigraph convert {input} -o {folder}/out.nc",
-            "marigraph clean {input} -o {folder}/out.csv",
-            "marigraph import quay {input} -c {folder}/host.toml",
-            "marigraph export quay -c {folder}/host.toml -o {folder}/out.csv",
-            "marigraph correct quay -c {folder}/host.toml --shift 0.1 --datum chart",
-            "marigraph backup -c {folder}/host.toml -o {folder}/copy.sqlite",
-        ],
-    )
-    yield (
-        f"{years} hourly years",
-        lambda path: levels(path, int(8766 * years), "h"),
-        [
-            f"marigraph tides {{input}} {at} -o {{folder}}/tide.json",
-            f"marigraph predict {{folder}}/tide.json --days {int(365 * years)} --every 1h -o {{folder}}/out.csv",
-            f"marigraph forecast {{input}} {at}",
-            f"marigraph backtest {{input}} {at}",
-            "marigraph decompose {input} -o {folder}/out.csv",
-            "marigraph clean {input} -o {folder}/out.csv --plot {folder}/out.png",
-        ],
-    )
-    yield (
-        f"{10 * decades:g} hourly years",
-        lambda path: levels(path, int(87660 * decades), "h"),
-        ["marigraph trend {input}"],
-    )
-    yield (
-        f"{10 * decades:g} years of GNSS",
-        lambda path: gnss(path, int(3652 * decades)),
-        ["marigraph land-motion {input}"],
-    )
-    yield (
-        f"{hours} hours at 6 Hz",
-        lambda path: readings(path, int(21600 * hours)),
-        ["marigraph-gauge replay --sensor-height 5 {input} -o {folder}/out.csv"],
-    )
+class Group(NamedTuple):
+    """Jobs that run in turn in one folder, so that each finds what the earlier ones wrote."""
+
+    unit: str
+    sizes: tuple
+    make: Callable  # writes the input of a size in the working folder
+    jobs: dict[str, Job]
 
 
-def main():
-    for program in ("marigraph", "marigraph-gauge"):
-        row(f"`{program} --help`", time_command(program, "--help"), "bare Python", time_command("python", "-c", ""))
-    for scale in (1, 100, 1000) if "--full" in sys.argv else (1, 100):
-        for size, make, commands in jobs(scale):
-            with tempfile.TemporaryDirectory() as name:
-                folder = Path(name)
-                (folder / "host.toml").write_text('data_dir = "host"')
-                make(source := folder / "input.csv")
-                baseline = time_command("python", "-c", READ, source)
-                for command in commands:
-                    words = command.format(input=source, folder=folder).split()
-                    detail = " to NetCDF" if ".nc" in command else " with a plot" if "--plot" in command else ""
-                    row(f"`{words[1]}`{detail}, {size}", time_command(*words), "pandas reads it", baseline)
+def make_minutes(rows):
+    write(sea(rows, "min"), "in.csv")
+    Path("host.toml").write_text('data_dir = "store"\n[stations.quay]\nlongitude = 28.67')
+
+
+def make_years(years):
+    write(sea(int(8766 * years), "h"), "in.csv")
+    write(sea(int(8766 * years), "h", late_h=3), "neighbour.csv")
+
+
+def make_alarms(stations):
+    with Site(Path.cwd()) as site:
+        for number in range(stations):
+            site.status(station=f"g{number}", latitude=number / 100, longitude=0)
+            site.alert(f"g{number}")
+        site.settle()
+
+
+ON_MINUTES = {
+    "convert": Job("convert in.csv -o out.csv", "pandas", READ + "table.to_csv('peer.csv')"),
+    "convert to NetCDF": Job("convert in.csv -o out.nc", "xarray", READ + "level.to_xarray().to_netcdf('peer.nc')"),
+    "clean": Job("clean in.csv -o out.csv", "ioos_qc, spikes only", READ + SPIKES),
+    "clean with a plot": Job("clean in.csv -o out.csv --plot out.png"),
+    "import": Job(
+        f"import quay in.csv {AT} -c host.toml",
+        "pandas, no means",
+        READ + "import sqlite3; table.to_sql('levels', sqlite3.connect('peer.sqlite'))",
+    ),
+    "export": Job("export quay -c host.toml -o out.csv", "pandas", QUERY + "table.to_csv('peer.csv')"),
+    "export to NetCDF": Job(
+        "export quay -c host.toml -o out.nc", "xarray", QUERY + "table.to_xarray().to_netcdf('peer.nc')"
+    ),
+    "export to miniSEED": Job("export quay -c host.toml -o out.mseed", "ObsPy", QUERY + MINISEED),
+    "export to BUFR": Job("export quay -c host.toml -o out.bufr"),
+    "export to StationXML": Job("export quay -c host.toml -o out.xml"),
+    "monthly": Job("monthly -c host.toml --month 2025-12 -o month"),
+    "correct": Job("correct quay -c host.toml --shift 0.1 --datum chart"),
+    "backup": Job("backup -c host.toml -o copy.sqlite", "sqlite3", STORE + "db.backup(sqlite3.connect('peer.copy'))"),
+    "import --remove": Job("import quay --remove -c host.toml"),
+}
+ON_YEARS = {
+    "tides": Job(f"tides in.csv {AT} -o tide.json", "UTide", READ + SOLVE),
+    "predict": Job("predict tide.json --start 2005-01-01 --days {days} --every 1h -o out.csv"),
+    "predict, a tide table": Job("predict tide.json --start 2005-01-01 --days {days}"),
+    "review": Job(f"review in.csv {AT}"),
+    "review with a neighbour and a report": Job(f"review in.csv {AT} --neighbour neighbour.csv --report out.html"),
+    "forecast": Job(f"forecast in.csv {AT}"),
+    "forecast with a neighbour": Job(f"forecast in.csv {AT} --neighbour neighbour.csv"),
+    "backtest": Job(f"backtest in.csv {AT}"),
+    "decompose": Job("decompose in.csv -o out.csv", "PySDKit", READ + MODES),
+    "series adf": Job(
+        "series adf in.csv", "statsmodels", READ + "from statsmodels.tsa.stattools import adfuller; adfuller(level)"
+    ),
+    "series lags": Job(
+        "series lags in.csv", "statsmodels", READ + "from statsmodels.tsa.stattools import pacf; pacf(level, 24)"
+    ),
+    "series correlate": Job("series correlate in.csv"),
+    "series boruta": Job("series boruta in.csv"),
+    "series fill": Job("series fill in.csv -o out.csv", "pandas", READ + "table.interpolate().to_csv('peer.csv')"),
+    "series score": Job("series score in.csv neighbour.csv"),
+    "series fit": Job("series fit bilstm in.csv --set network.epochs=1 --save network.npz"),
+    "series predict": Job("series predict network.npz in.csv -o out.csv"),
+    "study --quick": Job(f"study svmd-cnn-bilstm in.csv {AT} --quick --jobs 1 -o study.html"),
+}
+GROUPS = [
+    Group(
+        "runs",
+        (1, 1, 1),
+        lambda size: None,
+        {"--help": Job("--help", "bare Python", ""), "samples": Job("samples samples")},
+    ),
+    Group("minutes", (1440, 100_000, 1_000_000), make_minutes, ON_MINUTES),
+    Group("hourly years", (0.25, 2, 20), make_years, ON_YEARS),
+    Group("hourly years", (6, 10, 100), make_years, {"trend": Job("trend in.csv", "statsmodels", READ + ARIMA)}),
+    Group(
+        "days",
+        (2000, 3650, 36_500),
+        lambda days: made_up_files.write_gnss(Path("in.tenv"), days),
+        {"land-motion": Job("land-motion in.tenv")},
+    ),
+    Group(
+        "pixels a side",
+        (256, 780, 2467),
+        lambda side: make_scenes(Path.cwd(), side),
+        {"wetlands": Job("wetlands scenes -t plots.geojson -o maps")},
+    ),
+    Group(
+        "alarms",
+        (2, 50, 500),
+        make_alarms,
+        {
+            "alarms": Job("alarms -c host.toml"),
+            "acknowledge": Job("acknowledge --event 1 --by Ana -c host.toml"),
+            "dismiss": Job("dismiss 1 --reason boat --by Ana -c host.toml"),
+        },
+    ),
+    Group(
+        "readings",
+        (3600, 51_840, 518_400),
+        lambda count: made_up_files.write_readings("in.csv", count),
+        {"marigraph-gauge replay": Job("replay --sensor-height 5 in.csv -o out.csv")},
+    ),
+]
+
+
+def time_group(survey, group):
+    names = survey.chosen(group.jobs)
+    if not names:
+        return
+    costs = {name: [] for name in names}
+    peers = {}
+    for size in group.sizes[: survey.size_count]:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            group.make(size)
+            for name in names:
+                job = group.jobs[name]
+                program = "marigraph-gauge" if name.startswith("marigraph-gauge") else "marigraph"
+                costs[name].append(time_command(program, *job.command.format(days=int(365 * size)).split()))
+                if job.peer_name and size == group.sizes[1]:
+                    peers[name] = time_command("python", "-c", job.peer_script)
+    survey.heading(group.sizes, group.unit)
+    for name in names:
+        survey.row(name, costs[name], group.jobs[name].peer_name, peers.get(name))
 
 
 if __name__ == "__main__":
-    main()
+    survey = Survey(__doc__)
+    for group in GROUPS:
+        time_group(survey, group)
+    survey.finish()

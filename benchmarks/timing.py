@@ -1,5 +1,6 @@
 """What every benchmark shares: timing calls and commands, and one form of table row."""
 
+import argparse
 import logging
 import os
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
+# Sorting and Fourier transforms grow a little faster than their input, and so does work that outgrows the caches.
+STEEPEST_FAIR_GROWTH = 20
 # Benchmarks start the same real servers as the tests.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 # A child starts with its parent's peak memory as its own, so a small process stands between.
@@ -36,16 +39,16 @@ def time_call(call, repeats=3):
         wall, cpu = time.perf_counter(), time.process_time()
         call()
         costs.append(Cost(time.perf_counter() - wall, time.process_time() - cpu))
-    return min(costs)
+    return min(costs, key=lambda cost: cost.cpu)
 
 
 def time_command(*command):
     """One run in a fresh process, start-up included. `marigraph` and `python` are this environment's."""
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     launch = [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)]
-    done = subprocess.run(launch, stdout=subprocess.PIPE, env=environment)
+    done = subprocess.run(launch, capture_output=True, text=True, env=environment)
     if done.returncode:
-        sys.exit(f"{command} failed")
+        sys.exit(f"{command} failed:\n{done.stderr}")
     return Cost(*map(float, done.stdout.split()))
 
 
@@ -75,3 +78,43 @@ def row(job, ours, peer_name=None, peer=None):
 
     beside = f"{peer_name}: {show(peer)} | {peer.cpu / ours.cpu:.1f}×" if peer else f"{peer_name or ''} |"
     print(f"| {job} | {show(ours)} | {beside} |", flush=True)
+
+
+class Survey:
+    """A table of jobs, each on a small input, a large one and, with --full, ten times the large one."""
+
+    def __init__(self, description):
+        parser = argparse.ArgumentParser(description=description)
+        parser.add_argument("--full", action="store_true", help="add the largest size")
+        parser.add_argument("words", nargs="*", help="time only the jobs whose names hold one of these")
+        options = parser.parse_args()
+        self.size_count = 3 if options.full else 2
+        self.words = options.words
+        self.too_steep = []
+
+    def chosen(self, jobs):
+        """Return those of the jobs' names that were asked for."""
+        return [job for job in jobs if not self.words or any(word in job for word in self.words)]
+
+    def heading(self, sizes, unit):
+        titles = " | ".join(f"{size:,} {unit}" for size in sizes[: self.size_count])
+        print(f"\n| Job | {titles} | Peer, at the large size | Times faster |")
+        print("|---" * (self.size_count + 3) + "|")
+
+    def row(self, job, costs, peer_name=None, peer=None):
+        """Print the processor time at each size, with the peak memory of a command."""
+
+        def show(cost):
+            return f"{cost.cpu:.3g} s" + (f", {cost.megabytes:.0f} MB" if cost.megabytes else "")
+
+        beside = f"{peer_name}: {show(peer)} | {peer.cpu / costs[1].cpu:.2g}" if peer else "|"
+        print(f"| {job} | {' | '.join(map(show, costs))} | {beside} |", flush=True)
+        if costs[-1].cpu > STEEPEST_FAIR_GROWTH * costs[1].cpu:
+            self.too_steep.append(job)
+
+    def finish(self):
+        """Fail if any job grows much faster than its input."""
+        if self.too_steep:
+            sys.exit(
+                f"Ten times the size costs over {STEEPEST_FAIR_GROWTH} times as much: {', '.join(self.too_steep)}."
+            )
