@@ -16,7 +16,8 @@ from marigraph.forecast.bands import NORMAL_QUANTILE, Bands
 from marigraph.forecast.fitted_tide import FittedTide
 from marigraph.forecast.history import HourlyArrays, NeighbourTables, TooLittleHistoryError
 from marigraph.forecast.hours import HORIZON, TOLERANCE_H, Array, to_hour, to_time
-from marigraph.forecast.neighbours import LEAST_SHARED_HOURS, NeighbourCorrection, eligible_names, fit_candidates
+from marigraph.forecast.neighbour_choice import LEAST_SHARED_HOURS
+from marigraph.forecast.neighbours import NeighbourCorrection, eligible_names, fit_candidates
 from marigraph.forecast.residuals import ResidualSeries
 from marigraph.forecast.result import MARGIN_H, PADDED_LEADS, Forecast
 from marigraph.forecast.spectrum import SpectralModel
@@ -307,11 +308,13 @@ class Forecaster(ABC):
         rows = np.flatnonzero(series.trainable[:-HORIZON])
         rows = rows[series.first_hour + rows > last_verified_hour]
         if len(rows):
-            errors = series.targets(rows) - self.adapt(series, rows)
+            forecasts = self.adapt(series, rows)
             correction = self.neighbour_correction
             if correction:
-                self.neighbour_correction = correction.with_errors(series, rows, errors, self.bands, self.spectrum)
-            self.bands = self.bands.with_errors(series, rows, errors)
+                self.neighbour_correction = correction.with_forecasts(
+                    series, rows, forecasts, self.bands, self.spectrum
+                )
+            self.bands = self.bands.with_errors(series, rows, series.targets(rows) - forecasts)
         self.known_hours = max(history.level_count, self._known_hours_with(series))
         self.last_seen_hour = history.last_hour
         return self
@@ -329,7 +332,9 @@ class Forecaster(ABC):
         scales = self.bands.scales(series, rows)
         neighbours_used = np.zeros((len(rows), 0), bool)
         if self.neighbour_correction:
-            shifts, narrowing, neighbours_used = self.neighbour_correction.effect(series, rows, stale_h, self.spectrum)
+            shifts, narrowing, neighbours_used = self.neighbour_correction.effect(
+                series, rows, residuals, stale_h, self.spectrum
+            )
             residuals = residuals + shifts
             scales = scales * narrowing
         if forecast_weather is not None:
@@ -365,23 +370,27 @@ class Forecaster(ABC):
             rows, residuals = self.learn(series)
             sample = Hindcasts.subsample(len(rows))
             rows = rows[sample]
-            errors = (series.targets(rows) - residuals[sample]).astype(np.float32)
+            residuals = residuals[sample]
+            errors = (series.targets(rows) - residuals).astype(np.float32)
             self.bands = Bands.fit(series, rows, errors, analysis.theoretical_errors(_update_interval_h(level_count)))
-            self._fit_corrections(series, rows, errors, neighbour_tides)
+            self._fit_corrections(series, Hindcasts(rows, residuals), errors, neighbour_tides)
         self.fitted_hours = level_count
         self.known_hours = level_count
         self.last_seen_hour = history.last_hour
         return self
 
-    def _fit_corrections(self, series: ResidualSeries, rows: Array, errors: Array, tides: NeighbourTides) -> None:
+    def _fit_corrections(
+        self, series: ResidualSeries, hindcasts: Hindcasts, errors: Array, tides: NeighbourTides
+    ) -> None:
         """The weather is fitted to what the neighbours leave, so that the same storm is not added twice."""
+        rows, forecasts = hindcasts
         candidates = fit_candidates(series.history, self.latitude, tides, self.neighbour_correction)
         self.tried_neighbours = [candidate.name for candidate in candidates]
         self.neighbour_correction = None
         if candidates and len(rows):
-            self.neighbour_correction = NeighbourCorrection.fit(series, rows, errors, self.bands, candidates)
+            self.neighbour_correction = NeighbourCorrection.fit(series, rows, forecasts, self.bands, candidates)
         if self.neighbour_correction and series.history.has_pressure_or_wind:
-            errors = errors - self.neighbour_correction.shifts(series, rows)
+            errors = errors - self.neighbour_correction.shifts(series, rows, forecasts)
         self.weather_correction = WeatherCorrection.fit(series, rows, errors)
 
     def _has_untried_neighbour(self, history: HourlyArrays) -> bool:

@@ -19,7 +19,11 @@ from marigraph_core.units import HOURS_PER_YEAR, PLAUSIBLE_WEATHER, SECONDS_PER_
 LAST_READING = "last_reading_s"
 # The level at the hour itself, from no later reading. It is noisier than the mean, but it is known an hour sooner.
 LATEST_LEVEL = "level_on_the_hour"
-NEXT_LEVEL = "next_level"  # In a neighbour's arrays, the LATEST_LEVEL of the following hour.
+LATEST_RISE = "last_rise"  # in the RISE_WINDOW_S before the hour
+RISE_WINDOW_S = 900
+# In a neighbour's arrays, those two of the following hour.
+NEXT_LEVEL = "next_level"
+NEXT_RISE = "next_rise"
 WEATHER_COLUMNS = ("pressure", "wind_speed", "wind_direction", "air_temperature", "water_temperature")
 
 _LONGEST_H = 250 * HOURS_PER_YEAR  # longer than any gauge's record, so a date is wrong
@@ -44,7 +48,8 @@ def hourly_history(levels: pd.DataFrame, until: pd.Timestamp | str | None = None
     Returns:
         The hourly means, with each hour's highest `alert`, and `last_reading_s`: the seconds from the hour to the last
         reading in its mean. That column keeps `predict` and `backtest` from looking ahead.
-        `level_on_the_hour` uses no reading from after the hour, so a neighbour's can serve at once.
+        `level_on_the_hour`, and the `last_rise` in the 15 minutes before, use no reading from after the hour, so a
+        neighbour's can serve at once.
 
     Raises:
         InputError: If no hour has enough levels.
@@ -69,12 +74,17 @@ def hourly_history(levels: pd.DataFrame, until: pd.Timestamp | str | None = None
     seconds_after = np.round((hours[is_dated] - rows) * SECONDS_PER_HOUR)
     is_mean = np.bincount(rows, has_reading, len(history)) > 1
     history[LAST_READING] = hourly_maximum(np.where(has_reading, seconds_after, np.nan)) * is_mean
-    is_usable = (seconds_after <= 0) & (seconds_after >= -_LATEST_WINDOW_S)
+    readings = levels["level"].to_numpy(float)[is_dated]
+    is_usable = (seconds_after <= 0) & np.isfinite(readings)
     if "flag" in levels:
         is_usable &= ~levels["flag"].isin(WITHOUT_LEVEL).to_numpy()[is_dated]
-    readings = levels["level"].to_numpy(float)[is_dated]
-    is_usable &= np.isfinite(readings)
-    history[LATEST_LEVEL] = _extrapolated(rows[is_usable], seconds_after[is_usable], readings[is_usable], len(history))
+
+    def last_lines(window_s: int) -> tuple[Array, Array]:
+        kept = is_usable & (seconds_after >= -window_s)
+        return _straight_lines(rows[kept], seconds_after[kept], readings[kept], len(history))
+
+    history[LATEST_LEVEL] = last_lines(_LATEST_WINDOW_S)[0]
+    history[LATEST_RISE] = last_lines(RISE_WINDOW_S)[1] * RISE_WINDOW_S
     return history if until is None else history[history.index <= as_utc(until)]
 
 
@@ -98,7 +108,7 @@ class HourlyArrays:
         own = cls._from_rows(table, until_hour, memory_h, ("alert", *WEATHER_COLUMNS))
         aligned: dict[str, HourlyArrays] = {}
         for name, other in (neighbours or {}).items():
-            aligned[name] = cls._from_rows(other, until_hour, memory_h, (LATEST_LEVEL,))._aligned_to(own)
+            aligned[name] = cls._from_rows(other, until_hour, memory_h, (LATEST_LEVEL, LATEST_RISE))._aligned_to(own)
         return cls(own.first_hour, own.columns, aligned)
 
     @classmethod
@@ -196,6 +206,7 @@ class HourlyArrays:
             "level": np.append(self.level, np.nan)[rows],
             LAST_READING: np.append(last_reading_s, np.nan)[rows],
             NEXT_LEVEL: np.append(latest[1:], [np.nan] * 2)[rows],
+            NEXT_RISE: np.append(self.columns[LATEST_RISE][1:], [np.nan] * 2)[rows],
         }
         columns[LAST_READING] -= round((other.first_hour - self.first_hour - shift) * SECONDS_PER_HOUR)
         return type(self)(other.first_hour, columns)
@@ -214,8 +225,8 @@ def wind_components(speed: Array, direction: Array) -> tuple[Array, Array]:
     return -speed * np.sin(angle), -speed * np.cos(angle)
 
 
-def _extrapolated(rows: Array, seconds_after: Array, readings: Array, count: int) -> Array:
-    """Return each hour's value from its last readings: a straight line's, or that of a lone reading on the hour."""
+def _straight_lines(rows: Array, seconds_after: Array, readings: Array, count: int) -> tuple[Array, Array]:
+    """Return each hour's value and slope from its last readings. A lone reading on the hour gives only the value."""
 
     def hourly_mean(values: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -226,7 +237,8 @@ def _extrapolated(rows: Array, seconds_after: Array, readings: Array, count: int
     variance = hourly_mean(centred_s**2)
     slope = hourly_mean(centred_s * readings) / np.where(variance > 0, variance, np.inf)
     # A line that must reach far beyond its readings would magnify their noise.
-    return np.where(mean_s**2 <= 4 * variance, hourly_mean(readings) - slope * mean_s, np.nan)
+    slope[mean_s**2 > 4 * variance] = np.nan
+    return hourly_mean(readings) - slope * mean_s, np.where(variance > 0, slope, np.nan)
 
 
 def _last_reading_s(table: pd.DataFrame) -> Array:

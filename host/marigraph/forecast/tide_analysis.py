@@ -23,6 +23,7 @@ _HOURS_FOR_MINOR_CONSTITUENTS = 60 * HOURS_PER_DAY
 _HOURS_FOR_SIDEBANDS = 2 * HOURS_PER_YEAR
 _SHORT_RECORD_H = HOURS_PER_YEAR // 2  # a shorter record's tide absorbs some of the residual
 _TIDE_ERROR_DRAWS = 8
+_SIXTH_DIURNAL = 6  # the prior's group
 
 # A spike is a second difference of so many times the median one, and of at least so many metres.
 _SPIKE_MEDIANS = 17
@@ -83,7 +84,7 @@ def analyse(history: HourlyArrays, latitude: float, published: PublishedConstant
         prior = TidePrior.create(latitude, amplification, all_constituents=True, has_published=has_published)
     if history.level_count < _HOURS_FOR_SIDEBANDS:
         return refit(prior, analysis)
-    prior = prior.with_sidebands(standard_sidebands())
+    prior = _with_2mn2(prior.with_sidebands(standard_sidebands()))
     analysis = refit(prior, analysis)
     peaks = _peaks_in_residual(analysis.series, prior.waves)
     return refit(prior.with_sidebands(peaks), analysis) if peaks else analysis
@@ -98,6 +99,17 @@ def quick_tide(history: HourlyArrays, latitude: float) -> FittedTide:
 def spike_limit_m(series: ResidualSeries, medians: float = _SPIKE_MEDIANS) -> float:
     """Return the second difference above which an hour of this series counts as a spike."""
     return max(medians * float(np.median(series.roughness[series.known])), _LEAST_SPIKE_M)
+
+
+def _with_2mn2(prior: TidePrior) -> TidePrior:
+    """Add 2MN2, which has the frequency of L2 but not its strong cycle of 4.4 years.
+
+    In shallow water it is the larger of the two. Sidebands would stand in for it, and go wrong after the record ends.
+    """
+    m2, n2 = Waves(prior.waves.latitude, ["M2", "N2"]).frequencies
+    prior = prior.with_sidebands((Sideband("M2", m2 - n2),))
+    # The same friction makes it and the sixth-diurnal tides, so it takes their scale.
+    return replace(prior, groups=np.append(prior.groups[:-1], _SIXTH_DIURNAL))
 
 
 def _without_tide(history: HourlyArrays) -> ResidualSeries:

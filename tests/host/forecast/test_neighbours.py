@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecast_support import LATITUDE, coast, rmse, station
+from forecast_support import LATITUDE, coast, rmse, station, true_tide
 from marigraph.forecast import backtest, forecaster, hourly_history, load, skill
 from marigraph.forecast.history import HourlyArrays
 from marigraph.forecast.nearby import nearby_gauges
@@ -35,10 +35,12 @@ def alone():
     return replay({})
 
 
-def error_with(model, north):
+def error_with(model, north, is_scored=None):
     """Return the RMSE at 3 hours of the later forecasts, with no update."""
     series = model.residual_series(HourlyArrays.from_table(HERE, {} if north is None else {"north": north}))
     rows = np.arange(TRAINING_H, len(HERE) - 3)
+    if is_scored is not None:
+        rows = rows[is_scored[rows]]
     forecasts = model.batch(series, rows, np.zeros(len(rows), int), np.array([3])).residuals[:, 0]
     return np.sqrt(np.mean((forecasts - series.observed[rows + 3]) ** 2))
 
@@ -115,6 +117,23 @@ def test_the_band_widens_as_a_neighbour_gets_later(model):
 def test_a_faulty_neighbour_is_no_worse_than_none(model, fault):
     faulty = NORTH.level.mask(NORTH.index > NORTH.index[TRAINING_H], fault(NORTH.level)).to_frame()
     assert error_with(model, faulty) < 1.02 * error_with(model, None)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [lambda level: level - 0.25 * level.diff(), lambda level: 1.1 * level],
+    ids=["15 minutes late", "10% too large"],
+)
+def test_a_slightly_faulty_neighbour_still_helps(model, fault):
+    is_spoiled = (NORTH.index > NORTH.index[TRAINING_H]) & (np.arange(len(NORTH)) // 336 % 2 == 1)
+    faulty = NORTH.level.mask(is_spoiled, fault(NORTH.level)).to_frame()
+    assert error_with(model, faulty, is_spoiled) < 0.8 * error_with(model, None, is_spoiled)
+
+
+def test_a_surge_that_the_tide_changes_on_its_way_is_foreseen(helped):
+    tide = true_tide(HERE.index - pd.Timedelta(hours=6))
+    swaying = HERE.assign(level=tide + (HERE.level - tide) * (1 + 0.7 * (tide - 2)))
+    assert rmse(replay({"north": NORTH}, swaying), 3) < 1.9 * rmse(helped, 3)
 
 
 def test_a_refit_does_not_learn_that_a_fault_is_usual(alone):

@@ -23,7 +23,8 @@ from marigraph.forecast import (
     load,
     open_meteo,
 )
-from marigraph.forecast.neighbours import LEAST_SHARED_HOURS, RECENT_HISTORY_H, TIDE_HISTORY_H
+from marigraph.forecast.neighbour_choice import LEAST_SHARED_HOURS
+from marigraph.forecast.neighbours import RECENT_HISTORY_H, TIDE_HISTORY_H
 from marigraph.forecast.result import Side
 from marigraph.service.messages import Outlook
 from marigraph.service.settings.stations import StationSettings, Threshold
