@@ -1,6 +1,7 @@
 """WMO BUFR edition 4 messages of 1-minute levels, in the sequences 3 06 011 and 3 06 013."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +25,7 @@ MASTER_TABLE_VERSION = 29
 SURFACE_DATA_AT_SEA = 1  # Table A.
 TIDE_GAUGE = 30  # Common code table C-13.
 MAX_VALUES = 255  # The replication factor has eight bits.
+TEMPLATES_KEPT = 8  # A whole day needs two, and a short fault a few more.
 LOWEST_LEVEL_M = -10.0
 HIGHEST_LEVEL_M = 22.766
 
@@ -63,16 +65,38 @@ class Sender(NamedTuple):
         return cls(details.station_code(station.name), details.centre, *details.position(station))
 
 
-def encode(sender: Sender, minutes: Table) -> Iterator[bytes]:
-    """Yield the messages for these minute means.
+class _Templates:
+    """ecCodes' handles, by the number of levels that they hold. Making one takes far longer than filling it."""
+
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
+        self._handles: dict[int, int] = {}  # The one that was used last comes last.
+
+    def holding(self, count: int) -> int:
+        """Return a handle for `count` levels, in which all that describes the sender is set."""
+        self._handles[count] = self._handles.pop(count, None) or _new_handle(self._sender, count)
+        if len(self._handles) > TEMPLATES_KEPT:
+            eccodes.codes_release(self._handles.pop(next(iter(self._handles))))
+        return self._handles[count]
+
+    def close(self) -> None:
+        """Free their memory."""
+        for handle in self._handles.values():
+            eccodes.codes_release(handle)
+
+
+def encode(sender: Sender, days: Iterable[Table]) -> Iterator[bytes]:
+    """Yield the messages for the minute means of each day.
 
     One check applies to all the levels of a message, so a new message starts at each gap and each change of quality.
     """
-    checks = _checks(minutes)
-    for stretch in samples.regular_stretches(minutes["time"], SECONDS_PER_MINUTE, checks):
-        for start in range(stretch.start, stretch.stop, MAX_VALUES):
-            levels = minutes["level"][start : min(start + MAX_VALUES, stretch.stop)]
-            yield _message(sender, minutes["time"][start], levels, int(checks[start]))
+    with closing(_Templates(sender)) as templates:
+        for minutes in days:
+            checks = _checks(minutes)
+            for stretch in samples.regular_stretches(minutes["time"], SECONDS_PER_MINUTE, checks):
+                for start in range(stretch.start, stretch.stop, MAX_VALUES):
+                    levels = minutes["level"][start : min(start + MAX_VALUES, stretch.stop)]
+                    yield _message(templates.holding(len(levels)), minutes["time"][start], levels, int(checks[start]))
 
 
 def write_bulletins(source: LevelSource, folder: Path, sender: Sender, changed: Period, complete_until: float) -> None:
@@ -92,7 +116,7 @@ def write_bulletins(source: LevelSource, folder: Path, sender: Sender, changed: 
             first, last = (f"{datetime.fromtimestamp(time, UTC):%Y%m%dT%H%M}" for time in minutes["time"][[0, -1]])
             folder.mkdir(parents=True, exist_ok=True)
             with whole_file(folder / f"{sender.code}_{first}_{last}.bufr") as scratch:
-                scratch.write_bytes(b"".join(encode(sender, minutes)))
+                scratch.write_bytes(b"".join(encode(sender, [minutes])))
 
 
 def _checks(minutes: Table) -> Column:
@@ -107,10 +131,8 @@ def _checks(minutes: Table) -> Column:
     return checks
 
 
-def _message(sender: Sender, start: float, levels: Column, check: int) -> bytes:
-    """Whatever is not set here stays missing, such as the residual and the type of sensor."""
-    moment = datetime.fromtimestamp(start, UTC)
-    date = {unit: getattr(moment, unit) for unit in ("year", "month", "day", "hour", "minute", "second")}
+def _new_handle(sender: Sender, count: int) -> int:
+    """Whatever neither this nor `_message` sets stays missing, such as the residual and the type of sensor."""
     header = {
         "bufrHeaderCentre": sender.centre,
         "bufrHeaderSubCentre": 0,
@@ -119,7 +141,6 @@ def _message(sender: Sender, start: float, levels: Column, check: int) -> bytes:
         "dataSubCategory": 0,
         "masterTablesVersionNumber": MASTER_TABLE_VERSION,
         "localTablesVersionNumber": 0,
-        **{f"typical{unit.title()}": value for unit, value in date.items()},
     }
     data = {
         "latitude": float(sender.latitude),
@@ -129,26 +150,30 @@ def _message(sender: Sender, start: float, levels: Column, check: int) -> bytes:
         "statusOfOperation": ROUTINE_OPERATION,
         "samplingIntervalTime": SECONDS_PER_MINUTE,
         "sampleAveragingPeriod": SECONDS_PER_MINUTE,
-        **{f"#{sequence}#{unit}": value for sequence in (1, 2) for unit, value in date.items()},
-        "tideStationAutomatedWaterLevelCheck": check,
         "tideStationManualWaterLevelCheck": NO_MANUAL_CHECK,
         # The short increment is added before every value, the first too, so the time is first moved back by one.
         "#1#timeIncrement": -1,
         "#2#timeIncrement": 1,
     }
+    handle: int = eccodes.codes_bufr_new_from_samples("BUFR4")
+    eccodes.codes_set_array(handle, "inputDelayedDescriptorReplicationFactor", [count])
+    for key, value in header.items():
+        eccodes.codes_set(handle, key, value)
+    eccodes.codes_set_array(handle, "unexpandedDescriptors", DESCRIPTORS)
+    for key, value in data.items():
+        eccodes.codes_set(handle, key, value)
+    return handle
+
+
+def _message(handle: int, start: float, levels: Column, check: int) -> bytes:
+    moment = datetime.fromtimestamp(start, UTC)
+    for unit in ("year", "month", "day", "hour", "minute", "second"):
+        for key in (f"typical{unit.title()}", f"#1#{unit}", f"#2#{unit}"):
+            eccodes.codes_set(handle, key, getattr(moment, unit))
+    eccodes.codes_set(handle, "tideStationAutomatedWaterLevelCheck", check)
     rounded = samples.millimetres(levels) / MILLIMETRES_PER_METRE
     in_range = (levels >= LOWEST_LEVEL_M) & (levels <= HIGHEST_LEVEL_M)
-    handle = eccodes.codes_bufr_new_from_samples("BUFR4")
-    try:
-        eccodes.codes_set_array(handle, "inputDelayedDescriptorReplicationFactor", [len(levels)])
-        for key, value in header.items():
-            eccodes.codes_set(handle, key, value)
-        eccodes.codes_set_array(handle, "unexpandedDescriptors", DESCRIPTORS)
-        for key, value in data.items():
-            eccodes.codes_set(handle, key, value)
-        values = np.where(in_range, rounded, eccodes.CODES_MISSING_DOUBLE)
-        eccodes.codes_set_array(handle, "tidalElevationWithRespectToLocalChartDatum", values)
-        eccodes.codes_set(handle, "pack", 1)
-        return bytes(eccodes.codes_get_message(handle))
-    finally:
-        eccodes.codes_release(handle)
+    values = np.where(in_range, rounded, eccodes.CODES_MISSING_DOUBLE)
+    eccodes.codes_set_array(handle, "tidalElevationWithRespectToLocalChartDatum", values)
+    eccodes.codes_set(handle, "pack", 1)
+    return bytes(eccodes.codes_get_message(handle))

@@ -147,8 +147,7 @@ def _bufr(selection: _Selection) -> Iterator[bytes]:
     from marigraph.delivery import bufr
 
     sender = bufr.Sender.of(get_station(selection.db, selection.station), selection.details)
-    for day in _days(selection):
-        yield from bufr.encode(sender, selection.source.minute_levels(*day))
+    return bufr.encode(sender, (selection.source.minute_levels(*day) for day in _days(selection)))
 
 
 def _notes(selection: _Selection, undated: bool) -> Iterator[str]:
