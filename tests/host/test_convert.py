@@ -70,6 +70,11 @@ def test_results_print_as_aligned_text(capsys):
     assert capsys.readouterr().out == "Name       m\nM2    10.500\n [2J  -0.250\nK1\n"
 
 
+def test_a_wide_character_takes_two_places_in_a_table(capsys):
+    print_table(["Name", "m"], [["東京", 1], ["Sulina", 2]])
+    assert capsys.readouterr().out == "Name    m\n東京    1\nSulina  2\n"
+
+
 def test_the_station_and_its_position_pass_from_command_to_command_in_csv(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "in.csv").write_text("time,level\n2024-01-01T00:00Z,1\n")

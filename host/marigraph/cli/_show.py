@@ -80,9 +80,10 @@ def _aligned(name: str, cells: list[str]) -> list[str]:
     from rich.cells import cell_len
 
     texts = [printable(name), *cells]
-    width = max(map(cell_len, texts))
+    widths = [len(text) if text.isascii() else cell_len(text) for text in texts]
+    widest = max(widths)
     pad = str.rjust if all(map(_is_number, cells)) else str.ljust
-    return [pad(text, width + len(text) - cell_len(text)) for text in texts]
+    return [pad(text, len(text) + widest - width) for text, width in zip(texts, widths, strict=True)]
 
 
 def _cell(value: object) -> str:

@@ -28,7 +28,7 @@ _QUALITY_WORDS = {"normale": 0, "hiaat": GAP_CODE, "afgekeurd": 50, "fout": 50, 
 _DIA_TIME_UNITS_NS = {"min": SECONDS_PER_MINUTE * NANOSECONDS_PER_SECOND, "cs": NANOSECONDS_PER_SECOND // 100}
 _DIA_VALUE = re.compile(r"(-?\d+(?:\.\d+)?)/(\d+):")  # value/quality:
 _DIA_EXTREME = re.compile(r"(\d{8});(\d{4});\d+/(\d+);(-?\d+(?:\.\d+)?):")  # date;time;kind/quality;value:
-_NOOS_ROW = re.compile(r"\s*(\d{12})[\s,;]+(-?\d+(?:[.,]\d+)?|nan|n/a)\s*", re.IGNORECASE)
+_NOOS_ROW = re.compile(r"(?im)^[^\S\n]*(\d{12})(?:[^\S\n]|[,;])+(-?\d+(?:[.,]\d+)?|nan|n/a)[^\S\n]*$\n?")
 
 
 class _Section(NamedTuple):
@@ -188,12 +188,14 @@ def read_noos(file: TextFile) -> FileSeries | None:
     if not zone:
         raise not_stated(file.path, {"its time zone": file.options.timezone_cure})
 
-    rows = [row.split() for section in sections for row in section.data]
-    digits, levels = np.array(rows, float).T
+    text = " ".join(cell for section in sections for cell in section.data)
+    cells = text.lower().replace(",", ".").replace("n/a", "nan").split()
+    digits, levels = np.array(cells, float).reshape(-1, 2).T
     try:
         times = dates.to_utc(file.path, dates.from_digits(digits), parse_zone(zone))
     except dates.CellError as error:
-        raise InputError(f"{file.path} has {rows[error.row][0]}, which is no time: mend or delete that line.") from None
+        wrong = cells[2 * error.row]
+        raise InputError(f"{file.path} has {wrong}, which is no time: mend or delete that line.") from None
     position = re.findall(r"-?\d+\.?\d*", header.get("position", ""))
     metadata = {"station": sections[0].station, **dict(zip(("longitude", "latitude"), position, strict=False))}
     series = FileSeries("NOOS", times, {"level": levels}, "m", metadata)
@@ -205,18 +207,27 @@ def read_noos(file: TextFile) -> FileSeries | None:
 
 
 def _noos_sections(file: TextFile) -> list[_Section]:
+    """Return sections whose `data` are the time and the level of each row in turn."""
     sections = [_Section("", {}, [])]
-    for number, line in file.numbered_lines():
-        if row := _NOOS_ROW.fullmatch(line):
-            sections[-1].data.append(f"{row[1]} {row[2].lower().replace(',', '.').replace('n/a', 'nan')}")
-        elif line.lstrip().startswith("#"):
-            key, _, value = line.strip("# ").partition(":")
-            if key.strip().lower() == "location":
-                sections.append(_Section(value.strip(), {}, []))
-            sections[-1].fields[key.strip().lower()] = [[value.strip()]]
-        elif len(sections) > 1:  # a title may stand above the first header
-            raise file.bad_line(number, line, "NOOS")
+    parts = _NOOS_ROW.split(file.whole_text())  # For each row: the lines before it, its time and its level.
+    number = 0
+    for start in range(0, len(parts), 3):
+        for line in parts[start].split("\n"):
+            number += 1
+            if line and not line.isspace():
+                _add_noos_comment(file, sections, number, line)
+        sections[-1].data.extend(parts[start + 1 : start + 3])
     return sections
+
+
+def _add_noos_comment(file: TextFile, sections: list[_Section], number: int, line: str) -> None:
+    if line.lstrip().startswith("#"):
+        key, _, value = line.strip("# ").partition(":")
+        if key.strip().lower() == "location":
+            sections.append(_Section(value.strip(), {}, []))
+        sections[-1].fields[key.strip().lower()] = [[value.strip()]]
+    elif len(sections) > 1:  # a title may stand above the first header
+        raise file.bad_line(number, line, "NOOS")
 
 
 def _of_one_station(file: TextFile, sections: list[_Section]) -> list[_Section]:
