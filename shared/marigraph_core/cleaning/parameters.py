@@ -31,13 +31,13 @@ LEARNING_PERIOD_SHARE = 1 / 8
 SHORTEST_LEARNING_PERIOD_S = 5.0 * MINUTE_S
 LONGEST_LEARNING_PERIOD_SAMPLES = 1440
 LONGEST_LEARNING_PERIOD_S = 2.0 * DAY_S
+# The tide and the spread of the surges remember all the seasons of a year. Older levels count for less.
+MEMORY_S = 365.0 * DAY_S
 
 # ---- The expected tide ----
 
 # Even a calm sea changes by this much in five minutes for reasons that are not the tide.
 TIDE_NOISE_M = 0.006
-# The constituents change slowly over the years, so older levels count for less.
-TIDE_MEMORY_S = 365.0 * DAY_S
 # How fast the level can drift away from the expected tide, in m/s: by a surge, and while the tide is not yet known.
 SURGE_RATE_M_PER_S = 0.2 / HOUR_S
 UNKNOWN_TIDE_RATE_M_PER_S = 1.0 / HOUR_S
@@ -140,9 +140,8 @@ NEGATIVE_SURGE_SIGMAS = 5.5
 SMALLEST_IMPLAUSIBLE_M = 1.0
 # It must stay there for this long, because a tsunami goes as far but swings back.
 SURGE_PERSISTENCE_S = 45.0 * MINUTE_S
-# The mean and the spread are reviewed this often, and they remember all the seasons of a year.
+# The mean and the spread are reviewed this often.
 SURGE_REVIEW_S = 2.0 * DAY_S
-SURGE_MEMORY_S = 365.0 * DAY_S
 # Water that is this far from the tide does not stand still.
 STUCK_DISTANCE_M = 3.0
 

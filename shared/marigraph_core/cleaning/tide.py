@@ -106,7 +106,7 @@ class ExpectedTide:
         error = change - design @ self.coefficients
         variance = parameters.TIDE_NOISE_M**2 + noise_variance + np.maximum(error**2 - explained, 0).mean()
 
-        retained = math.exp(-seconds / parameters.TIDE_MEMORY_S)
+        retained = math.exp(-seconds / parameters.MEMORY_S)
         self.information = retained * self.information + design.T @ design / variance
         self.projection = retained * self.projection + design.T @ change / variance
         height_before = self.height(np.array([now]))[0]

@@ -52,3 +52,9 @@ def test_a_fault_that_grows_over_months_does_not_become_usual():
     error = 3 * growth * np.sin(2 * np.pi * time / (31 * HOUR))
     result = cleaned(time, level + error, attended=False)
     assert (result.flag[np.abs(error) > 1.5] == Flag.GOOD).mean() < 0.05
+
+
+def test_two_quiet_days_do_not_make_a_stations_first_storm_implausible():
+    time, level = sea(14 * 24, 900, tide=2)
+    level += 1.3 * np.sin(2 * np.pi * (time - 60 * HOUR) / DAY) * between(time, 60 * HOUR, 140 * HOUR)
+    assert Reason.IMPLAUSIBLE not in cleaned(time, level, attended=False).reason

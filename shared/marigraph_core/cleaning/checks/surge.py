@@ -55,6 +55,8 @@ class SurgeTest:
         surge = residual - self.mean
         sigmas = np.where(surge > 0, parameters.SURGE_SIGMAS, parameters.NEGATIVE_SURGE_SIGMAS)
         limit = np.maximum(parameters.SMALLEST_IMPLAUSIBLE_M, sigmas * math.sqrt(self.variance))
+        # A few days say little about the spread, and about the tide too. So the first limit is doubled.
+        limit *= 1 + parameters.SURGE_REVIEW_S / max(self.age_s, parameters.SURGE_REVIEW_S)
         side = np.where(np.abs(surge) > limit, np.sign(surge), 0.0)
 
         # A tsunami goes as far, but it swings back within the hour. So does a spike, within three samples.
@@ -100,7 +102,7 @@ class SurgeTest:
             self.mean = usual.mean
             self.variance = usual.deviation**2
         seconds = usual.count * self.interval
-        self.age_s = min(self.age_s + seconds, max(parameters.SURGE_MEMORY_S, seconds))
+        self.age_s = min(self.age_s + seconds, max(parameters.MEMORY_S, seconds))
         weight = seconds / self.age_s
         # A fault that grows slowly must not teach that it is usual, so one review counts as twice the spread at most.
         variance = min(usual.deviation**2 + (usual.mean - self.mean) ** 2, 4 * self.variance)
