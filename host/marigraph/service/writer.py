@@ -122,8 +122,8 @@ class Writer:
         if changes:
             self._publisher.mark_changed()
         # Only what has been committed is sent. Otherwise a crash could make the host send it twice, in two forms.
+        self._deliverer.deliver()
         with transaction(context.db):
-            self._deliverer.deliver()
             self._publisher.publish()
         self._update_vitals()
 

@@ -10,7 +10,7 @@ from marigraph.store.database import Database, fetch_value
 
 LOG_CHANNEL = ""  # The host's own log, which takes everything and cannot fail.
 
-DeliveryState = Literal["pending", "delivered", "abandoned", "left_to_other_host"]
+DeliveryState = Literal["pending", "delivered", "superseded", "abandoned", "left_to_other_host"]
 
 
 class Priority(IntEnum):
@@ -31,9 +31,10 @@ class Draft(NamedTuple):
     body: str
     priority: Priority
 
+    last_change: int = 0  # The id of the newest change of an alarm that it reports.
+
     # What it says of an event. The next notification about that event is compared with this.
     event: int | None = None
-    last_change: int = 0
     level: int = 0
     grade: int = 0
 
@@ -71,7 +72,11 @@ class PendingNotification(NamedTuple):
     title: str
     body: str
     priority: int
-    attempts: int
+    kind: str
+    key: str  # The `key` of its alarm, unless it is about an event.
+    event: int | None
+    reports_open_wave: bool
+    stations: list[int]  # Those of its event, or else its own.
 
 
 class EventReport(NamedTuple):
@@ -115,14 +120,30 @@ def reports_of_event(db: Database, event: int, channel: str) -> list[EventReport
     return [EventReport(*row) for row in db.execute(query, (event, channel))]
 
 
-def pending(db: Database, channel: str, *, of_host_only: bool, limit: int) -> list[PendingNotification]:
-    """Return what waits for a channel, in the order of sending."""
+def pending(db: Database, channel: str, *, of_host_only: bool) -> list[PendingNotification]:
+    """Return what waits for a channel, oldest first."""
     query = """
-        SELECT id, notifications.time, title, body, priority, attempts
-        FROM deliveries CROSS JOIN notifications ON id = notification
-        WHERE channel = ? AND state = 'pending' AND (NOT ? OR station = ?) ORDER BY priority, id LIMIT ?
+        SELECT notification, notifications.time, notifications.title, body, priority, notifications.kind,
+            coalesce(alarms.key, ''), notifications.event, coalesce(notifications.level, 0) > 0,
+            iif(notifications.event IS NULL, json_array(station), (
+                SELECT json_group_array(DISTINCT station_id) FROM alarms WHERE event = notifications.event
+            ))
+        FROM deliveries CROSS JOIN notifications ON notifications.id = notification
+            LEFT JOIN alarm_changes ON alarm_changes.id = last_change AND notifications.event IS NULL
+            LEFT JOIN alarms ON alarms.id = alarm
+        WHERE channel = ? AND deliveries.state = 'pending' AND (NOT ? OR station = ?) ORDER BY notification
     """
-    return [PendingNotification(*row) for row in db.execute(query, (channel, of_host_only, HOST_ID, limit))]
+    rows = db.execute(query, (channel, of_host_only, HOST_ID))
+    return [PendingNotification._make([*fields, json.loads(stations)]) for *fields, stations in rows]
+
+
+def has_pending_wave(db: Database, channel: str) -> bool:
+    """Return whether a notification about a real wave waits for a channel."""
+    query = """
+        SELECT 1 FROM deliveries CROSS JOIN notifications ON id = notification
+        WHERE channel = ? AND state = 'pending' AND priority = ? LIMIT 1
+    """
+    return bool(fetch_value(db, query, channel, Priority.WAVE))
 
 
 def count_pending(db: Database) -> int:
@@ -143,6 +164,12 @@ def record_attempt(db: Database, channel: str, ids: Iterable[int], time: float, 
         WHERE notification = ? AND channel = ?
     """
     db.executemany(update, [(time, delivered, number, channel) for number in ids])
+
+
+def supersede(db: Database, channel: str, ids: Iterable[int]) -> None:
+    """Give up on these notifications, because the channel is being sent later news of the same subjects."""
+    update = "UPDATE deliveries SET state = 'superseded' WHERE notification = ? AND channel = ?"
+    db.executemany(update, [(number, channel) for number in ids])
 
 
 def abandon(db: Database, written_before: float, channels_in_use: Iterable[str]) -> None:

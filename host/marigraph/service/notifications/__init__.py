@@ -5,6 +5,7 @@ notifier     writes a notification for each change of an alarm, and escalates
 daily        writes the daily report
 events       writes and rate limits the notifications about waves, so that one event is not a flood of messages
 outbox       stores a notification for its channels
+order        says which stored notifications may be sent, so that old news never follows new
 delivery     sends what has been written, and retries it until it has arrived
 stop         reports that the host has stopped, without the store
 

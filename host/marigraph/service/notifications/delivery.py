@@ -12,7 +12,9 @@ from marigraph.service.background import in_thread
 from marigraph.service.context import Context
 from marigraph.service.job import Problem
 from marigraph.service.notifications.channels import NotificationChannel
+from marigraph.service.notifications.order import Candidate, find_candidates
 from marigraph.store import notifications
+from marigraph.store.database import transaction
 from marigraph.store.notifications import PendingNotification, Priority
 from marigraph_core.units import SECONDS_PER_DAY
 
@@ -23,7 +25,7 @@ URGENT_RETRY_DELAY_S = 10.0
 GIVE_UP_AFTER_S = 3 * SECONDS_PER_DAY
 FAILING_FROM_ATTEMPTS = 3
 
-OVERTAKE_AFTER_S = 5.0  # A wave's notification waits no longer than this for the one before it.
+OVERTAKE_AFTER_S = 5.0  # A wave's notification waits no longer than this for one about another subject.
 SEND_TIMEOUT_S = 120.0
 MOST_SENDS_AT_ONCE = 10
 CLOSE_TIMEOUT_S = 5.0
@@ -31,23 +33,26 @@ CLOSE_TIMEOUT_S = 5.0
 DELAYED_AFTER_S = 120  # A notification that is older than this says when it was written.
 DIGEST_FROM = 4  # This many routine notifications go as one message.
 LONGEST_DIGEST = 30
-# A service may refuse one message for its length or its words. So that it cannot block the queue, some retries take
-# the notification that has been tried least, alone.
-OUT_OF_TURN_EVERY_ATTEMPTS = 4
+# So that a wave which a service refuses cannot block what is less urgent, some retries ignore the priorities.
+IGNORE_PRIORITY_EVERY_ATTEMPTS = 4
 
 
 class Send(NamedTuple):
     """A message that is on its way."""
 
     outcome: Future[bool]
-    notification_ids: list[int]
+    batch: list[Candidate]
     started_at: float
     deadline: float  # By `time.monotonic`, because a thread runs in real time even if the service does not.
-    is_urgent: bool  # It is about a wave, or a wave waits for it.
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether it is about a real wave."""
+        return _is_urgent(self.batch[0])
 
 
 class ChannelQueue:
-    """Sends one channel's notifications in order, and retries them with exponential backoff."""
+    """Sends one channel's notifications, the most urgent first, and retries them with exponential backoff."""
 
     def __init__(self, context: Context, channel: NotificationChannel) -> None:
         self.channel = channel
@@ -55,18 +60,9 @@ class ChannelQueue:
         self.failures = notifications.count_failures(context.db, channel.key)  # Since the last success.
         self._context = context
         self._retry_at = 0.0
-        self._newest_tried = 0
-
-    def advance(self) -> None:
-        """Record the sends that have finished, and start the next one if it is due."""
-        self.collect()
-        context = self._context
-        on_their_way = {number for send in self.sends for number in send.notification_ids}
-        limit = LONGEST_DIGEST + len(on_their_way)
-        found = notifications.pending(context.db, self.channel.key, of_host_only=not context.on_duty, limit=limit)
-        waiting = [each for each in found if each.id not in on_their_way]
-        if waiting and self._may_start(waiting):
-            self._start(waiting)
+        self._has_digest_failed = False  # Since the last success.
+        # For `find_candidates`. The notification that has failed last comes last, so that retries take turns.
+        self._failed_before: dict[int, int] = {}
 
     def collect(self) -> None:
         """Record the sends that have finished or have timed out."""
@@ -76,68 +72,110 @@ class ChannelQueue:
             elif time.monotonic() > send.deadline:
                 self._finish(send, False)
 
-    def _may_start(self, waiting: list[PendingNotification]) -> bool:
-        now = self._context.monotonic()
-        urgent = [each for each in waiting if each.priority == Priority.WAVE]
-        if not urgent:
-            return not self.sends and now >= self._retry_at
+    def take_batch(self) -> list[Candidate]:
+        """Return what is due to go as the next message, if anything is, and give up on what that supersedes."""
+        context = self._context
+        is_due = context.monotonic() >= self._retry_at
+        is_free = is_due and not self.sends
+        if not (is_free or self._may_wave_overtake()):
+            return []
+        candidates = self._candidates_in_turn()
         # A slow service must not hold up a wave, and neither must the backoff of an earlier failure.
-        is_in_line = any(send.is_urgent and now - send.started_at < OVERTAKE_AFTER_S for send in self.sends)
-        is_due = now >= self._retry_at or urgent[-1].id > self._newest_tried
-        return is_due and not is_in_line and len(self.sends) < MOST_SENDS_AT_ONCE
-
-    def _start(self, waiting: list[PendingNotification]) -> None:
-        context = self._context
-        is_out_of_turn = (self.failures + 1) % OUT_OF_TURN_EVERY_ATTEMPTS == 0
-        first = _least_tried(waiting) if is_out_of_turn else waiting[0]
-        is_urgent = first.priority == Priority.WAVE
-        # When a whole network falls silent, people get a list and not a message for each station.
-        batch = [each for each in waiting if each.priority == first.priority][:LONGEST_DIGEST]
-        if is_urgent or len(batch) < DIGEST_FROM or is_out_of_turn:
-            batch = [first]
-            title = first.title
-            body = first.body + self._delay_note(first)
+        waves = [each for each in candidates if _is_urgent(each) and (is_due or self._is_news(each))]
+        ignores_priority = (self.failures + 1) % IGNORE_PRIORITY_EVERY_ATTEMPTS == 0
+        if is_free and ignores_priority and not any(map(self._is_news, waves)):
+            batch = self._batch_for_first(candidates)
+        elif is_free:
+            batch = self._batch_for_first(sorted(candidates, key=lambda each: each.notification.priority))
         else:
-            prefix = EXERCISE_PREFIX if first.priority == Priority.EXERCISE else ""
-            title = f"{prefix}{len(batch)} notifications"
-            body = "\n".join(f"{each.title}. {each.body}{self._delay_note(each)}" for each in batch)
-        self._newest_tried = max(self._newest_tried, *(each.id for each in waiting))
-        outcome = in_thread(self.channel.send, title, body, is_urgent)
-        outcome.add_done_callback(lambda _: context.wake.set())
-        ids = [each.id for each in batch]
-        holds_up_wave = waiting[0].priority == Priority.WAVE
-        self.sends.append(Send(outcome, ids, context.monotonic(), time.monotonic() + SEND_TIMEOUT_S, holds_up_wave))
+            batch = waves[:1]
+        notifications.supersede(context.db, self.channel.key, [number for each in batch for number in each.supersedes])
+        return batch
 
-    def _finish(self, send: Send, delivered: bool) -> None:
+    def start(self, batch: list[Candidate]) -> None:
+        """Send what `take_batch` has returned."""
         context = self._context
-        self.sends.remove(send)
-        notifications.record_attempt(context.db, self.channel.key, send.notification_ids, context.clock(), delivered)
-        if delivered:
-            context.counts["notifications_sent"] += 1
-            self.failures = 0
-            self._retry_at = 0.0
-            return
-        if not self.failures:
-            log.warning("A notification to %s failed, and will be tried again.", self.channel.label)
-        context.counts["notifications_failed"] += 1
-        longest_s = URGENT_RETRY_DELAY_S if send.is_urgent else LONGEST_RETRY_DELAY_S
-        self._retry_at = context.monotonic() + min(2 ** min(self.failures, 10), longest_s)
-        self.failures += 1
+        title, body = self._compose([each.notification for each in batch])
+        outcome = in_thread(self.channel.send, title, body, _is_urgent(batch[0]))
+        outcome.add_done_callback(lambda _: context.wake.set())
+        self.sends.append(Send(outcome, batch, context.monotonic(), time.monotonic() + SEND_TIMEOUT_S))
+
+    def _may_wave_overtake(self) -> bool:
+        now = self._context.monotonic()
+        is_in_line = any(send.is_urgent and now - send.started_at < OVERTAKE_AFTER_S for send in self.sends)
+        has_room = len(self.sends) < MOST_SENDS_AT_ONCE
+        return has_room and not is_in_line and notifications.has_pending_wave(self._context.db, self.channel.key)
+
+    def _candidates_in_turn(self) -> list[Candidate]:
+        """News comes first, in the order of writing. Retries follow, from the one that has waited longest."""
+        pending = notifications.pending(self._context.db, self.channel.key, of_host_only=not self._context.on_duty)
+        pending_ids = {each.id for each in pending}
+        self._failed_before = {key: value for key, value in self._failed_before.items() if key in pending_ids}
+        on_their_way = {each.notification.id for send in self.sends for each in send.batch}
+        turns = {number: turn for turn, number in enumerate(self._failed_before)}
+        candidates = find_candidates(pending, on_their_way, self._failed_before)
+        return sorted(candidates, key=lambda each: -1 if self._is_news(each) else turns[each.notification.id])
+
+    def _is_news(self, candidate: Candidate) -> bool:
+        """Whether it has not failed since the newest notification of its subject was written."""
+        return self._failed_before.get(candidate.notification.id, 0) < candidate.newest_id
+
+    def _batch_for_first(self, candidates: list[Candidate]) -> list[Candidate]:
+        """When a whole network falls silent, people get a list and not a message for each station."""
+        alike = [each for each in candidates if each.notification.priority == candidates[0].notification.priority]
+        # A service may have refused a list for the sake of one line, so the next attempt takes one notification alone.
+        if len(alike) < DIGEST_FROM or _is_urgent(alike[0]) or self._has_digest_failed:
+            return alike[:1]
+        return alike[:LONGEST_DIGEST]
+
+    def _compose(self, batch: list[PendingNotification]) -> tuple[str, str]:
+        first = batch[0]
+        if len(batch) == 1:
+            return first.title, first.body + self._delay_note(first)
+        prefix = EXERCISE_PREFIX if first.priority == Priority.EXERCISE else ""
+        lines = [f"{each.title}. {each.body}{self._delay_note(each)}" for each in batch]
+        return f"{prefix}{len(batch)} notifications", "\n".join(lines)
 
     def _delay_note(self, notification: PendingNotification) -> str:
         if self._context.clock() - notification.time <= DELAYED_AFTER_S:
             return ""
         return f" (Delayed: this was written at {format_time(notification.time)}.)"
 
+    def _finish(self, send: Send, delivered: bool) -> None:
+        context = self._context
+        self.sends.remove(send)
+        ids = [each.notification.id for each in send.batch]
+        notifications.record_attempt(context.db, self.channel.key, ids, context.clock(), delivered)
+        if delivered:
+            context.counts["notifications_sent"] += 1
+            self.failures = 0
+            self._retry_at = 0.0
+            self._has_digest_failed = False
+        else:
+            context.counts["notifications_failed"] += 1
+            self._back_off(send)
 
-def _least_tried(waiting: list[PendingNotification]) -> PendingNotification:
-    """Waves that may yet be taken come first."""
-    waves = [each for each in waiting[1:] if each.priority == Priority.WAVE and each.attempts < waiting[0].attempts]
-    return min(waves or waiting, key=lambda each: each.attempts)
+    def _back_off(self, send: Send) -> None:
+        context = self._context
+        if not self.failures:
+            log.warning("A notification to %s failed, and will be tried again.", self.channel.label)
+        if len(send.batch) > 1:
+            self._has_digest_failed = True
+        else:
+            self._failed_before.pop(send.batch[0].notification.id, None)
+            self._failed_before[send.batch[0].notification.id] = send.batch[0].newest_id
+        holds_up_wave = notifications.has_pending_wave(context.db, self.channel.key)
+        longest_s = URGENT_RETRY_DELAY_S if holds_up_wave else LONGEST_RETRY_DELAY_S
+        self._retry_at = context.monotonic() + min(2 ** min(self.failures, 10), longest_s)
+        self.failures += 1
+
+
+def _is_urgent(candidate: Candidate) -> bool:
+    return candidate.notification.priority == Priority.WAVE
 
 
 class Deliverer:
-    """Drives every channel's queue. Call `deliver` in a transaction of its own, after the notifications' commit."""
+    """Drives every channel's queue. Call `deliver` outside any transaction, after the notifications' commit."""
 
     def __init__(self, context: Context, channels: list[NotificationChannel]) -> None:
         self._context = context
@@ -151,8 +189,15 @@ class Deliverer:
 
     def deliver(self) -> None:
         """Record what has arrived, and send what is due."""
-        for queue in self._queues:
-            queue.advance()
+        batches = {}
+        with transaction(self._context.db):
+            for queue in self._queues:
+                queue.collect()
+                batches[queue] = queue.take_batch()
+        # If a message left before that commit, a crash could bring back an older one to follow it.
+        for queue, batch in batches.items():
+            if batch:
+                queue.start(batch)
 
     def abandon_old(self) -> None:
         """Give up on what has waited for days, or waits for a URL that has been removed."""

@@ -19,7 +19,7 @@ from marigraph.store import alarms, events, notifications
 from marigraph.store.alarms import WAVE, Alarm, AlarmChange
 from marigraph.store.events import WaveEvent, and_more_stations
 from marigraph.store.notifications import Draft, EventReport, Priority
-from marigraph.text import counted
+from marigraph.text import counted, listed
 
 # Four messages at once, and six more within two hours, make ten. No news waits for longer than one period.
 UPDATE_PERIOD_S = 1030
@@ -101,6 +101,7 @@ class EventNews:
         self, event: WaveEvent, concerns: list[Alarm], changes: list[AlarmChange], previous: EventReport | None
     ) -> None:
         self._event = event
+        self._concerns = concerns
         self._previous = previous
         self._last_change = changes[-1].id if changes else 0
         unheard = [change for change in changes if previous is None or change.id > previous.last_change]
@@ -129,13 +130,18 @@ class EventNews:
         return False
 
     def draft(self) -> Draft:
-        """Write the notification. The alarms that have changed come first, and then the others that are open."""
+        """Write the notification. It states the whole event, so that it can stand in for any that did not arrive."""
         event = self._event
         changed_ids = {alarm.id for alarm in self.changed}
         shown = self.changed + [alarm for alarm in self._open if alarm.id not in changed_ids]
         lines = [_describe(alarm, with_name=len(event.stations) > 1) for alarm in shown[:MOST_LINES]]
         if len(shown) > MOST_LINES:
             lines.append(f"And {counted(len(shown) - MOST_LINES, 'more alarm')}: see the dashboard.")
+        shown_stations = {alarm.station for alarm in shown}
+        for state, words in (("ended", "Ended earlier"), ("dismissed", "Dismissed earlier as false")):
+            closed = {alarm.station for alarm in self._concerns if alarm.state == state} - shown_stations
+            if closed:
+                lines.append(f"{words}: {listed(sorted(map(str, closed)))}.")
         if event.earthquake:
             lines.append(describe_earthquake(event.earthquake))
         title = self._title().removeprefix(EXERCISE_PREFIX)
@@ -167,8 +173,7 @@ class EventNews:
             # The title names a station that has news, unless that would understate the event.
             worst = min([still_open[0], self._open[0]], key=lambda alarm: alarm.severity != "tsunami")
             if worst.out_of_contact and len(open_stations) == 1 and not worst.cleared:
-                what = "a TSUNAMI ALERT" if worst.severity == "tsunami" else "an unusual wave"
-                return f"{worst.station} had {what} when it was last heard"
+                return f"{worst.station} had {_name_grade(worst)} when it was last heard"
             return worst.title + and_more_stations(len(open_stations) - 1)
         missed = [alarm for alarm in self._worsened if alarm.out_of_contact]
         dismissed = [alarm for alarm in self.changed if alarm.state == "dismissed"]
@@ -179,13 +184,17 @@ class EventNews:
         else:
             title = f"The alert at {_name_stations(self.changed)} has ended"
         if open_stations:
-            title += f"; an alert still stands at {counted(len(open_stations), 'station')}"
+            title += f"; {_name_grade(self._open[0])} still stands at {counted(len(open_stations), 'station')}"
         return title
 
 
 def _name_stations(worst_first: list[Alarm]) -> str:
     others = {alarm.station for alarm in worst_first} - {worst_first[0].station}
     return f"{worst_first[0].station}{and_more_stations(len(others))}"
+
+
+def _name_grade(alarm: Alarm) -> str:
+    return "a TSUNAMI ALERT" if alarm.severity == "tsunami" else "an unusual wave"
 
 
 def _grade(alarm: Alarm) -> int:
@@ -198,7 +207,7 @@ def _describe(alarm: Alarm, with_name: bool) -> str:
     if alarm.state == "dismissed":
         sentences.append(f"Dismissed as false by {alarm.changed_by}: {(alarm.reason or '').rstrip('.')}.")
     elif alarm.state == "ended":
-        sentences.append(f"Ended. {alarm.reason or ''}".strip())
+        sentences.append(f"It was {_name_grade(alarm)}, and has ended. {alarm.reason or ''}".strip())
     sentences += [alarm.text, f"It began at {format_time(alarm.onset)}.", describe_agreement(alarm)]
     if alarm.needs_acknowledgement and alarm.tier > 1:
         sentences.append("Nobody has acknowledged it.")

@@ -11,7 +11,7 @@ from marigraph.service.notifications.channels import LOG, NotificationChannel, n
 from marigraph.service.notifications.events import EventNotifier
 from marigraph.service.notifications.outbox import queue_notification
 from marigraph.store import alarms
-from marigraph.store.alarms import FORECAST, THRESHOLD, Action, Alarm, AlarmChange
+from marigraph.store.alarms import FORECAST, THRESHOLD, Alarm, AlarmChange
 from marigraph.store.notifications import Draft, Priority
 from marigraph.text import listed
 from marigraph_core.units import SECONDS_PER_MINUTE
@@ -36,17 +36,17 @@ class Notifier(PeriodicJob):
 
     def take_changes(self, changes: list[AlarmChange]) -> None:
         """Queue what these changes call for, and the news of events that has become due."""
-        actions: defaultdict[int, list[Action]] = defaultdict(list)
+        by_alarm: defaultdict[int, list[AlarmChange]] = defaultdict(list)
         for change in changes:
             if change.action != "acknowledged":
-                actions[change.alarm].append(change.action)
-        changed = {alarm.id: alarm for alarm in alarms.with_ids(self._context.db, actions)} if actions else {}
-        for alarm_id, its_actions in actions.items():
+                by_alarm[change.alarm].append(change)
+        changed = {alarm.id: alarm for alarm in alarms.with_ids(self._context.db, by_alarm)} if by_alarm else {}
+        for alarm_id, its_changes in by_alarm.items():
             alarm = changed[alarm_id]
             if alarm.event:
                 self._events.mark_changed(alarm.event)
             else:
-                self._notify_of(alarm, its_actions)
+                self._notify_of(alarm, its_changes)
         self._events.notify()
 
     def run(self) -> None:
@@ -68,11 +68,12 @@ class Notifier(PeriodicJob):
             text = f"No gauge is called {listed(sorted(unknown))}: check the tags in notify.urls_file."
             yield Problem("tags", "has recipients for a station that it does not know", text)
 
-    def _notify_of(self, alarm: Alarm, actions: list[Action]) -> None:
+    def _notify_of(self, alarm: Alarm, changes: list[AlarmChange]) -> None:
+        actions = {change.action for change in changes}
         # A channel is not sent the news of its own failure, which would be stale when it arrived.
         channels = [channel for channel in self._channels if (alarm.kind, alarm.key) != ("channel", channel.key)]
         addressed = recipients(channels, alarm, alarm.tier)
-        is_only_escalated = set(actions) == {"escalated"}
+        is_only_escalated = actions == {"escalated"}
         if is_only_escalated:
             addressed = [channel for channel in addressed if channel.tier_for(alarm) == alarm.tier]
         if is_only_escalated or "raised" in actions:
@@ -85,7 +86,7 @@ class Notifier(PeriodicJob):
         if alarm.exercise:
             title = EXERCISE_PREFIX + title
             priority = Priority.EXERCISE
-        draft = Draft(alarm.station_id, alarm.kind, title, f"{body} (Alarm {alarm.id})", priority)
+        draft = Draft(alarm.station_id, alarm.kind, title, f"{body} (Alarm {alarm.id})", priority, changes[-1].id)
         queue_notification(self._context, draft, [LOG, *addressed])
 
 

@@ -80,7 +80,7 @@ CREATE TABLE notifications (
     body TEXT NOT NULL,
     priority INTEGER NOT NULL,                -- the lowest is sent first
     event INTEGER,
-    last_change INTEGER,                      -- the newest change of the event that it reports
+    last_change INTEGER,                      -- the newest change of an alarm that it reports
     level INTEGER,                            -- the event's highest alert level that was still open
     grade INTEGER                             -- 0 unusual wave, 1 tsunami alert, 2 confirmed
 );

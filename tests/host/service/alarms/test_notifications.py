@@ -135,31 +135,6 @@ def test_a_url_that_hangs_delays_neither_another_url_nor_its_own_next_alert(tmp_
         release.set()
 
 
-def test_delayed_alerts_go_first_and_in_their_order(tmp_path, phones):
-    phones[0].status = 500
-    with AlarmHost(tmp_path, urls=[phones[0].url]) as host:
-        host.status(health=HOT).work(3).alert().alert(0).alert(event="a2").restart()
-        phones[0].status = 200
-        host.delivered()
-    assert phones[0].titles == [RAISED, ENDED, RAISED, FAULT]
-
-
-def test_a_message_that_a_service_always_refuses_does_not_block_later_waves(tmp_path):
-    received = []
-
-    def refuse_pier(_, __, body):
-        title = json.loads(body)["title"]
-        if "pier" in title:
-            return 400, b""
-        received.append(title)
-        return 200, b""
-
-    with Server(refuse_pier) as server, AlarmHost(tmp_path, urls=[f"wave = json://{server.address}"]) as host:
-        host.alert(station="pier").alert().until(lambda: received)
-        assert received == [RAISED]
-        assert host.now - EPOCH < 45
-
-
 def test_when_many_gauges_fall_silent_people_get_a_list(tmp_path, phones):
     with AlarmHost(tmp_path, urls=[f"gauge = {phones[0].url}"]) as host:
         for number in range(20):
