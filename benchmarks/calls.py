@@ -118,12 +118,14 @@ ON_MINUTES = {
     "hourly_history": (lambda data: forecast.hourly_history(data.table),),
     "apply_corrections": (lambda data: apply_corrections(data.table, [Correction("shift", add=0.1)]),),
 }
-ON_YEARS = {
+AGENCY_READERS = {
     **{
         f"read {name}": (partial(read_agency, name), "pandas", partial(read_table_with_pandas, name))
         for name in AGENCY_TABLES
     },
     **{f"read {name}": (partial(read_agency, name),) for name in AGENCY_TEXTS},
+}
+ON_YEARS = {
     "daily_means": (lambda data: marigraph.daily_means(data.table),),
     "monthly_means": (lambda data: marigraph.monthly_means(data.table),),
     "without_steps": (lambda data: marigraph.without_steps(data.table),),
@@ -204,16 +206,17 @@ def time_after_first_use(call, data):
     return time_call(partial(call, data))
 
 
-def time_group(survey, jobs, sizes, unit, rows_per_unit, step):
+def time_group(survey, jobs, sizes, unit, rows_per_unit, step, peers_at=-1):
     names = survey.chosen(jobs)
     if not names:
         return
-    inputs = [Inputs(size * rows_per_unit, step) for size in sizes[: survey.size_count]]
-    survey.heading(sizes, unit)
+    sizes = sizes[: survey.size_count]
+    inputs = [Inputs(size * rows_per_unit, step) for size in sizes]
+    survey.heading(sizes, unit, peers_at)
     for name in names:
         call, peer_name, peer = (*jobs[name], None, None)[:3]
         costs = [time_after_first_use(call, data) for data in inputs]
-        survey.row(name, costs, peer_name, peer and time_after_first_use(peer, inputs[1]))
+        survey.row(name, costs, peer_name, peer and time_after_first_use(peer, inputs[peers_at]))
 
 
 if __name__ == "__main__":
@@ -222,6 +225,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")  # The peers have many.
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         time_group(survey, ON_MINUTES, (1440, 100_000, 1_000_000), "minutes", 1, "min")
-        time_group(survey, ON_YEARS, (90, 730, 7300), "days of hours", 24, "h")
+        time_group(survey, AGENCY_READERS, (90, 730, 7300), "days of hours", 24, "h")
+        # Several of these peers need gigabytes for twenty years.
+        time_group(survey, ON_YEARS, (90, 730, 7300), "days of hours", 24, "h", peers_at=1)
         time_group(survey, ON_DECADES, (6, 10, 100), "hourly years", 8766, "h")
     survey.finish()

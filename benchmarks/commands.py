@@ -1,8 +1,10 @@
 """Every command that ends by itself, start-up included, beside a script that does its job with the fastest peer.
 
-The commands that run until they are stopped, or that talk to a gauge, are timed by host_live.py and gauge_footprint.py.
+The host and the gauge themselves are timed by host_live.py and gauge_footprint.py. The other commands that are left
+out wait for a gauge, a broker or a person.
 """
 
+import logging
 import tempfile
 from collections.abc import Callable
 from contextlib import chdir
@@ -13,7 +15,7 @@ import made_up_files
 from landsat import make_scenes
 from made_up_files import LATITUDE, sea
 from marigraph import write
-from timing import Survey, time_command
+from timing import Survey, row, time_command
 from web_support import Site
 
 READ = """
@@ -47,6 +49,7 @@ class Group(NamedTuple):
     sizes: tuple
     make: Callable  # writes the input of a size in the working folder
     jobs: dict[str, Job]
+    peers_at: int = -1  # the place among the sizes at which the peers are timed
 
 
 def make_minutes(rows):
@@ -109,20 +112,17 @@ ON_YEARS = {
     "series boruta": Job("series boruta in.csv"),
     "series fill": Job("series fill in.csv -o out.csv", "pandas", READ + "table.interpolate().to_csv('peer.csv')"),
     "series score": Job("series score in.csv neighbour.csv"),
-    "series fit": Job("series fit bilstm in.csv --set network.epochs=1 --save network.npz"),
+    "series fit": Job("series fit cnn-bilstm in.csv --set network.epochs=1 --save network.npz"),
     "series predict": Job("series predict network.npz in.csv -o out.csv"),
+}
+ON_DECADES = {
+    "trend": Job("trend in.csv", "statsmodels", READ + ARIMA),
     "study --quick": Job(f"study svmd-cnn-bilstm in.csv {AT} --quick --jobs 1 -o study.html"),
 }
 GROUPS = [
-    Group(
-        "runs",
-        (1, 1, 1),
-        lambda size: None,
-        {"--help": Job("--help", "bare Python", ""), "samples": Job("samples samples")},
-    ),
     Group("minutes", (1440, 100_000, 1_000_000), make_minutes, ON_MINUTES),
-    Group("hourly years", (0.25, 2, 20), make_years, ON_YEARS),
-    Group("hourly years", (6, 10, 100), make_years, {"trend": Job("trend in.csv", "statsmodels", READ + ARIMA)}),
+    Group("hourly years", (0.25, 2, 20), make_years, ON_YEARS, peers_at=1),  # Some peers need gigabytes for twenty.
+    Group("hourly years", (6, 10, 100), make_years, ON_DECADES),
     Group(
         "days",
         (2000, 3650, 36_500),
@@ -160,22 +160,28 @@ def time_group(survey, group):
         return
     costs = {name: [] for name in names}
     peers = {}
-    for size in group.sizes[: survey.size_count]:
+    sizes = group.sizes[: survey.size_count]
+    for size in sizes:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             group.make(size)
             for name in names:
                 job = group.jobs[name]
                 program = "marigraph-gauge" if name.startswith("marigraph-gauge") else "marigraph"
                 costs[name].append(time_command(program, *job.command.format(days=int(365 * size)).split()))
-                if job.peer_name and size == group.sizes[1]:
+                if job.peer_name and size == sizes[group.peers_at]:
                     peers[name] = time_command("python", "-c", job.peer_script)
-    survey.heading(group.sizes, group.unit)
+    survey.heading(sizes, group.unit, group.peers_at)
     for name in names:
         survey.row(name, costs[name], group.jobs[name].peer_name, peers.get(name))
 
 
 if __name__ == "__main__":
     survey = Survey(__doc__)
+    logging.disable(logging.ERROR)  # of the made-up alerts
+    if not survey.words:
+        row("--help", time_command("marigraph", "--help"), "bare Python", time_command("python", "-c", ""))
+        with tempfile.TemporaryDirectory() as scratch:
+            row("samples", time_command("marigraph", "samples", scratch))
     for group in GROUPS:
         time_group(survey, group)
     survey.finish()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 BENCHMARKS = [
     "commands",
+    "calls",
     "reading",
     "cleaning_speed",
     "echoes",

@@ -9,6 +9,7 @@ Times include the client's, which shares the process.
 import argparse
 import logging
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,10 @@ from timing import row, tell, time_call
 # isort: split
 from marigraph.store import history, means
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.messages import Alert, Health, Level, Status
+from marigraph_core.protocol.messages import Alert, Health, Level, Photo, Status
 from marigraph_core.units import SECONDS_PER_DAY
 from service_support import EPOCH, at, record
-from web_support import NO_FORECASTS, Site, iso
+from web_support import JPEG, NO_FORECASTS, Site, iso
 
 PEAK = 6.5
 ZOOM = {"points": 1200}  # the most that the page asks for, and here with every column
@@ -62,6 +63,7 @@ def fill(site, hourly_days, days):
         history.load(site.db, "quay", table)
     site.until(lambda: site.store.forecast("quay"))
     site.tsunami(lasting=3 * 3600)
+    site.hear(topics.PHOTO, Photo(station="quay", event="wave", number=1, time=at(site.now), image=JPEG))
     return peak
 
 
@@ -94,9 +96,16 @@ def routes(site, label):
     for path in ("/api/stations/quay/wave", f"/api/events/{event['id']}"):
         row(f"{label}: `{path}`, measuring the wave", time_call(lambda: afresh(path)))
     schema = site.get("openapi.json")["paths"]
-    readable = [path for path, methods in schema.items() if "get" in methods and "photographs" not in path]
+    readable = [path for path, methods in schema.items() if "get" in methods]
     for path in ["/", "/api/stations?limit=50", *readable, month, f"{month}&format=nc"]:
         row(f"{label}: `{path}`", time_call(lambda: get(path.format(name="quay", number=1))))
+
+
+def changes(site, label):
+    """These end the alarm, so they come last."""
+    row(f"{label}: `POST /api/alarms/acknowledge`", time_call(site.acknowledge, 1))
+    dismiss = partial(site.post, "alarms/1/dismiss", reason="A boat", reject=True, by="Ana")
+    row(f"{label}: `POST /api/alarms/1/dismiss`", time_call(dismiss, 1))
 
 
 def wide_event(folder, stations):
@@ -153,5 +162,6 @@ if __name__ == "__main__":
             add_gauges(site.restart(), gauges)
             routes(site, label)
             zooms(site, label, peak)
+            changes(site, label)
     with tempfile.TemporaryDirectory() as scratch:
         wide_event(Path(scratch), 100)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 BIN = Path(sys.executable).parent
-# Sorting and Fourier transforms grow a little faster than their input, and so does work that outgrows the caches.
-STEEPEST_FAIR_GROWTH = 20
+# For ten times the input. Work that outgrows the caches can cost 25 times as much, and quadratic work costs 100.
+STEEPEST_FAIR_GROWTH = 40
 # Benchmarks start the same real servers as the tests.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 # A child starts with its parent's peak memory as its own, so a small process stands between.
@@ -91,14 +91,17 @@ class Survey:
         self.size_count = 3 if options.full else 2
         self.words = options.words
         self.too_steep = []
+        self.peers_at = 1
 
     def chosen(self, jobs):
         """Return those of the jobs' names that were asked for."""
         return [job for job in jobs if not self.words or any(word in job for word in self.words)]
 
-    def heading(self, sizes, unit):
+    def heading(self, sizes, unit, peers_at):
+        """Start a table. `peers_at` is the place among the sizes at which the peers are timed."""
+        self.peers_at = peers_at
         titles = " | ".join(f"{size:,} {unit}" for size in sizes[: self.size_count])
-        print(f"\n| Job | {titles} | Peer, at the large size | Times faster |")
+        print(f"\n| Job | {titles} | Peer, on {sizes[peers_at]:,} {unit} | Times faster |")
         print("|---" * (self.size_count + 3) + "|")
 
     def row(self, job, costs, peer_name=None, peer=None):
@@ -107,7 +110,7 @@ class Survey:
         def show(cost):
             return f"{cost.cpu:.3g} s" + (f", {cost.megabytes:.0f} MB" if cost.megabytes else "")
 
-        beside = f"{peer_name}: {show(peer)} | {peer.cpu / costs[1].cpu:.2g}" if peer else "|"
+        beside = f"{peer_name}: {show(peer)} | {peer.cpu / costs[self.peers_at].cpu:.2f}" if peer else "|"
         print(f"| {job} | {' | '.join(map(show, costs))} | {beside} |", flush=True)
         if costs[-1].cpu > STEEPEST_FAIR_GROWTH * costs[1].cpu:
             self.too_steep.append(job)
