@@ -12,6 +12,7 @@ extra:
   polyfills: [assets/iframe-worker.js]
 
 extra_css: [assets/site.css]
+extra_javascript: [assets/search.js]
 exclude_docs: tools/
 hooks: [docs/tools/site_hooks.py]
 markdown_extensions:

@@ -1,12 +1,18 @@
-"""MkDocs hooks that bring hardware/ into the site. It lies beside docs/, so the links between the two must change."""
+"""MkDocs hooks that bring hardware/ into the site, and put the guides first in its search.
+
+hardware/ lies beside docs/, so the links between the two must change.
+"""
 
 from pathlib import Path
 from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 ROOT = Path(__file__).parents[2]
+BACKGROUND_FOLDERS = ("reference/", "methods/", "figures/")
+BACKGROUND_SEARCH_WEIGHT = 0.3
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
@@ -16,6 +22,8 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return files
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
-    """Shorten each link between the two folders by one level."""
+def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
+    """Weight the page for the search, and shorten each link between the two folders by one level."""
+    if page.file.src_uri.startswith(BACKGROUND_FOLDERS):
+        page.meta["search"] = {"boost": BACKGROUND_SEARCH_WEIGHT}
     return markdown.replace("../hardware/", "hardware/").replace("](../docs/", "](../")
