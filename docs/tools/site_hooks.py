@@ -3,6 +3,7 @@
 hardware/ lies beside docs/, so the links between the two must change.
 """
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -26,4 +27,6 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
     """Weight the page for the search, and shorten each link between the two folders by one level."""
     if page.file.src_uri.startswith(BACKGROUND_FOLDERS):
         page.meta["search"] = {"boost": BACKGROUND_SEARCH_WEIGHT}
+    # In a table's code, GitHub needs a backslash before each bar, but MkDocs would show it.
+    markdown = re.sub(r"`[^`\n]*`", lambda code: code[0].replace(r"\|", "|"), markdown)
     return markdown.replace("../hardware/", "hardware/").replace("](../docs/", "](../")

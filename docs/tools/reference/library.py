@@ -66,12 +66,27 @@ def _signature(node: ast.FunctionDef, name: str) -> str:
     result = ast.unparse(node.returns) if node.returns and node.name != "__init__" else ""
     if any("property" in ast.unparse(decorator) for decorator in node.decorator_list):
         return f"```python\n{name}: {result}\n```"
-    arguments = re.sub(r"^(self|cls)(, |$)", "", ast.unparse(node.args))
+    parameters = list(_parameters(node.args))
+    arguments = ", ".join(parameters)
     if len(name + arguments + result) > LINE_LENGTH:
-        lines = re.split(r", (?=\*|\w+: )", arguments)
-        arguments = "".join(f"\n    {line}," for line in lines) + "\n"
+        arguments = "".join(f"\n    {line}," for line in parameters) + "\n"
     returns = f" -> {result}" if result else ""
     return f"```python\n{name}({arguments}){returns}\n```"
+
+
+def _parameters(node: ast.arguments) -> Iterator[str]:
+    def spelled(parameter: ast.arg, default: ast.expr | None) -> str:
+        return ast.unparse(parameter) + (f" = {ast.unparse(default)}" if default else "")
+
+    defaults = [None] * (len(node.args) - len(node.defaults)) + [*node.defaults]
+    for parameter, default in zip(node.args, defaults, strict=True):
+        if parameter.arg not in ("self", "cls"):
+            yield spelled(parameter, default)
+    if node.vararg or node.kwonlyargs:
+        yield "*" + (ast.unparse(node.vararg) if node.vararg else "")
+    yield from map(spelled, node.kwonlyargs, node.kw_defaults)
+    if node.kwarg:
+        yield f"**{ast.unparse(node.kwarg)}"
 
 
 def _docstring(docstring: str | None) -> Iterator[str]:
