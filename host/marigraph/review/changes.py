@@ -4,6 +4,7 @@ The test statistic is the difference between the means of a window before and a 
 many lengths. Its noise is measured in the series itself, for each pair of lengths, as an Allan deviation is.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -87,18 +88,16 @@ class DailySeries:
         """Return the sum of the changes at each row."""
         return sum((change.size * self.shape(change) for change in changes), np.zeros(len(self.days)))
 
-    def strongest_step(self, stretch: slice, excluded: NDArray[np.bool_], longest: int) -> tuple[Change, slice] | None:
+    def strongest_step(self, stretch: slice, longest: int) -> tuple[Change, slice] | None:
         """Return the step with the highest score whose windows lie in a stretch of rows, and the rows of its windows.
 
         Args:
             stretch: The rows to search.
-            excluded: The rows at which no step is wanted.
             longest: The longest window to try, in days.
         """
         best = None
         for before, after in product([days for days in WINDOW_DAYS if days <= longest], repeat=2):
             rows = np.arange(stretch.start + before, stretch.stop - after + 1)
-            rows = rows[~excluded[rows]]
             if len(rows):
                 sizes = self._differences(self._summed_values, rows, before, after)
                 sigmas = self._sigmas(rows, before, after)
@@ -108,6 +107,15 @@ class DailySeries:
                 if best is None or step.score > best[0].score:
                     best = (step, slice(row - before, row + after))
         return best
+
+    def steps_at(self, rows: Rows, stretch: slice) -> Iterator[Change]:
+        """Yield a step at each of these rows for each pair of windows that lie in a stretch of rows."""
+        for before, after in product(WINDOW_DAYS, repeat=2):
+            fitting = rows[(rows >= stretch.start + before) & (rows <= stretch.stop - after)]
+            if len(fitting):
+                sizes = self._differences(self._summed_values, fitting, before, after)
+                sigmas = self._sigmas(fitting, before, after)
+                yield from map(Change, fitting.tolist(), fitting.tolist(), sizes.tolist(), sigmas.tolist())
 
     def step_log_likelihoods(self, rows: slice, size: float) -> Floats:
         """Return, for a step of this size at each of the rows, the log-likelihood beside the best of them."""

@@ -1,35 +1,36 @@
 """Datum shifts and drift: changes in the daily anomalies, with their exact time and the gauge that they belong to."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from marigraph.review.attribution import attribute
 from marigraph.review.changes import Change, DailySeries
 from marigraph.review.comparison import Basis, Comparison, Reference
 from marigraph.review.findings import Finding
 from marigraph.review.residuals import DayGrid, Floats, TimedLevels, timestamp
-from marigraph.review.timing import StepTiming, time_step
+from marigraph.review.timing import StepTiming, outage_ends, plain_jumps, time_step
 from marigraph.text import counted
 from marigraph.tides import Tide
 from marigraph_core.units import MILLIMETRES_PER_METRE, SECONDS_PER_DAY, SECONDS_PER_YEAR
 
 LEAST_DAYS = 10
-MOST_CANDIDATES = 60
+MOST_CHANGES = 60
 LEAST_SCORE = 4.5  # standard deviations
 LEAST_SCORE_WITH_JUMP = 1.5
 CONFIDENT_SCORE_WITH_JUMP = 3.0
 JUMP_WEIGHT = 0.25  # of a jump's score beside the daily means', since a record has so many more samples than days
+OUTAGE_SUPPORT = 1.25  # standard deviations, since a record has so many fewer outages than days
+LEAST_STEP_IN_OUTAGE_M = 0.1  # the sea itself may change by less between two periods of measurement
 SUDDEN_WINDOW_DAYS = 32
 # These have one value for each `Basis`.
 BASIS_NAMES = ("its usual level", "the neighbours", "the second sensor")
-SLOW_VARIABILITY_M = np.array([0.04, 0.015, 0.003])  # what the sea, or its slope between gauges, does from year to year
+SLOW_VARIABILITY_M = np.array([0.03, 0.015, 0.003])  # what the sea, or its slope between gauges, does from year to year
 SMALLEST_DRIFT_M_PER_YEAR = np.array([0.02, 0.005, 0.001])
 
-DISMISSED_DAYS = 60  # on each side of a candidate that proved to be nothing
 RETURN_TOLERANCE = 0.3  # a step back by this share more or less ends a shift, and is not a new one
 
 
@@ -79,7 +80,7 @@ def check_datum(
     anomalies[days] = series.values - np.median(series.values - model[days])
 
     gauges = [reference for reference in references if reference.basis != Basis.ALONE]
-    findings = []
+    findings = {}
     for change in changes:
         nearby = compared_with[max(change.start - LEAST_DAYS, 0) : change.end + LEAST_DAYS]
         finding = search.finding(change, Basis(int(np.median(nearby))))
@@ -88,7 +89,7 @@ def check_datum(
                 finding, int(days[change.start]), int(days[max(change.end - 1, change.start)]), residuals, gauges
             )
         if finding:
-            findings.append(finding)
+            findings[finding] = change.size
     return DatumCheck(_with_returns_joined(findings), anomalies, model)
 
 
@@ -106,38 +107,58 @@ class _Search:
     def run(self) -> list[Change]:
         """Return the significant changes, in order."""
         changes: list[Change] = []
-        dismissed = np.zeros(len(self._series.days) + 1, bool)
-        for _ in range(MOST_CANDIDATES):
-            # Sudden changes come first, or a step and a drift beside it would be taken for one long drift.
-            candidate = self._strongest(changes, dismissed, SUDDEN_WINDOW_DAYS, LEAST_SCORE)
-            candidate = candidate or self._strongest(changes, dismissed, len(dismissed), LEAST_SCORE_WITH_JUMP)
-            if candidate is None:
+        jumps = plain_jumps(self._samples, self._tide)
+        outages = outage_ends(self._samples)
+        for _ in range(MOST_CHANGES):
+            # Jumps come first, since weather can put the daily means' best step some weeks from the true one. Sudden
+            # changes come next, or a step and a drift beside it would be taken for one long drift.
+            change = (
+                self._strongest_at_likely_times(changes, jumps)
+                or self._strongest(changes, SUDDEN_WINDOW_DAYS)
+                or self._strongest(changes, len(self._series.days))
+                or self._strongest_at_likely_times(changes, outages)
+            )
+            if change is None:
                 break
-            change = self._examined(candidate)
-            if self._is_significant(change):
-                changes = self._series.sized([*changes, change])
-                self._series.adjust(changes)
-            else:
-                row = candidate.step.start
-                reach = min(row - candidate.windows.start, candidate.windows.stop - row, DISMISSED_DAYS)
-                dismissed[max(row - reach, 0) : row + reach + 1] = True
+            changes = self._series.sized([*changes, change])
+            self._series.adjust(changes)
         return self._pruned(changes)
 
     def has_jump(self, change: Change) -> bool:
         """Tell whether the samples show a change as a plain jump of about its size."""
         return change.start == change.end and self._timings[change.start].jump_score(change.size) > 0
 
-    def _strongest(
-        self, changes: list[Change], dismissed: NDArray[np.bool_], longest_window: int, least_score: float
-    ) -> _Candidate | None:
-        """Return the strongest step in the stretches between the known changes, if it reaches `least_score`."""
+    def _stretches(self, changes: list[Change]) -> list[slice]:
+        """Return the rows between the known changes."""
         edges = [0, *(row for change in changes for row in (change.start, change.end)), len(self._series.days)]
+        return list(map(slice, edges[::2], edges[1::2]))
+
+    def _row(self, time: float) -> int:
+        """Return the first day that lies mostly after a time."""
+        return int(np.searchsorted(self._midnights + SECONDS_PER_DAY / 2, time))
+
+    def _strongest(self, changes: list[Change], longest_window: int) -> Change | None:
+        """Return the strongest change that the daily means show by themselves, if there is one."""
         candidates = []
-        for stretch in map(slice, edges[::2], edges[1::2]):
-            found = self._series.strongest_step(stretch, dismissed, longest_window)
-            if found and found[0].score >= least_score:
+        for stretch in self._stretches(changes):
+            found = self._series.strongest_step(stretch, longest_window)
+            if found and found[0].score >= LEAST_SCORE:
                 candidates.append(_Candidate(*found, stretch))
-        return max(candidates, key=lambda candidate: candidate.step.score, default=None)
+        return self._examined(max(candidates, key=lambda candidate: candidate.step.score)) if candidates else None
+
+    def _strongest_at_likely_times(self, changes: list[Change], likely: list[StepTiming]) -> Change | None:
+        """Return the strongest step that is significant with the help of a jump or an outage, if there is one."""
+        by_row = defaultdict(list)
+        for timing in likely:
+            by_row[self._row(timing.time)].append(timing)
+        rows = np.array(list(by_row), np.intp)
+        steps = (step for stretch in self._stretches(changes) for step in self._series.steps_at(rows, stretch))
+        pairs = [(step, timing) for step in steps for timing in by_row[step.start] if _support(step, timing)]
+        best = max(pairs, key=lambda pair: pair[0].score + _support(*pair), default=None)
+        if best is None or best[0].score + _support(*best) < LEAST_SCORE:
+            return None
+        step, self._timings[step.start] = best
+        return step
 
     def finding(self, change: Change, compared_with: Basis) -> Finding | None:
         """Describe a change, or return None for a drift that is no faster than the sea's own."""
@@ -153,6 +174,9 @@ class _Search:
             evidence += f" At this time the residual jumps by {timing.jump_m:+.3f} m between two samples."
             size = float(np.average([size, timing.jump_m], weights=[change.sigma**-2, timing.jump_sigma_m**-2]))
             confident = change.score >= CONFIDENT_SCORE_WITH_JUMP
+        elif timing.is_after_outage:
+            evidence += " It does so across a gap in the record, which ends at this time."
+            confident = compared_with != Basis.ALONE and change.score >= LEAST_SCORE
         else:
             evidence += f" The date is known to within {counted(round(max(timing.uncertainty_days, 1)), 'day')}."
             confident = compared_with != Basis.ALONE
@@ -177,11 +201,10 @@ class _Search:
         step, windows, stretch = candidate
         daily_log_likelihoods = self._series.step_log_likelihoods(windows, step.size)
         timing = time_step(self._samples, self._tide, step, self._midnights[windows], daily_log_likelihoods)
-        row = int(np.searchsorted(self._midnights + SECONDS_PER_DAY / 2, timing.time))
-        row = min(max(row, stretch.start + 1), stretch.stop - 1)
+        row = min(max(self._row(timing.time), stretch.start + 1), stretch.stop - 1)
         step = replace(step, start=row, end=row)
         self._timings[row] = timing
-        if self.has_jump(step) or step.score < LEAST_SCORE:
+        if self.has_jump(step):
             return step
         margin = 2 * (windows.stop - windows.start)
         nearby = slice(max(windows.start - margin, stretch.start), min(windows.stop + margin, stretch.stop))
@@ -189,29 +212,35 @@ class _Search:
             return step
         return self._series.best_shape(step, stretch)
 
-    def _is_significant(self, change: Change) -> bool:
-        if change.score >= LEAST_SCORE:
-            return True
-        if change.score < LEAST_SCORE_WITH_JUMP or not self.has_jump(change):
-            return False
-        jump_score = self._timings[change.start].jump_score(change.size)
-        return change.score + JUMP_WEIGHT * jump_score >= LEAST_SCORE
+    def _total_score(self, change: Change) -> float:
+        support = _support(change, self._timings[change.start]) if change.start == change.end else 0
+        return change.score + support
 
     def _pruned(self, changes: list[Change]) -> list[Change]:
         """Drop, from the weakest up, the changes that are not significant beside the others."""
         changes = self._series.sized(changes)
-        while weak := [change for change in changes if not self._is_significant(change)]:
-            changes.remove(min(weak, key=lambda change: change.score))
+        while weak := [change for change in changes if self._total_score(change) < LEAST_SCORE]:
+            # Two changes near each other share one step between them, and the one with a jump has the better claim.
+            with_no_jump = [each for each in weak if each.start < each.end or not self._timings[each.start].jump_m]
+            changes.remove(min(with_no_jump or weak, key=self._total_score))
             changes = self._series.sized(changes)
             self._series.adjust(changes)
         return changes
 
 
-def _with_returns_joined(findings: list[Finding]) -> list[Finding]:
-    """Make one finding of a shift and the step that ends it."""
-    joined = list(findings)
-    for shift, following in pairwise(finding for finding in findings if finding.kind == "datum"):
-        if shift in joined and abs(shift.size + following.size) <= RETURN_TOLERANCE * abs(shift.size):
+def _support(step: Change, timing: StepTiming) -> float:
+    """Return what a jump or an outage at its time adds to a step's score."""
+    if timing.is_after_outage:
+        return OUTAGE_SUPPORT if abs(step.size) >= LEAST_STEP_IN_OUTAGE_M else 0
+    return JUMP_WEIGHT * timing.jump_score(step.size) if step.score >= LEAST_SCORE_WITH_JUMP else 0
+
+
+def _with_returns_joined(daily_sizes: dict[Finding, float]) -> list[Finding]:
+    """Make one finding of a shift and the step that ends it. Their sizes in the daily means tell whether it does."""
+    joined = list(daily_sizes)
+    for shift, following in pairwise(finding for finding in daily_sizes if finding.kind == "datum"):
+        remainder_m = daily_sizes[shift] + daily_sizes[following]
+        if shift in joined and abs(remainder_m) <= RETURN_TOLERANCE * abs(daily_sizes[shift]):
             joined.remove(following)
             joined[joined.index(shift)] = replace(
                 shift,

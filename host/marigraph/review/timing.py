@@ -20,6 +20,11 @@ OUTLIER_SIGMAS = 4
 TAIL_FREEDOM = 6  # of the Student's t that describes the residual's jumps
 LEAST_JUMP_SCORE = 5  # standard deviations
 LEAST_JUMP_PROBABILITY = 0.8
+LEAST_LASTING_SHARE = 1 / 3  # of a jump, in the mean of the samples after it
+SCAN_PIECE_S = 2 * SEARCH_S  # a whole record is scanned in pieces, which bounds the memory
+MOST_JUMPS_IN_A_PIECE = 10  # the plainest are kept
+SHORTEST_OUTAGE_S = SECONDS_PER_DAY  # a gap so long often ends with a repair, which may move the sensor
+OUTAGE_RISK_S = 180 * SECONDS_PER_DAY  # an outage is taken to bring as many steps as so long a time in service
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class StepTiming:
     uncertainty_days: float  # half the span that holds the step with a chance of 90%
     jump_m: float = 0.0  # the step between two samples, if it is plain to see
     jump_sigma_m: float = np.inf
+    is_after_outage: bool = False
 
     def jump_score(self, size: float) -> float:
         """Return the jump in standard deviations, or 0 if there is none of about this size."""
@@ -50,16 +56,13 @@ def time_step(samples: TimedLevels, tide: Tide, step: Change, midnights: Floats,
     since = max(midnights[best_day - 1] - SEARCH_S, midnights[0])
     near = samples.between(since, min(midnights[best_day] + SEARCH_S, midnights[-1] + SECONDS_PER_DAY))
     intervals = np.diff(near.times, prepend=near.times[0])
-    is_after_gap = intervals > 2 * np.median(intervals)
-    residuals = pd.Series(near.levels - predict(tide, near.times))
-    jumps = _unexpected_rises(residuals.diff().mask(is_after_gap))
-    means = residuals.rolling(LASTING_SAMPLES).mean()
-    lasting_jumps = (means.shift(1 - LASTING_SAMPLES) - means.shift(1)).mask(is_after_gap)
+    jumps, lasting_jumps = _jumps(near, tide)
 
     # Within a day, the daily means allow a step as much as at the better of its two ends.
     day = (np.searchsorted(midnights, near.times, "right") - 1).clip(0)
     log_chances = DAILY_WEIGHT * np.maximum(log_likelihoods, np.append(log_likelihoods[1:], -np.inf))[day]
-    log_chances += np.log(np.maximum(intervals, 1))  # a gap has had more time in which to hold the step
+    # A gap has had more time in which to hold the step.
+    log_chances += np.log(np.maximum(intervals, 1) + OUTAGE_RISK_S * (intervals >= SHORTEST_OUTAGE_S))
     log_chances += _log_likelihood_ratios(jumps, step) + _log_likelihood_ratios(lasting_jumps, step)
     chances = np.exp(log_chances - log_chances.max())
     chances /= chances.sum()
@@ -69,12 +72,45 @@ def time_step(samples: TimedLevels, tide: Tide, step: Change, midnights: Floats,
     is_plain = (
         chances[best] >= LEAST_JUMP_PROBABILITY
         and jumps[best] * np.sign(step.size) >= LEAST_JUMP_SCORE * jump_sigma
-        and lasting_jumps[best] / step.size >= 1 / 3
+        and lasting_jumps[best] / step.size >= LEAST_LASTING_SHARE
     )
     if is_plain:
         return StepTiming(near.times[best], 0, float(jumps[best]), jump_sigma)
     early, middle, late = np.searchsorted(np.cumsum(chances), [0.05, 0.5, 0.95])
     return StepTiming(near.times[middle], (near.times[late] - near.times[max(early - 1, 0)]) / SECONDS_PER_DAY / 2)
+
+
+def outage_ends(samples: TimedLevels) -> list[StepTiming]:
+    """Return the first time after each long gap."""
+    ends = samples.times[1:][np.diff(samples.times) >= SHORTEST_OUTAGE_S]
+    return [StepTiming(time, 0, is_after_outage=True) for time in ends]
+
+
+def plain_jumps(samples: TimedLevels, tide: Tide) -> list[StepTiming]:
+    """Return the jumps between two samples that stand out from the noise, and that last."""
+    timings = []
+    for since in np.arange(samples.times[0], samples.times[-1], SCAN_PIECE_S):
+        # The pieces overlap, because a jump cannot be judged at the end of one.
+        piece = samples.between(since - SECONDS_PER_DAY, since + SCAN_PIECE_S + SECONDS_PER_DAY)
+        if len(piece.times) < NOISE_SAMPLES:
+            continue
+        jumps, lasting_jumps = _jumps(piece, tide)
+        sigmas = _local_sigmas(jumps)
+        is_own = (piece.times >= since) & (piece.times < since + SCAN_PIECE_S)
+        scores = (jumps.abs() / sigmas)[is_own & (lasting_jumps / jumps >= LEAST_LASTING_SHARE)]
+        plainest = scores[scores >= LEAST_JUMP_SCORE].nlargest(MOST_JUMPS_IN_A_PIECE).index
+        timings += [StepTiming(piece.times[row], 0, float(jumps[row]), float(sigmas[row])) for row in plainest]
+    return timings
+
+
+def _jumps(samples: TimedLevels, tide: Tide) -> "tuple[pd.Series[float], pd.Series[float]]":
+    """Return the residual's jump at each sample, and the same between the means of a few samples on each side."""
+    intervals = np.diff(samples.times, prepend=samples.times[0])
+    is_after_gap = intervals > 2 * np.median(intervals)
+    residuals = pd.Series(samples.levels - predict(tide, samples.times))
+    means = residuals.rolling(LASTING_SAMPLES).mean()
+    lasting_jumps = (means.shift(1 - LASTING_SAMPLES) - means.shift(1)).mask(is_after_gap)
+    return _unexpected_rises(residuals.diff().mask(is_after_gap)), lasting_jumps
 
 
 def _unexpected_rises(rises: "pd.Series[float]") -> "pd.Series[float]":

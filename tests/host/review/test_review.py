@@ -33,6 +33,7 @@ def station(seed):
 
 
 LEVELS = station(1)
+CALM = LEVELS - red_noise(0, 0.1)
 NEIGHBOURS = {"North": station(2), "South": station(3)}
 
 
@@ -79,6 +80,17 @@ def test_neighbours_show_a_datum_shift_that_happened_in_a_gap():
     finding = only_finding((LEVELS + 0.15 * AFTER)[~gap], neighbours=NEIGHBOURS)
     assert (finding.kind, finding.size) == ("datum", pytest.approx(0.15, abs=0.03))
     assert abs(finding.since - START) < pd.Timedelta("4D")
+
+
+def test_a_jump_shows_a_shift_that_is_too_small_for_the_daily_means_alone():
+    finding = only_finding(CALM + 0.08 * AFTER)
+    assert (finding.kind, finding.since, finding.size) == ("datum", START, pytest.approx(0.08, abs=0.02))
+
+
+def test_an_outage_dates_a_shift_at_a_station_with_no_neighbours():
+    gap = (START - pd.Timedelta("2D") < TIMES) & ~AFTER
+    finding = only_finding((CALM + 0.15 * AFTER)[~gap])
+    assert (finding.kind, finding.since, finding.confident) == ("datum", START, False)
 
 
 def test_a_shift_that_is_put_right_again_is_one_finding():
