@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from marigraph.trends.arrays import Floats, Integers, Mask, decimal_years
-from marigraph.trends.noise import AR1_NOISE
-from marigraph.trends.regression import Regression, regress
+from marigraph.trends.noise import SEA_LEVEL_NOISE
+from marigraph.trends.regression import Regression, WhitenedSeries
 
 MONTHS_PER_YEAR = 12
 NODAL_PERIOD_YEARS = 18.613
@@ -89,23 +89,24 @@ class MeanLevelModel:
 
     def fit(self, *, with_acceleration: bool = False) -> Regression:
         """Fit every term, in noise that may have a long memory."""
-        phases = 2 * np.pi * self.years / NODAL_PERIOD_YEARS
-        columns = [self.design, np.cos(phases), np.sin(phases)]
         prior_sigmas = [np.inf] * self.design.shape[1] + [NODAL_PRIOR_SIGMA_M] * NODAL_TERMS
         if with_acceleration:
-            columns.append((self.years - self.origin_year) ** 2 / 2)
             prior_sigmas.append(np.inf)
-        design = np.column_stack(columns)
-        return regress(
-            self.row_numbers, design, np.asarray(self.levels, np.float64), prior_sigmas=np.array(prior_sigmas)
-        )
+        return self._whitened.fit(np.array(prior_sigmas))
 
     def fit_as_noaa_does(self) -> Regression:
         """Fit without the nodal tide, in AR(1) noise."""
-        return regress(self.row_numbers, self.design, np.asarray(self.levels, np.float64), AR1_NOISE)
+        return self._whitened.fit(np.full(self.design.shape[1], np.inf), ar1_only=True)
 
     def split(self, fit: Regression) -> tuple[Floats, Floats, Floats]:
         """Return the coefficients of the seasons, of the steps and of the nodal tide, in metres."""
         sizes = [2, self.season_columns.shape[1], len(self.step_times), NODAL_TERMS]
         _, seasons, steps, nodal, _ = np.split(fit.solution, np.cumsum(sizes))
         return seasons, steps, nodal
+
+    @cached_property
+    def _whitened(self) -> WhitenedSeries:
+        phases = 2 * np.pi * self.years / NODAL_PERIOD_YEARS
+        acceleration = (self.years - self.origin_year) ** 2 / 2
+        design = np.column_stack([self.design, np.cos(phases), np.sin(phases), acceleration])
+        return WhitenedSeries(self.row_numbers, design, np.asarray(self.levels, np.float64), SEA_LEVEL_NOISE)

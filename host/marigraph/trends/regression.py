@@ -6,6 +6,7 @@ The fit is therefore made under many models, which are weighted by their restric
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -39,37 +40,60 @@ class Regression:
         return float(np.interp(0.95, probabilities, widths[:, 0]))
 
 
-def regress(
-    row_numbers: Integers,
-    design: Floats,
-    values: Floats,
-    noise: Sequence[NoiseFamily] = SEA_LEVEL_NOISE,
-    prior_sigmas: Floats | None = None,
-) -> Regression:
-    """Fit `values` as `design @ solution`.
+class WhitenedSeries:
+    """A series and the columns that may explain it, under each noise model. Whitening is most of the cost of a fit.
 
     Args:
         row_numbers: The place of each row in time, such as a count of months. They rise, and may have gaps.
         design: One row for each value, and one column for each coefficient.
         values: The series.
         noise: The noise models to weigh. The first family is plain AR(1).
-        prior_sigmas: For each coefficient, the standard deviation of a normal prior about zero, or infinity for none.
     """
-    whitened = [whitened_products(row_numbers, np.column_stack([design, values]), family) for family in noise]
-    products = np.concatenate([each for each, _ in whitened])
-    log_determinant = np.concatenate([each for _, each in whitened])
-    if prior_sigmas is None:
-        prior_sigmas = np.full(design.shape[1], np.inf)
+
+    def __init__(self, row_numbers: Integers, design: Floats, values: Floats, noise: Sequence[NoiseFamily]) -> None:
+        # Families with as many components as each other go through the filter together, which saves a loop over rows.
+        groups = (group for _, group in groupby(noise, key=lambda family: family.variances.shape[1]))
+        joined = [NoiseFamily(*map(np.concatenate, zip(*group, strict=True))) for group in groups]
+        whitened = [whitened_products(row_numbers, np.column_stack([design, values]), family) for family in joined]
+        self._products = np.concatenate([each for each, _ in whitened])
+        self._log_determinant = np.concatenate([each for _, each in whitened])
+        self._noise = noise
+        self._row_count = len(values)
+
+    def fit(self, prior_sigmas: Floats, *, ar1_only: bool = False) -> Regression:
+        """Fit the first columns of the design, one for each of `prior_sigmas`.
+
+        Args:
+            prior_sigmas: For each coefficient, the standard deviation of a normal prior about zero, or infinity.
+            ar1_only: Whether to weigh only the first family of noise models.
+        """
+        noise = self._noise[:1] if ar1_only else self._noise
+        models = np.arange(sum(len(family.prior) for family in noise))
+        columns = np.append(np.arange(len(prior_sigmas)), -1)
+        products = self._products[np.ix_(models, columns, columns)]
+        return _average_models(products, self._log_determinant[models], self._row_count, noise, prior_sigmas)
+
+
+def regress(
+    row_numbers: Integers, design: Floats, values: Floats, noise: Sequence[NoiseFamily] = SEA_LEVEL_NOISE
+) -> Regression:
+    """Fit `values` as `design @ solution`, with no prior. The arguments are those of `WhitenedSeries`."""
+    return WhitenedSeries(row_numbers, design, values, noise).fit(np.full(design.shape[1], np.inf))
+
+
+def _average_models(
+    products: Floats, log_determinant: Floats, row_count: int, noise: Sequence[NoiseFamily], prior_sigmas: Floats
+) -> Regression:
     has_prior = np.isfinite(prior_sigmas)
 
     # A prior is a ridge penalty, whose weight depends on the size of the noise. A first, free fit gives that size.
     _, _, squares = _solve(products)
-    penalties = squares[:, None] / (len(values) - design.shape[1]) / prior_sigmas**2
-    diagonal = np.arange(design.shape[1])
+    penalties = squares[:, None] / (row_count - len(prior_sigmas)) / prior_sigmas**2
+    diagonal = np.arange(len(prior_sigmas))
     products[:, diagonal, diagonal] += penalties
     solutions, inverses, squares = _solve(products)
 
-    degrees_of_freedom = len(values) - int((~has_prior).sum())
+    degrees_of_freedom = row_count - int((~has_prior).sum())
     log_likelihood = np.linalg.slogdet(inverses)[1] - log_determinant - degrees_of_freedom * np.log(squares)
     log_likelihood = (log_likelihood + np.log(penalties[:, has_prior]).sum(axis=1)) / 2
     # Dividing by two fewer gives the variance of Student's t distribution.
