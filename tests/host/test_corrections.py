@@ -26,9 +26,13 @@ def levels():
         (Correction("reject", HOURS[1], HOURS[3]), [1.0, np.nan, np.nan, 1.3, 1.4, 1.5]),
     ],
 )
-def test_a_correction_changes_the_level_but_not_the_raw_level(levels, correction, expected):
-    corrected = apply_corrections(levels, [correction])
-    np.testing.assert_array_equal(corrected[["level", "level_raw"]].T, [expected, levels["level"]])
+def test_a_correction_changes_the_level(levels, correction, expected):
+    np.testing.assert_array_equal(apply_corrections(levels, [correction])["level"], expected)
+
+
+@pytest.mark.parametrize("correction", [Correction("shift", add=0.1), Correction("reject")])
+def test_a_correction_keeps_the_raw_level(levels, correction):
+    np.testing.assert_array_equal(apply_corrections(levels, [correction])["level_raw"], levels["level"])
 
 
 def test_a_rejection_is_flagged_as_the_operators(levels):

@@ -170,13 +170,14 @@ def test_an_export_of_means_catches_up_with_a_correction_that_was_interrupted(ma
     assert pd.read_csv("out.csv")["low"][0] == pytest.approx(tide(EPOCH + 5) + 0.3)
 
 
-def test_the_newest_record_is_found_without_passing_a_hidden_import(host):
+@pytest.mark.parametrize(("search", "expected"), [(records.newest_time, 540), (records.newest_is_from_gauge, False)])
+def test_the_newest_record_is_found_without_passing_a_hidden_import(host, search, expected):
     history.load(host.db, "quay", levels_at(range(0, 600, 60)))
     history.load(host.db, "quay", levels_at(range(600, 600_000, 60)))
     staged_imports.stage(host.db, run=2, was_visible=True)
     # SQLite gives up after this many steps of a statement, which is fewer than there are hidden rows.
     host.db.set_progress_handler(lambda: True, 5000)
-    assert (records.newest_time(host.db, 1), records.newest_is_from_gauge(host.db, 1)) == (540, False)
+    assert search(host.db, 1) == expected
 
 
 def test_a_column_that_is_constant_in_each_piece_keeps_both_values(host, mocker):

@@ -84,12 +84,19 @@ def test_a_mean_takes_the_most_severe_flag_of_its_levels(host, every, changes, e
     assert set(table["flag"].drop(at(EPOCH + 3600))) == {1}
 
 
-@pytest.mark.parametrize("every", ["minute", "hour"])
-def test_a_mean_over_a_rejected_period_is_rejected_but_keeps_its_weather(host, every):
+@pytest.fixture(params=["minute", "hour"])
+def rejected_mean(host, request):
     host.batch(record(seq, pressure=1001) for seq in range(360, 1900))
     corrections.add(host.db, 1, "reject", EPOCH + 1800, EPOCH + 5400)
-    row = exported(host, every).loc[at(EPOCH + 3600)]
-    assert row[["flag", "reason", "pressure"]].tolist() == [4, "operator", 1001]
+    return exported(host, request.param).loc[at(EPOCH + 3600)]
+
+
+def test_a_mean_over_a_rejected_period_is_rejected(rejected_mean):
+    assert rejected_mean[["flag", "reason"]].tolist() == [4, "operator"]
+
+
+def test_a_mean_over_a_rejected_period_keeps_its_weather(rejected_mean):
+    assert rejected_mean["pressure"] == 1001
 
 
 @pytest.mark.parametrize(
@@ -101,16 +108,31 @@ def test_a_minute_has_the_mean_of_each_quantity(host, name, values, expected):
     assert exported(host, "minute")[name].tolist() == [expected]
 
 
-def test_no_zoom_loses_a_peak_or_a_rejection(host):
+@pytest.fixture
+def zooms(host):
+    """The points asked for, the step and the columns of many zooms around a peak, a trough and a rejected record."""
     unusual = {3001: {"level": 4.0}, 3002: {"level": -4.0, "flag": 3}, 3003: {"level": None, "flag": 4}}
     host.batch(record(seq, **unusual.get(seq, {})) for seq in range(6000))
-    steps = set()
-    for reach in np.geomspace(15, 2e8, 25):
-        for points in (2, 30, 1000):
-            step, columns = host.store.series("quay", EPOCH + 15_010 - reach, EPOCH + 15_010 + reach, points)
-            assert (np.nanmax(columns["high"]), np.nanmin(columns["low"]), columns["rejected"].sum()) == (4, -4, 1)
-            assert 3 in columns["flag"]
-            assert len(columns["time"]) <= points + 2
-            steps.add(step)
+    return [
+        (points, *host.store.series("quay", EPOCH + 15_010 - reach, EPOCH + 15_010 + reach, points))
+        for reach in np.geomspace(15, 2e8, 25)
+        for points in (2, 30, 1000)
+    ]
+
+
+def test_no_zoom_loses_an_extreme(zooms):
+    assert {(np.nanmax(columns["high"]), np.nanmin(columns["low"])) for *_, columns in zooms} == {(4, -4)}
+
+
+def test_no_zoom_hides_a_doubtful_record(zooms):
+    assert {(columns["rejected"].sum(), 3 in columns["flag"]) for *_, columns in zooms} == {(1, True)}
+
+
+def test_a_zoom_has_at_most_the_points_asked_for(zooms):
+    assert max(len(columns["time"]) - points for points, _, columns in zooms) <= 2
+
+
+def test_zooms_range_from_records_to_means_of_hours(zooms):
+    steps = [step for _, step, _ in zooms]
     assert min(steps) == 0
     assert max(steps) > 3600
