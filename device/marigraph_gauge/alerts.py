@@ -36,6 +36,8 @@ class AlertEvent:
     peak: float | None = None
     highest_alert: int = 0
     trigger: str | None = None
+    threshold: float | None = None  # what the wave passed at the onset, in metres
+    threshold_term: str | None = None
     simulated: bool = False
     orphaned: bool = False  # the state of the cleaner that raised it has been lost
     watched_s: float = 0.0  # how long an armed cleaner has seen the water since then
@@ -108,7 +110,10 @@ class AlertTracker:
                 event.onset = onset.timestamp()
             event.peak = max(event.peak or 0.0, rounded(state.peak, 3) or 0.0, key=abs) or None
             event.highest_alert = max(event.highest_alert, state.level)
-            event.trigger = event.trigger or state.trigger
+            if event.trigger is None:
+                event.trigger = state.trigger
+                event.threshold = rounded(state.threshold, 3)
+                event.threshold_term = state.threshold_term
         if event.raised != was_raised:
             self._log_change(now)
 
@@ -134,6 +139,8 @@ class AlertTracker:
             direction=direction,
             bound=Reason(state.bound).label,
             trigger=event.trigger,
+            threshold=event.threshold,
+            threshold_term=event.threshold_term,
             since_trigger=rounded(state.since_trigger, 1),
             smallest_wave=rounded(state.smallest_wave, 3),
             simulated=event.simulated if event.raised else bool(self._recorder.simulated),
@@ -154,7 +161,10 @@ class AlertTracker:
         if time and alert.time and not -MAX_UPDATE_GAP_S <= (time - alert.time).total_seconds() <= MAX_RETAINED_AGE_S:
             return
         logger.warning("The broker holds the raised alert %s, which this card does not know. It stands.", alert.event)
-        self.resume(AlertEvent(alert.event, True, onset, alert.peak, alert.alert, alert.trigger, alert.simulated))
+        as_published = alert.model_dump(
+            include={"raised", "peak", "trigger", "threshold", "threshold_term", "simulated"}
+        )
+        self.resume(AlertEvent(id=alert.event, onset=onset, highest_alert=alert.alert, **as_published))
 
     def _watch_orphan(self, elapsed_s: float) -> None:
         event = self.event
@@ -181,6 +191,8 @@ class AlertTracker:
             highest_alert=event.highest_alert,
             peak=event.peak,
             trigger=event.trigger,
+            threshold=event.threshold,
+            threshold_term=event.threshold_term,
             held=self._recorder.in_maintenance(now),
             simulated=event.simulated,
         )

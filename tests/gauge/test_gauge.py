@@ -313,3 +313,22 @@ def test_catching_up_makes_the_same_records(tmp_path):
             quay.run(900 / runs)
         records.append([(record.time, record.level, record.flag, record.alert) for record in quay.levels])
     assert records[0] == records[1] != []
+
+
+@pytest.fixture(scope="module")
+def alerted(tmp_path_factory):
+    quay = Quay(tmp_path_factory.mktemp("alerted"))
+    quay.sea = tsunami(EPOCH + 2400)
+    return quay.start().run(2700).crash().run(30)
+
+
+def test_an_alert_names_the_threshold_that_it_passed(alerted):
+    alert = alerted.alerts[-1]
+    assert 0.02 <= alert.threshold < abs(alert.peak)
+    assert alert.threshold_term
+
+
+def test_the_log_keeps_an_alerts_threshold(alerted):
+    [entry] = alerted.logged(AlertEntry)
+    alert = alerted.alerts[-1]
+    assert (entry.threshold, entry.threshold_term) == (alert.threshold, alert.threshold_term)

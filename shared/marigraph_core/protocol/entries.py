@@ -161,6 +161,8 @@ class AlertEntry(BaseEntry):
     highest_alert: AlertLevel = 0  # so far in this event
     peak: Number | None = None  # the largest departure so far, signed, in metres
     trigger: Text | None = None
+    threshold: Number | None = None  # This and its term are as in the `alert` message.
+    threshold_term: Text | None = None
     held: bool = False  # maintenance was on
     simulated: bool = False
     monotonic: Seconds | None = None  # as in a record

@@ -74,6 +74,8 @@ class Alert(Message):
     direction: Literal["rise", "fall"] | None = None  # of that largest departure
     bound: Text | None = None  # "at_least" or "at_most" while the water is off scale
     trigger: Text | None = None  # the name of the test that raised this event
+    threshold: Number | None = None  # the size of wave that this test passed at the onset, in metres
+    threshold_term: Text | None = None  # the name of what set that threshold
     since_trigger: Seconds | None = None  # seconds since the water last did what would raise a quiet gauge's alert
     smallest_wave: Number | None = None  # the smallest amplitude that would now raise the alert, in metres
     simulated: bool = False  # the gauge reads a simulator, so its alerts are exercises
