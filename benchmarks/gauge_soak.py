@@ -27,7 +27,7 @@ from marigraph_gauge import uplink
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.log import Log
-from marigraph_gauge.sensors.readings import Moment, Ranging
+from marigraph_gauge.sensors.readings import Instant, Ranging
 from marigraph_gauge.simulator.devices import Devices
 from marigraph_gauge.simulator.scenario import Outage, Scenario
 from marigraph_gauge.simulator.truth import interval_means
@@ -75,7 +75,7 @@ def live(config_path, now, limit, booted):
         elif second % SECONDS_PER_DAY < 600:
             error = -30
         bad_server = second - booted > 7200 and 40_000 < second % 86400 < 41_000  # and NTP is an hour behind
-        return Moment(str(booted), second - booted + 0.0, second + error - 3600.0 * bad_server, not error)
+        return Instant(str(booted), second - booted + 0.0, second + error - 3600.0 * bad_server, not error)
 
     with link:
         gauge = Gauge(config, Log(config.data_dir, config.station, config.retention_days), link, moment())

@@ -11,7 +11,7 @@ from marigraph_core.protocol.messages import Alert, Batch, Level, ResendRequest,
 from marigraph_gauge.config import load_config
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.log import Log
-from marigraph_gauge.sensors.readings import Moment, Ranging
+from marigraph_gauge.sensors.readings import Instant, Ranging
 
 EPOCH = datetime(2026, 3, 1, tzinfo=UTC).timestamp()
 
@@ -67,7 +67,7 @@ class Quay:
 
     @property
     def moment(self):
-        return Moment(f"boot-{self.boots}", self.time - self.booted, self.time + self.clock_error, self.synchronised)
+        return Instant(f"boot-{self.boots}", self.time - self.booted, self.time + self.clock_error, self.synchronised)
 
     def start(self):
         self.config = load_config(self.path)

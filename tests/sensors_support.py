@@ -6,7 +6,7 @@ import threading
 from contextlib import contextmanager
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
-from marigraph_gauge.sensors.readings import Moment, Weather
+from marigraph_gauge.sensors.readings import Instant, Weather
 from support import BIN, Process, wait_for
 
 MILD = Weather(20.0, 60.0, 1002.0, 4.47, 8.94, 90.0)
@@ -22,7 +22,7 @@ class Clock:
         return self.now
 
     def moment(self):
-        return Moment("boot", self.now, self.now, True)
+        return Instant("boot", self.now, self.now, True)
 
 
 def capture(data, name):

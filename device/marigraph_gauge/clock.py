@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_HOUR
-from marigraph_gauge.sensors.readings import Moment
+from marigraph_gauge.sensors.readings import Instant
 
 # The sources are "system" (NTP), "host", and "assumed" (trust_clock). A smaller difference is only noise.
 SOURCE_NOISE_S = {"system": 0.5, "assumed": 0.5, "host": 3.0}
@@ -92,7 +92,7 @@ class Clock:
         """
         return self.accepted.offset if self.accepted and self.accepted.sources else None
 
-    def read_system(self, moment: Moment, trust_clock: bool) -> Adjustment | None:
+    def read_system(self, moment: Instant, trust_clock: bool) -> Adjustment | None:
         """Take the system's time if NTP has set it, or if `trust_clock` is on."""
         if not (moment.synchronised or trust_clock):
             return None

@@ -20,7 +20,7 @@ from marigraph_gauge.log.log import Log
 from marigraph_gauge.operations.executor import Operation, OperationExecutor
 from marigraph_gauge.recorder import INTERVALS_PER_MINUTE, Recorder
 from marigraph_gauge.saved_state import SavedState
-from marigraph_gauge.sensors.readings import Housing, Moment, Ranging, Reading, Weather
+from marigraph_gauge.sensors.readings import Housing, Instant, Ranging, Reading, Weather
 from marigraph_gauge.timekeeper import Timekeeper, TimekeeperState
 from marigraph_gauge.uplink import Publisher, Uplink
 
@@ -43,7 +43,7 @@ class Gauge:
         now: The monotonic time of the newest reading.
     """
 
-    def __init__(self, config: GaugeConfig, log: Log, link: Publisher, moment: Moment) -> None:
+    def __init__(self, config: GaugeConfig, log: Log, link: Publisher, moment: Instant) -> None:
         self.now = moment.monotonic
         self._config = config
         self._log = log

@@ -10,7 +10,7 @@ def uptime() -> float:
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
-class Moment(NamedTuple):
+class Instant(NamedTuple):
     """Both clocks, read together."""
 
     boot: str  # Monotonic times compare only within one boot.
@@ -26,7 +26,7 @@ class Ranging:
     One comes several times a second, even from a silent or unplugged sonar: they are the loop's only clock.
     """
 
-    moment: Moment
+    moment: Instant
     readings: list[tuple[float, int]]  # monotonic time, and millimetres as reported (500 and 9999 too)
     fault: str | None = None  # what is wrong and its cure, for as long as it lasts
     simulated: bool | None = None  # whether the readings are the simulator's; None until enough have come to tell

@@ -16,7 +16,7 @@ from marigraph_gauge.sensors import thermometer
 from marigraph_gauge.sensors.davis import PacketParser
 from marigraph_gauge.sensors.maxbotix import BAUD
 from marigraph_gauge.sensors.port import Port
-from marigraph_gauge.sensors.readings import Moment, Ranging, Reading
+from marigraph_gauge.sensors.readings import Instant, Ranging, Reading
 from marigraph_gauge.sensors.settings import SonarSettings
 from marigraph_gauge.sensors.sonar import READ_PERIOD_S, SonarStream
 
@@ -53,7 +53,7 @@ class TimedBytesReader:
     """Passes the devices' bytes through the real parsers."""
 
     def __init__(self, sonar: SonarSettings, *, has_weather: bool) -> None:
-        self.moment: Moment | None = None
+        self.moment: Instant | None = None
         self._sonar = SonarStream(sonar.compensation)
         self._packets = PacketParser()
         self._has_weather = has_weather
@@ -65,7 +65,7 @@ class TimedBytesReader:
             yield Ranging(self.moment, [], WENT_BACK, simulated=True)
             return
         boot = self.moment.boot if self.moment else sent.boot
-        self.moment = Moment(boot, monotonic=sent.time, wall=sent.time, synchronised=True)
+        self.moment = Instant(boot, monotonic=sent.time, wall=sent.time, synchronised=True)
         if sent.weather and self._has_weather:
             yield from (packet.weather() for packet in self._packets.feed(sent.weather))
         if sent.housing and self._has_thermometer:

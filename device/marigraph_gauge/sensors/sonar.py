@@ -12,7 +12,7 @@ from marigraph_core.system import clock_is_synchronised
 from marigraph_gauge.pins import Outputs, PinSettings, PowerCycler
 from marigraph_gauge.sensors.maxbotix import BAUD, FRAME_BYTES, FRAMES_PER_SECOND, FrameParser
 from marigraph_gauge.sensors.port import Port
-from marigraph_gauge.sensors.readings import Moment, Ranging, uptime
+from marigraph_gauge.sensors.readings import Instant, Ranging, uptime
 from marigraph_gauge.sensors.settings import SonarSettings
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class SonarStream:
         self._range_changed_at = 0.0
         self._range_mm = 0
 
-    def read(self, moment: Moment, data: bytes, fault: str | None = None) -> Ranging:
+    def read(self, moment: Instant, data: bytes, fault: str | None = None) -> Ranging:
         """Parse the bytes that had arrived by `moment`. A `fault` of the port takes the place of any found here."""
         now = moment.monotonic
         if self._read_at is None:
@@ -107,16 +107,16 @@ class SystemClock:
         except OSError:
             self._boot = secrets.token_hex(16)  # Every start then counts as a boot, which is safe.
 
-    def __call__(self) -> Moment:
+    def __call__(self) -> Instant:
         # This is asked first, so that a clock which is set in between cannot vouch for the time before.
         synchronised = clock_is_synchronised()
-        return Moment(self._boot, uptime(), time.time(), synchronised)
+        return Instant(self._boot, uptime(), time.time(), synchronised)
 
 
 class Sonar:
     """A `threads.Sensor` for the MB7363, with its optional trigger and power pins."""
 
-    def __init__(self, settings: SonarSettings, pins: PinSettings, clock: Callable[[], Moment] | None = None) -> None:
+    def __init__(self, settings: SonarSettings, pins: PinSettings, clock: Callable[[], Instant] | None = None) -> None:
         self._clock = clock or SystemClock()
         self._port = Port(str(settings.port), BAUD, "sonar.port")
         self._outputs = Outputs(pins, "sonar_trigger", "sonar_power")

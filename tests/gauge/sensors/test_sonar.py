@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from marigraph_gauge.pins import PinSettings
 from marigraph_gauge.sensors.maxbotix import FrameParser
-from marigraph_gauge.sensors.readings import Moment
+from marigraph_gauge.sensors.readings import Instant
 from marigraph_gauge.sensors.settings import SonarSettings
 from marigraph_gauge.sensors.sonar import Sonar, SonarStream
 from marigraph_gauge.simulator.encoding import BANNER
@@ -18,7 +18,7 @@ from support import wait_for
 
 
 def at(seconds):
-    return Moment("boot", seconds, seconds, True)
+    return Instant("boot", seconds, seconds, True)
 
 
 def assert_is_a_banner(stream):
