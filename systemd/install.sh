@@ -165,6 +165,19 @@ let_the_gauge_edit_its_configuration() {
     ln -sfn gauge/gauge.toml "$ETC/gauge.toml"
 }
 
+# The service may write only where it is allowed to. It starts even if the log's disk is missing, because it must measure.
+let_the_gauge_write_its_log() {
+    local folder drop_in=$ROOT/etc/systemd/system/marigraph-gauge.service.d/data-dir.conf
+    folder=$(versions data-dir gauge)
+    case $folder in
+        /var/lib/marigraph-gauge) rm -f "$drop_in" && return ;;
+        /home/* | /root/*) stop "The service cannot see $folder: set another data_dir in $ETC/gauge.toml." ;;
+    esac
+    mkdir -p "$ROOT$folder"
+    chown "$user:$user" "$ROOT$folder"
+    printf '[Service]\nReadWritePaths="-%s"\n' "${folder//%/%%}" | write "$drop_in"
+}
+
 configure_host() {
     [[ -e $ETC/host.toml ]] || write "$ETC/host.toml" <<'END'
 data_dir = "/var/lib/marigraph"
@@ -320,6 +333,7 @@ if [[ $role == gauge ]]; then
     name_the_ports
     configure_gauge "${init_options[@]}"
     versions check gauge "$environment"
+    let_the_gauge_write_its_log
     let_the_gauge_edit_its_configuration
     if is_pi; then
         free_the_uart

@@ -84,6 +84,11 @@ class Service:
         command = ["systemctl", "show", "--value", f"--property={name}", self.unit]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
+    def data_dir(self) -> Path:
+        """Return the data folder, as the service itself sees it."""
+        settings = tomllib.loads(self.config.read_text("utf-8-sig"))
+        return Path("/etc/marigraph", settings.get("data_dir", f"/var/lib/marigraph-{self.role}"))
+
     def check_configuration(self, version: Path) -> None:
         """Raise SwitchError unless `version` accepts the configuration."""
         script = CHECK_SCRIPT.format(loader=LOADERS[self.role])
@@ -244,9 +249,7 @@ def _go_back(service: Service, version: Path) -> str:
 
 
 def _store(service: Service) -> Path:
-    data_dir = tomllib.loads(service.config.read_text("utf-8-sig"))["data_dir"]
-    folder = ROOT / data_dir.lstrip("/") if data_dir.startswith("/") else ETC / data_dir
-    return Path(folder, STORE_NAME)
+    return ROOT / service.data_dir().relative_to("/") / STORE_NAME
 
 
 def _store_copy(service: Service, version: Path) -> Path:
@@ -325,7 +328,7 @@ def _systemctl(*arguments: str) -> None:
 def main() -> None:
     """Parse the command line, do the action, and print its outcome."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=["check", "switch", "trial", "rollback"])
+    parser.add_argument("action", choices=["check", "data-dir", "switch", "trial", "rollback"])
     parser.add_argument("role", choices=LOADERS)
     parser.add_argument("version", type=Path, nargs="?", help="the new environment, for check and switch")
     parser.add_argument("--trial-seconds", type=int, default=DEFAULT_TRIAL_S)
@@ -335,6 +338,8 @@ def main() -> None:
         match options.action:
             case "check":
                 service.check_configuration(options.version)
+            case "data-dir":
+                print(service.data_dir())
             case "switch":
                 print(switch(service, options.version, options.trial_seconds), file=sys.stderr)
             case "trial":

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marigraph_core.errors import InputError, MarigraphError
-from marigraph_core.files import sole_use
+from marigraph_core.files import sole_use, unmounted_disk
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.commands import Attribution
 from marigraph_core.protocol.messages import Status
@@ -66,6 +66,8 @@ class Daemon:
         self._connections_made = 0
         self._connections_handled = 0
         self._stopping = False
+        self._folder_lock = ExitStack()
+        self._holds_data_folder = False
         self._upload: Upload | None = None
         self._camera: Camera | None = None
         self._remote: RemoteControl | None = None
@@ -79,8 +81,8 @@ class Daemon:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         with ExitStack() as stack:
-            stack.enter_context(sole_use(self._config.data_dir, "gauge"))
-            local.discard_requests(self._config.data_dir)
+            stack.enter_context(self._folder_lock)
+            self._claim_data_folder()
             if self._trial.on_start():
                 self._config = load_config(self._config_path)
             self._open_parts(stack)
@@ -90,6 +92,13 @@ class Daemon:
                 if gauge:
                     self._loop(gauge)
                     gauge.close()
+
+    def _claim_data_folder(self) -> None:
+        """Without its disk the gauge must still measure and alert, so it takes the folder once that is mounted."""
+        if not self._holds_data_folder and not unmounted_disk(self._config.data_dir):
+            self._folder_lock.enter_context(sole_use(self._config.data_dir, "gauge"))
+            self._holds_data_folder = True
+            local.discard_requests(self._config.data_dir)
 
     def _open_parts(self, stack: ExitStack) -> None:
         config = self._config
@@ -186,6 +195,7 @@ class Daemon:
     def _housekeeping(self, gauge: Gauge) -> None:
         # This is reached only while both the sonar's thread and the loop make progress.
         notify_systemd(f"WATCHDOG=1\nSTATUS={self._status_line(gauge)}")
+        self._claim_data_folder()
         self._take_up_edits(gauge)
         local.answer_requests(self._config.data_dir, gauge.perform)
         if self._remote:

@@ -2,12 +2,15 @@
 
 import fcntl
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from marigraph_core.errors import MarigraphError
+
+FILE_SYSTEM_TABLE = Path("/etc/fstab")
 
 
 @contextmanager
@@ -52,9 +55,34 @@ def _copy_access(source: Path, copy: Path) -> None:
     copy.chmod(status.st_mode)
 
 
+def unmounted_disk(folder: Path) -> Path | None:
+    """Return the mount point of a disk that /etc/fstab puts `folder` on, if that disk is not mounted.
+
+    Files that were written there meanwhile would be hidden as soon as the disk came back.
+    """
+    try:
+        lines = FILE_SYSTEM_TABLE.read_text(errors="replace").splitlines()
+    except OSError:
+        return None
+    target = Path(os.path.realpath(folder))
+    for fields in (line.split() for line in lines if not line.lstrip().startswith("#")):
+        if len(fields) < 2 or re.search(r"\br?bind\b", "".join(fields[3:4])):
+            continue  # A bind mount may be on its parent's disk, and then it never looks mounted.
+        mount_point = Path(fields[1].replace(r"\040", " "))
+        if target.is_relative_to(mount_point) and not os.path.ismount(mount_point):
+            return mount_point
+    return None
+
+
 @contextmanager
 def sole_use(folder: Path, program: str) -> Iterator[None]:
-    """Create `folder` and hold it for this process. The kernel lets go however the process ends."""
+    """Create `folder` and hold it for this process. The kernel lets go however the process ends.
+
+    Raises:
+        MarigraphError: Its disk is not mounted, it cannot be made, or another process holds it.
+    """
+    if disk := unmounted_disk(folder):
+        raise MarigraphError(f"The disk for {folder} is not mounted: connect it, and run sudo mount {disk}.")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Locking the folder itself needs no new file, so it works on a full disk.

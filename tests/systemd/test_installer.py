@@ -157,3 +157,11 @@ def test_a_host_is_started_without_changing_the_boot_files(pi):
     assert pi.install("host") == 0, pi.message
     assert "systemctl restart marigraph-host" in pi.calls
     assert "console=serial0" in pi.read("boot/firmware/cmdline.txt")
+
+
+def test_the_service_may_write_a_data_folder_elsewhere(pi):
+    assert pi.install(*SITE, "--data-dir", "/mnt/usb disk/log") == 0, pi.message
+    assert 'ReadWritePaths="-/mnt/usb disk/log"' in pi.read(
+        "etc/systemd/system/marigraph-gauge.service.d/data-dir.conf"
+    )
+    assert f"chown marigraph-gauge:marigraph-gauge {pi.root}/mnt/usb disk/log" in pi.calls

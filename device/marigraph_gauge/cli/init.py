@@ -41,6 +41,7 @@ THERMOMETER_QUESTION = "Is a DS18B20 thermometer fixed to the sonar's housing, a
 @click.option("--sensor-height", type=float, help="Metres above the datum.")
 @click.option("--datum", metavar="NAME", help='The datum\'s name, such as "Chart datum".')
 @click.option("--bench-mark", metavar="TEXT", help="The primary bench mark, and its height.")
+@click.option("--data-dir", metavar="FOLDER", help="For the log.  [default: /var/lib/marigraph-gauge]")
 @click.option("--broker", metavar="URL", help="mqtts://host:8883, or mqtt://host:1883 without TLS.")
 @click.option("--username", help="For the broker. The password goes in gauge.password, beside the configuration.")
 @click.option("--ca-file", type=INPUT_FILE, help="The certificate of the broker's private authority. It is copied.")
@@ -65,6 +66,9 @@ def command(
         raise InputError(f"{output} is already there: edit it, or add --force to replace it.")
     if INSTALLED_CONFIG_DIR in output.parents and not os.access(INSTALLED_CONFIG_DIR, os.W_OK):
         raise InputError(f"Cannot write {output}: use sudo, or give -o.")
+
+    if options["data_dir"]:  # In the file, a relative path would start from the file's own folder.
+        options["data_dir"] = str(Path(options["data_dir"]).expanduser().absolute())
 
     values: dict[str, Value] = {}
     notes: list[str] = []

@@ -9,6 +9,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import TypeVar
 
+from marigraph_core.files import unmounted_disk
 from marigraph_core.protocol.entries import INTERVAL_S
 from marigraph_core.protocol.topics import NAME_PATTERN
 from marigraph_core.units import SECONDS_PER_HOUR
@@ -85,6 +86,10 @@ class Storage:
 
     def open(self) -> None:
         """Open the file anew. If it cannot be written, open it for reading at least."""
+        if disk := unmounted_disk(self._folder):
+            self.close()
+            self._access_fault = f"The disk at {disk} is not mounted, so the log is kept in memory: mount it."
+            return
         for _ in range(ATTEMPTS):
             if self._try_to_open():
                 break

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from marigraph_core.errors import MarigraphError
+from marigraph_core.files import unmounted_disk
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
 from marigraph_core.protocol.mqtt import Connection
@@ -72,6 +73,10 @@ def check_station(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator
 
 def check_disk(config: GaugeConfig) -> CheckResult:
     """Check that the data folder can be written, and has room."""
+    if disk := unmounted_disk(config.data_dir):
+        return CheckResult(
+            "disk", "fault", f"The disk for the log is not mounted: connect it, and run sudo mount {disk}."
+        )
     try:
         folder = next(place for place in (config.data_dir, *config.data_dir.parents) if place.exists())
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:

@@ -174,3 +174,9 @@ def test_a_laptops_host_name_is_not_taken_for_the_stations(tmp_path, mocker):
 def test_what_cannot_be_converted_truly_is_refused(tmp_path, old, new, cure):
     with pytest.raises(InputError, match=cure):
         converted(tmp_path, IDSL.replace(old, new))
+
+
+def test_a_relative_data_folder_starts_from_where_it_was_typed(tmp_path):
+    (tmp_path / "etc").mkdir()
+    init(tmp_path, *SITE, "--data-dir", "log", "-o", "etc/gauge.toml")
+    assert load_config(tmp_path / "etc/gauge.toml").data_dir == tmp_path / "log"
