@@ -52,7 +52,7 @@ class SwitchError(Exception):
 
 @dataclass(frozen=True)
 class Trial:
-    """What a new version must show. It need not do better than the old one did, so a gauge may be offline or dry."""
+    """What a new version must show. It need not do better than the old one did, so a gauge may be offline."""
 
     fallback: str  # The folder name of the version to go back to.
     seconds: int

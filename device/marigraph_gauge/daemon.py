@@ -22,7 +22,7 @@ from marigraph_gauge import uplink
 from marigraph_gauge.camera import Camera
 from marigraph_gauge.config import load_config
 from marigraph_gauge.config_file import LIVE_SETTINGS, ConfigWatcher
-from marigraph_gauge.control import local
+from marigraph_gauge.control import local, reports
 from marigraph_gauge.control.authentication import Authenticator, read_station_key
 from marigraph_gauge.control.remote import RemoteControl
 from marigraph_gauge.control.settings_trial import SettingsTrial
@@ -194,7 +194,8 @@ class Daemon:
 
     def _housekeeping(self, gauge: Gauge) -> None:
         # This is reached only while both the sonar's thread and the loop make progress.
-        notify_systemd(f"WATCHDOG=1\nSTATUS={self._status_line(gauge)}")
+        status = reports.status_line(self._log.records_stored, gauge.recorder.latest, self._link.connected)
+        notify_systemd(f"WATCHDOG=1\nSTATUS={status}")
         self._claim_data_folder()
         self._take_up_edits(gauge)
         local.answer_requests(self._config.data_dir, gauge.perform)
@@ -217,13 +218,6 @@ class Daemon:
             setup = gauge.setup.model_copy(update=edited.setup.model_dump(include=set(LIVE_SETTINGS)))
             if setup != gauge.setup:
                 gauge.change_setup(setup)
-
-    def _status_line(self, gauge: Gauge) -> str:
-        """Return the line that `systemctl status` shows. The installer reads it, to learn whether records flow."""
-        latest = gauge.recorder.latest
-        level = "no level" if latest is None or latest.level is None else f"level {latest.level:.3f} m"
-        link = "broker connected" if self._link.connected else "broker not connected"
-        return f"Logged {self._log.records_stored} records; {level}; {link}"
 
     def _put_reading(self, reading: Reading) -> None:
         while not self._stopping:

@@ -5,6 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from marigraph_gauge.control.reports import status_line
+from quay import EPOCH, Quay
+
 TRIAL = ("--trial-seconds", "1")
 STORE = "var/lib/marigraph/store.sqlite"
 UNIT = "etc/systemd/system/marigraph-gauge.service"
@@ -57,6 +60,14 @@ def test_an_upgrade_need_not_do_better_than_the_old_version(running):
     status = "Logged 60 records; no level; broker not connected"
     running.write("opt/marigraph/gauge/status", status)
     assert running.install(*TRIAL, VERSION="2.0", STATUS=status) == 0
+
+
+def test_an_upgrade_is_kept_if_the_harbour_has_just_dried(running, tmp_path):
+    quay = Quay(tmp_path, top="bed_level = -0.1")
+    quay.sea = lambda time: max((EPOCH - time) / 3000, -0.1)
+    latest = quay.start().run(400).levels[-1]
+    assert latest.level is None
+    assert running.install(*TRIAL, VERSION="2.0", STATUS=status_line(60, latest, connected=True)) == 0
 
 
 def test_a_trial_that_was_cut_short_is_finished_at_the_next_boot(running):

@@ -6,9 +6,12 @@ from marigraph_core.errors import MarigraphError
 from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
 from marigraph_core.protocol.entries import Record
 from marigraph_core.protocol.messages import Alert, Health, Status
+from marigraph_core.quality import Reason
 from marigraph_gauge.control.findings import CheckResult, describe_values
 
 JOURNAL_TIMEOUT_S = 30
+# With these the sonar hears a surface, but it is not the sea: the bed of a dry harbour, or a boat.
+WATER_HIDDEN = {reason.label for reason in (Reason.DRY, Reason.STUCK, Reason.OBSTRUCTED)}
 
 
 def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[CheckResult]:
@@ -46,6 +49,20 @@ def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[C
     if status.simulated:
         findings.append(CheckResult("source", "note", "The readings come from a simulator."))
     return findings
+
+
+def status_line(records_stored: int, latest: Record | None, connected: bool) -> str:
+    """Return the line that `systemctl status` shows.
+
+    The installer reads it to judge an upgrade. So it says "no level" only where the gauge itself may be at fault.
+    """
+    if latest and latest.level is not None:
+        level = f"level {latest.level:.3f} m"
+    elif latest and latest.reason in WATER_HIDDEN:
+        level = f"water not in view ({latest.reason})"
+    else:
+        level = "no level"
+    return f"Logged {records_stored} records; {level}; broker {'connected' if connected else 'not connected'}"
 
 
 def read_journal(lines: int) -> str:
