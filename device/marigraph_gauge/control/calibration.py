@@ -15,6 +15,7 @@ from marigraph_gauge.control.local import NOT_RUNNING, gauge_is_running
 from marigraph_gauge.control.survey import Survey
 from marigraph_gauge.echoes import FARTHEST_MM, NEAREST_MM
 from marigraph_gauge.operations import history
+from marigraph_gauge.operations.executor import NOT_ARMED
 from marigraph_gauge.operations.height_note import HeightNote
 from marigraph_gauge.operations.history import HistoryItem
 
@@ -137,6 +138,8 @@ class Calibration:
         else:
             effect = "no restart is needed"
         self._report(f"Saved. It holds from {start}; {effect}.")
+        if self.running and not mistyped_since:
+            self._report(NOT_ARMED)
         return True
 
     def _report_scale(self, height: float, change: float) -> None:
@@ -147,7 +150,7 @@ class Calibration:
         latest_range = self._survey.latest_range() if self.running else None
         if latest_range is not None:
             level = height - latest_range
-            self._report(f"level now      {level:.3f} m")
+            self._report(f"level now      {level:z.3f} m")
             self._report(f"headroom       {top - level:.3f} m above the water")
 
     def _require_past(self, option: str, time: datetime) -> None:

@@ -149,7 +149,7 @@ class RemoteControl:
 
 def _read_journal(action: commands.ReadJournal) -> CommandOutcome:
     text = reports.read_journal(action.lines)
-    return CommandOutcome(text, summary=f"{len(text.splitlines())} lines were sent.")
+    return CommandOutcome(text, summary="The journal was sent.")
 
 
 def _check_staff(config_path: Path, action: commands.CheckStaff) -> CommandOutcome:
@@ -170,4 +170,7 @@ def _calibrate(config_path: Path, action: commands.Calibrate, attribution: comma
             height, action.mistyped_since, attribution, lambda _: action.allow_large_change
         )
     # A calibration that confirms the old height shows that any step was the water's.
-    return CommandOutcome("\n".join(lines), lines[-1], follow_up=None if changed else commands.SettleStep())
+    follow_up = None if changed else commands.SettleStep()
+    return CommandOutcome(
+        "\n".join(lines), "The height was saved." if changed else "Nothing changed.", follow_up=follow_up
+    )

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from marigraph_core.errors import MarigraphError
+from marigraph_core.files import sole_use
 from marigraph_core.protocol.entries import CorrectionEntry, HistoryEntry, Record
 from marigraph_gauge.cli.calibrate import command
 from marigraph_gauge.config import load_config
@@ -105,3 +106,11 @@ def test_a_configuration_saved_on_windows_can_be_calibrated(tmp_path, saved_as):
     quay.path.write_bytes(saved_as(quay.path.read_text()).encode())
     calibrate(quay, "--height 5.2 --moved")
     assert quay.gauge.setup.sensor_height == 5.2
+
+
+def test_a_move_says_how_long_the_alert_takes_to_arm_again(tmp_path):
+    quay = Quay(tmp_path).start().run(1800)
+    with sole_use(quay.config.data_dir, "gauge"):
+        minutes = int(re.search(r"For about (\d+) min", calibrate(quay, "--height 5.2 --moved"))[1])
+    assert not quay.run(60 * (minutes - 2)).alerts[-1].armed
+    assert quay.run(180).alerts[-1].armed
