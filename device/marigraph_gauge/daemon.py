@@ -198,7 +198,7 @@ class Daemon:
         notify_systemd(f"WATCHDOG=1\nSTATUS={status}")
         self._claim_data_folder()
         self._take_up_edits(gauge)
-        local.answer_requests(self._config.data_dir, gauge.perform)
+        local.answer_requests(gauge)
         if self._remote:
             self._remote.poll()
         if self._trial.undo_if_overdue():

@@ -45,7 +45,7 @@ class Gauge:
 
     def __init__(self, config: GaugeConfig, log: Log, link: Publisher, moment: Instant) -> None:
         self.now = moment.monotonic
-        self._config = config
+        self.config = config
         self._log = log
         saved = SavedState.load(log)
         if saved:
@@ -125,7 +125,7 @@ class Gauge:
 
     def status(self, online: bool = True) -> Status:
         """Return the present status."""
-        config = self._config
+        config = self.config
         return Status(
             station=config.station,
             online=online,
@@ -153,11 +153,11 @@ class Gauge:
 
     def _advance(self, ranging: Ranging, more_waiting: bool) -> None:
         self.now = ranging.moment.monotonic
-        self._apply_clock(self._clock.read_system(ranging.moment, self._config.trust_clock))
+        self._apply_clock(self._clock.read_system(ranging.moment, self.config.trust_clock))
         if self._executor.waiting_setup and self._clock.offset is not None:
             self.change_setup(self._executor.waiting_setup)
         ask_period_s = self._clock.ask_host_period(self.now)
-        if ask_period_s and not self._config.simulated_time:  # A simulator's time is not the host's.
+        if ask_period_s and not self.config.simulated_time:  # A simulator's time is not the host's.
             self.uplink.ask_time(self.now, ask_period_s)
 
         self.recorder.feed(ranging)

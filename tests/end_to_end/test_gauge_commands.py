@@ -69,6 +69,14 @@ def test_a_refusal_by_the_daemon_is_one_sentence(station):
     assert (done.returncode, done.stderr) == (1, "There is no step to settle.\n")
 
 
+def test_check_on_the_quay_asks_the_running_gauge(station):
+    checks = json.loads(on_gauge(station, "check", "--json").stdout)["checks"]
+    parts = [finding["part"] for finding in checks]
+    assert {"sonar", "alert", "broker", "remote"} <= set(parts)
+    assert len(parts) == len(set(parts))
+    assert "fault" not in {finding["verdict"] for finding in checks if finding["part"] == "sonar"}
+
+
 def test_check_from_afar_shows_the_running_sonar(station):
     assert "ok    sonar" in from_afar(station, "check").stdout
 

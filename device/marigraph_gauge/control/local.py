@@ -3,7 +3,6 @@
 import os
 import secrets
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,8 +11,11 @@ from pydantic import Field
 
 from marigraph_core.errors import MarigraphError
 from marigraph_core.files import sole_use
-from marigraph_core.protocol.commands import Attribution
+from marigraph_core.protocol.commands import Attribution, Check
 from marigraph_core.protocol.entries import ProtocolModel
+from marigraph_gauge.control.findings import CheckResult
+from marigraph_gauge.control.reports import live_findings
+from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.operations.executor import Operation
 from marigraph_gauge.operations.height_note import write_for_daemon
 
@@ -27,7 +29,7 @@ NOT_RUNNING = "The gauge is not making records: start it with sudo systemctl sta
 class LocalRequest(ProtocolModel):
     """What a command asks of the daemon."""
 
-    operation: Annotated[Operation, Field(discriminator="name")]
+    operation: Annotated[Operation | Check, Field(discriminator="name")]
     attribution: Attribution
 
 
@@ -35,7 +37,8 @@ class LocalReply(ProtocolModel):
     """The daemon's answer."""
 
     ok: bool
-    text: str
+    text: str = ""
+    findings: list[CheckResult] = Field(default_factory=list)
 
 
 def gauge_is_running(data_dir: Path) -> bool:
@@ -53,13 +56,26 @@ def ask_daemon(data_dir: Path, operation: Operation, attribution: Attribution) -
     Raises:
         MarigraphError: The daemon does not answer, or refuses.
     """
+    return _ask(data_dir, LocalRequest(operation=operation, attribution=attribution)).text
+
+
+def ask_for_findings(data_dir: Path) -> list[CheckResult]:
+    """Return the running daemon's own check of each part.
+
+    Raises:
+        MarigraphError: The daemon does not answer.
+    """
+    return _ask(data_dir, LocalRequest(operation=Check(), attribution=Attribution())).findings
+
+
+def _ask(data_dir: Path, request: LocalRequest) -> LocalReply:
     if data_dir.is_dir() and not os.access(data_dir, os.W_OK):
         raise MarigraphError(f"This user may not write in {data_dir}: put sudo before the command.")
     if not gauge_is_running(data_dir):
         raise MarigraphError(NOT_RUNNING)
     request_path = data_dir / f"{secrets.token_hex(8)}{REQUEST_SUFFIX}"
     reply_path = request_path.with_suffix(REPLY_SUFFIX)
-    write_for_daemon(request_path, LocalRequest(operation=operation, attribution=attribution))
+    write_for_daemon(request_path, request)
     try:
         deadline = time.monotonic() + REPLY_TIMEOUT_S
         while not reply_path.exists():
@@ -72,7 +88,7 @@ def ask_daemon(data_dir: Path, operation: Operation, attribution: Attribution) -
         reply_path.unlink(missing_ok=True)
     if not reply.ok:
         raise MarigraphError(reply.text)
-    return reply.text
+    return reply
 
 
 def discard_requests(data_dir: Path) -> None:
@@ -82,21 +98,27 @@ def discard_requests(data_dir: Path) -> None:
             path.unlink()
 
 
-def answer_requests(data_dir: Path, perform: Callable[[Operation, Attribution], str]) -> None:
-    """Carry out the waiting requests with `perform`, and write the replies."""
-    for path in _files(data_dir, REQUEST_SUFFIX):
+def answer_requests(gauge: Gauge) -> None:
+    """Carry out the waiting requests, and write the replies."""
+    for path in _files(gauge.config.data_dir, REQUEST_SUFFIX):
         try:
             content = path.read_bytes()
             path.unlink()  # This comes first, so that nothing is done twice.
             request = LocalRequest.model_validate_json(content)
         except (OSError, ValueError):
             continue
-        try:
-            reply = LocalReply(ok=True, text=perform(request.operation, request.attribution))
-        except MarigraphError as error:
-            reply = LocalReply(ok=False, text=str(error))
+        reply = _answer(request, gauge)
         with suppress(MarigraphError, OSError):
             write_for_daemon(path.with_suffix(REPLY_SUFFIX), reply)
+
+
+def _answer(request: LocalRequest, gauge: Gauge) -> LocalReply:
+    if isinstance(request.operation, Check):
+        return LocalReply(ok=True, findings=live_findings(gauge))
+    try:
+        return LocalReply(ok=True, text=gauge.perform(request.operation, request.attribution))
+    except MarigraphError as error:
+        return LocalReply(ok=False, text=str(error))
 
 
 def _files(data_dir: Path, suffix: str) -> list[Path]:

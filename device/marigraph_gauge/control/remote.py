@@ -47,7 +47,7 @@ class RemoteControl:
         self._authenticator = authenticator
         self._config_path = config_path
         self._trial = trial
-        self._station = gauge.status().station
+        self._station = gauge.config.station
         self._worker = ThreadPoolExecutor(max_workers=1, thread_name_prefix="command")
         self._in_progress: tuple[Command, Future[CommandOutcome]] | None = None
 
@@ -110,8 +110,7 @@ class RemoteControl:
         return None
 
     def _check(self) -> CommandOutcome:
-        gauge = self._gauge
-        findings = reports.live_findings(gauge.status(), gauge.alerts.message(gauge.now), gauge.recorder.latest)
+        findings = reports.live_findings(self._gauge)
         at_fault = [finding.part for finding in findings if finding.verdict == "fault"]
         summary = f"At fault: {', '.join(at_fault)}." if at_fault else "No part is at fault."
         return CommandOutcome("\n".join(finding.as_line() for finding in findings), summary, ok=not at_fault)

@@ -1,27 +1,29 @@
-"""What an operator can read of a running gauge from afar."""
+"""What a running gauge can tell of itself, on the quay or from afar."""
 
 import subprocess
 
 from marigraph_core.errors import MarigraphError
 from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
 from marigraph_core.protocol.entries import Record
-from marigraph_core.protocol.messages import Alert, Health, Status
-from marigraph_core.quality import Reason
-from marigraph_gauge.control.findings import CheckResult, describe_values
+from marigraph_core.protocol.messages import Alert, Health
+from marigraph_core.quality import Flag, Reason
+from marigraph_gauge.control.findings import CheckResult, describe_values, judge_sun
+from marigraph_gauge.gauge import Gauge
 
 JOURNAL_TIMEOUT_S = 30
 # With these the sonar hears a surface, but it is not the sea: the bed of a dry harbour, or a boat.
 WATER_HIDDEN = {reason.label for reason in (Reason.DRY, Reason.STUCK, Reason.OBSTRUCTED)}
 
 
-def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[CheckResult]:
+def live_findings(gauge: Gauge) -> list[CheckResult]:
     """Judge each part from what the running gauge knows, as `check` would with the gauge stopped."""
+    status = gauge.status()
     health = status.health or Health()
-    record = latest or Record(run=0, seq=0, flag=9)
+    record = gauge.recorder.latest or Record(run=0, seq=0, flag=Flag.MISSING)
     texts = {
         "sonar": describe_values(
             (record.range_mm, "{:.0f} mm"),
-            (record.level, "level {:.2f} m"),
+            (record.level, "level {:z.2f} m"),
             (health.echo_share, "{:.0%} good echoes"),
         ),
         "weather": describe_values(
@@ -41,7 +43,11 @@ def live_findings(status: Status, alert: Alert, latest: Record | None) -> list[C
         "clock": f"{status.time:%Y-%m-%d %H:%M:%S} UTC ({health.clock})" if status.time else "",
     }
     findings = [CheckResult(part, "ok", text) for part, text in texts.items() if text and part not in health.faults]
-    findings.append(_alert_finding(alert))
+    if record.level is None and "sonar" not in health.faults:
+        cause = record.reason or "the gauge has just started"
+        findings.append(CheckResult("level", "note", f"There is no level now ({cause}): check again in a minute."))
+    findings += judge_sun(gauge.config, measures_sun=record.solar_radiation is not None)
+    findings.append(_alert_finding(gauge.alerts.message(gauge.now)))
     findings += [CheckResult(part, "fault", fault) for part, fault in health.faults.items()]
     if status.step:
         cure = "calibrate if the sensor has moved, or else settle it"
@@ -85,6 +91,8 @@ def _alert_finding(alert: Alert) -> CheckResult:
     if alert.held:
         return CheckResult("alert", "note", "Maintenance is on.")
     if not alert.armed:
-        return CheckResult("alert", "note", "It is not armed yet.")
+        return CheckResult(
+            "alert", "note", "It is not armed yet, so only a large wave raises it. Wait up to 20 minutes."
+        )
     smallest_wave = describe_values((alert.smallest_wave, " for waves from {:.2f} m"))
     return CheckResult("alert", "ok", f"armed{smallest_wave}")

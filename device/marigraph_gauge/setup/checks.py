@@ -21,7 +21,7 @@ from marigraph_gauge.camera import BYTES_PER_KB, take_snapshot
 from marigraph_gauge.config import CameraSettings, GaugeConfig
 from marigraph_gauge.control.authentication import read_station_key
 from marigraph_gauge.control.findings import CheckResult
-from marigraph_gauge.control.local import gauge_is_running
+from marigraph_gauge.control.local import ask_for_findings, gauge_is_running
 from marigraph_gauge.health import BYTES_PER_MB, MIN_FREE_DISK_MB
 from marigraph_gauge.setup import INSTALLED_CONFIG_DIR, SERVICE_USER, ports
 from marigraph_gauge.setup.sensor_checks import check_sensors
@@ -30,10 +30,7 @@ BROKER_TIMEOUT_S = 20.0
 HOST_TIMEOUT_S = 3.0
 USUAL_LOG_MB = 1000
 MB_PER_GB = 1000
-RUNNING = (
-    "The gauge is running, and holds the sensors: run sudo systemctl stop marigraph-gauge,"
-    " check again, and then start it."
-)
+RUNNING = "The gauge is running, and holds the sonar: run sudo systemctl stop marigraph-gauge first."
 
 
 def find_obstacles(config: GaugeConfig) -> dict[str, str]:
@@ -58,11 +55,24 @@ def become_service_user(config_path: Path) -> None:
 
 
 def check_station(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator[CheckResult]:
-    """Check every part that is configured. `obstacles` comes from `find_obstacles`."""
-    for part, obstacle in obstacles.items():
-        yield CheckResult(part, "fault", obstacle)
-    if RUNNING not in obstacles.values():
-        yield from (finding for finding in check_sensors(config) if finding.part not in obstacles)
+    """Check every part that is configured, once each. `obstacles` comes from `find_obstacles`."""
+    checked = set()
+    for finding in _all_findings(config, obstacles):
+        if finding.part not in checked:
+            checked.add(finding.part)
+            yield finding
+
+
+def _all_findings(config: GaugeConfig, obstacles: Mapping[str, str]) -> Iterator[CheckResult]:
+    if RUNNING in obstacles.values():
+        # The daemon holds the ports. Asking it leaves no gap in the records.
+        try:
+            yield from ask_for_findings(config.data_dir)
+        except MarigraphError as error:
+            yield CheckResult("gauge", "fault", str(error))
+    else:
+        yield from (CheckResult(part, "fault", obstacle) for part, obstacle in obstacles.items())
+        yield from check_sensors(config)
     yield check_disk(config)
     yield from check_uplink(config)
     if config.camera:

@@ -110,7 +110,7 @@ def judge_ranges(ranges: Sequence[int], sensor_height: float) -> CheckResult:
         cure = "unless the waves are that high, move the sonar away from the wall, ladder or pile in its beam"
         return CheckResult("sonar", "fault", f"Echoes come from {min(echoes)} to {max(echoes)} mm: {cure}.")
     level = sensor_height - median_mm / MILLIMETRES_PER_METRE
-    text = f"{median_mm:.0f} mm ± {pstdev(water):.0f}, level {level:.2f} m, {len(water) / len(ranges):.0%} good echoes"
+    text = f"{median_mm:.0f} mm ± {pstdev(water):.0f}, level {level:z.2f} m, {len(water) / len(ranges):.0%} good echoes"
     return CheckResult("sonar", "ok", text)
 
 

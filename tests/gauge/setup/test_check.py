@@ -12,6 +12,7 @@ from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import TimeAnswer, TimeRequest
 from marigraph_core.protocol.mqtt import Broker, Connection
 from marigraph_gauge.config import GaugeConfig, load_config
+from marigraph_gauge.control import findings, local
 from marigraph_gauge.setup import checks, ports, sensor_checks
 from marigraph_gauge.simulator.ports import Pty
 from quay import write_config
@@ -24,8 +25,8 @@ def station(folder, **mqtt):
     return GaugeConfig(**site, sonar={"port": folder / "sonar"}, mqtt={"url": "mqtt://127.0.0.1"} | mqtt)
 
 
-def by_part(findings):
-    return {finding.part: finding for finding in findings}
+def by_part(results):
+    return {result.part: result for result in results}
 
 
 def check(folder):
@@ -39,15 +40,24 @@ def test_a_sound_station_passes(tmp_path, broker):
         status, found = check(tmp_path)
         assert status == 0
         assert {found[part].verdict for part in ("sonar", "weather", "housing", "broker")} == {"ok"}
-        assert "level 0.00 m" in found["sonar"].text.replace("-", "")
+        assert "level 0.00 m" in found["sonar"].text
 
 
-def test_a_running_gauge_is_left_alone(tmp_path, broker):
-    write_config(tmp_path, mqtt=f'url = "{broker.url}"')
-    with sole_use(tmp_path / "data", "gauge"):
-        status, found = check(tmp_path)
-    assert (status, found["broker"].verdict) == (1, "ok")
-    assert "systemctl stop marigraph-gauge" in found["sonar"].text
+def test_a_running_gauge_that_does_not_answer_is_a_fault(tmp_path, mocker):
+    mocker.patch.object(local, "REPLY_TIMEOUT_S", 0)
+    config = station(tmp_path)
+    with sole_use(config.data_dir, "gauge"):
+        assert next(checks.check_station(config, checks.find_obstacles(config)))[:2] == ("gauge", "fault")
+
+
+@pytest.mark.parametrize(
+    ("sonar", "measures_sun", "is_noted"),
+    [("", False, True), ("", True, False), ("shaded = true", False, False), ('compensation = "housing"', False, True)],
+    ids=["bare", "solar sensor", "shaded", "thermometer without a weather station"],
+)
+def test_sun_that_nothing_corrects_is_noted(tmp_path, sonar, measures_sun, is_noted):
+    config = load_config(write_config(tmp_path, sonar=sonar))
+    assert bool(list(findings.judge_sun(config, measures_sun))) == is_noted
 
 
 def test_aiming_shows_ranges_until_ctrl_c(tmp_path):
