@@ -66,20 +66,21 @@ class Daemon:
         self._connections_made = 0
         self._connections_handled = 0
         self._stopping = False
+        self._was_signalled = False
         self._folder_lock = ExitStack()
         self._holds_data_folder = False
         self._upload: Upload | None = None
         self._camera: Camera | None = None
         self._remote: RemoteControl | None = None
 
-    def run(self) -> None:
-        """Run until SIGTERM, Ctrl-C, or a remote command to restart.
+    def run(self) -> bool:
+        """Run until SIGTERM, Ctrl-C, or a remote command. Return whether the gauge should now start again.
 
         Raises:
             MarigraphError: The gauge cannot start, or one of its threads has died.
         """
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._stop)
+            signal.signal(number, self._on_signal)
         with ExitStack() as stack:
             stack.enter_context(self._folder_lock)
             self._claim_data_folder()
@@ -92,6 +93,7 @@ class Daemon:
                 if gauge:
                     self._loop(gauge)
                     gauge.close()
+        return not self._was_signalled
 
     def _claim_data_folder(self) -> None:
         """Without its disk the gauge must still measure and alert, so it takes the folder once that is mounted."""
@@ -236,7 +238,11 @@ class Daemon:
     def _on_connect(self) -> None:
         self._connections_made += 1
 
-    def _stop(self, *_: object) -> None:
+    def _on_signal(self, *_: object) -> None:
+        self._was_signalled = True
+        self._stop()
+
+    def _stop(self) -> None:
         self._stopping = True
 
 

@@ -34,10 +34,16 @@ RESTART_TIMEOUT_S = 240.0
 
 
 def create_master_key(path: Path) -> None:
-    """Write a new master key that only its owner can read. Every station's key is derived from it."""
+    """Write a new master key. Every station's key is derived from it."""
+    write_key(path, secrets.token_hex(MIN_KEY_LENGTH))
+
+
+def write_key(path: Path, key: str) -> None:
+    """Write a key to a file that only its owner can read."""
     with whole_file(path) as scratch:
-        scratch.chmod(0o600)
-        scratch.write_text(secrets.token_hex(MIN_KEY_LENGTH) + "\n")
+        if scratch.is_file():  # It may be a device, such as /dev/stdout.
+            scratch.chmod(0o600)
+        scratch.write_text(key + "\n")
 
 
 def station_key(master_key_file: Path, station: str) -> str:

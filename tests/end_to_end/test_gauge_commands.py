@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-import subprocess
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -27,7 +26,7 @@ def station(tmp_path_factory):
         stack.enter_context(Process(folder / "sim.log", BIN / "marigraph-gauge", "simulate", config.parent, *options))
         remote = "remote", "-c", host_config, "simulated"
         wait_for(config.exists)
-        config.with_name("gauge.key").write_text(run("marigraph", *remote, "key").stdout)
+        run("marigraph", "remote", "simulated", "key", "-o", config.with_name("gauge.key"), "-c", host_config)
         config.write_text(config.read_text() + '\n[remote]\nkey_file = "gauge.key"\n')
 
         systemd = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
@@ -81,6 +80,10 @@ def test_check_from_afar_shows_the_running_sonar(station):
     assert "ok    sonar" in from_afar(station, "check").stdout
 
 
+def test_only_its_owner_can_read_a_stations_key(station):
+    assert station.config.with_name("gauge.key").stat().st_mode & 0o777 == 0o600
+
+
 def test_another_master_key_is_refused(station, tmp_path):
     (tmp_path / "other.key").write_text("x" * 64)
     done = run("marigraph", "remote", "--key-file", tmp_path / "other.key", *station.remote[1:], "restart")
@@ -89,9 +92,5 @@ def test_another_master_key_is_refused(station, tmp_path):
 
 
 def test_a_setting_from_afar_is_confirmed_after_the_restart(station):
-    command = [BIN / "marigraph", *station.remote, "set", "retention_days=30"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as operator:
-        assert station.gauge.process.wait(120) == 0
-        station.gauge.start()  # as systemd would
-        assert "The new settings are kept." in operator.stdout.read()
+    assert "The new settings are kept." in from_afar(station, "set", "retention_days=30").stdout
     assert load_config(station.config).retention_days == 30

@@ -1,5 +1,7 @@
 """marigraph-gauge run"""
 
+import os
+import sys
 from pathlib import Path
 
 import click
@@ -14,4 +16,6 @@ def command(config: Path) -> None:
     from marigraph_gauge.daemon import Daemon
 
     log_to_stderr()
-    Daemon(config).run()
+    if Daemon(config).run():
+        # A gauge that was started by hand has no systemd to start it again.
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])

@@ -35,7 +35,7 @@ class RemoteControl:
     """Call its methods from the daemon's loop. Commands that must wait run on a worker thread, one at a time.
 
     Attributes:
-        restart_requested: The daemon should now end, so that systemd starts it again.
+        restart_requested: The daemon should now end, and start again.
     """
 
     def __init__(

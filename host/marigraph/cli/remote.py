@@ -5,12 +5,13 @@ from __future__ import annotations
 import logging
 import re
 import tomllib
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from marigraph_core.commands import gauge_options
+from marigraph_core.commands import OUTPUT_FILE, gauge_options
 from marigraph_core.errors import InputError, MarigraphError
 
 if TYPE_CHECKING:
@@ -19,18 +20,38 @@ if TYPE_CHECKING:
 MASTER_KEY_FILE = "remote.key"
 EXAMPLES = """\b
 Examples:
-  marigraph remote constanta key > gauge.key     for the gauge, once
+  marigraph remote constanta key -o gauge.key    for the gauge, once
   marigraph remote constanta check
   marigraph remote constanta maintenance --minutes 30
   marigraph remote constanta set mqtt.metered=true"""
 
 
-class Target(NamedTuple):
+@dataclass
+class Target:
     """The gauge that a subcommand is for, and how to reach it."""
 
     station: str
     config: Path
-    key_file: Path
+    key_file: Path | None
+
+    @property
+    def master_key_file(self) -> Path:
+        """The file that was named, or else the one beside the configuration."""
+        return self.key_file or self.config.with_name(MASTER_KEY_FILE)
+
+
+class RemoteCommand(click.Command):
+    """A subcommand that also takes the group's options, so that -c may come last as in every other command."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        for flags in (["-c", "--config"], ["--key-file"]):
+            self.params.append(click.Option(flags, hidden=True, expose_value=False, callback=_set_on_target))
+
+
+def _set_on_target(context: click.Context, option: click.Parameter, path: str | None) -> None:
+    if path:
+        setattr(context.obj, str(option.name), Path(path))
 
 
 @click.group(epilog=EXAMPLES)
@@ -55,19 +76,30 @@ def command(context: click.Context, config: Path, key_file: Path | None, station
 
     if not re.fullmatch(NAME_PATTERN, station):
         raise InputError("A station's name has only letters, digits, dots, dashes and underscores.")
-    context.obj = Target(station, config, key_file or config.with_name(MASTER_KEY_FILE))
+    context.obj = Target(station, config, key_file)
+
+
+command.command_class = RemoteCommand
 
 
 @command.command()
+@click.option("-o", "--output", type=OUTPUT_FILE, help="Write it to this file, which only you can read.")
 @click.pass_obj
-def key(target: Target) -> None:
-    """Print the station's key, for its gauge. Make the master key if there is none."""
-    from marigraph.remote import create_master_key, station_key
+def key(target: Target, output: Path | None) -> None:
+    """Give the station's key, for its gauge. Make the master key if there is none."""
+    from marigraph.remote import create_master_key, station_key, write_key
 
-    if not target.key_file.exists():
-        create_master_key(target.key_file)
-        click.echo(f"Made the master key {target.key_file}. Keep a copy: every gauge's key comes from it.", err=True)
-    click.echo(station_key(target.key_file, target.station))
+    master = target.master_key_file
+    if output and output.resolve() in (master.resolve(), target.config.resolve()):
+        raise InputError(f"{output} is the host's own file: give -o another name.")
+    if not master.exists():
+        create_master_key(master)
+        click.echo(f"Made the master key {master}. Keep a copy: every gauge's key comes from it.", err=True)
+    if output:
+        write_key(output, station_key(master, target.station))
+        click.echo(f"Wrote the key of {target.station} to {output}.", err=True)
+    else:
+        click.echo(station_key(master, target.station))
 
 
 @command.command()
@@ -164,7 +196,7 @@ def confirm(target: Target, by: str | None) -> None:
 @gauge_options.attribution_options
 @click.pass_obj
 def restart(target: Target, by: str | None, note: str | None) -> None:
-    """Restart the gauge's service, and wait until it is back."""
+    """Restart the gauge, and wait until it is back."""
     from marigraph_core.protocol.commands import Restart
 
     _send(target, Restart(), by, note)
@@ -178,7 +210,7 @@ def _send(target: Target, action: Action, by: str | None, note: str | None = Non
     logging.disable(logging.WARNING)  # A fault of the link is raised as well.
     attribution = gauge_options.attribution(by, note)
     broker = Settings.load(target.config).mqtt_or_embedded
-    with RemoteGauge(broker, target.station, station_key(target.key_file, target.station)) as gauge:
+    with RemoteGauge(broker, target.station, station_key(target.master_key_file, target.station)) as gauge:
         result = gauge.send(action, attribution)
         if not result.ok and not isinstance(action, Check):
             raise MarigraphError(result.text)

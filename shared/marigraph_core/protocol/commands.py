@@ -91,7 +91,7 @@ class Confirm(BaseAction):
 
 
 class Restart(BaseAction):
-    """End the daemon, so that systemd starts it again."""
+    """End the daemon, and start it again."""
 
     name: Literal["restart"] = "restart"
 
