@@ -63,5 +63,5 @@ def test_a_request_from_before_a_start_is_not_carried_out(tmp_path):
     request = local.LocalRequest(operation=Maintenance(minutes=60), attribution=Attribution())
     write_for_daemon(quay.config.data_dir / f"left{local.REQUEST_SUFFIX}", request)
     local.discard_requests(quay.config.data_dir)
-    local.answer_requests(quay.config.data_dir, quay.gauge.perform)
+    local.answer_requests(quay.gauge)
     assert not quay.gauge.status().maintenance

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,8 @@ REQUIRED_QUESTIONS: dict[str, tuple[str, type]] = {
     "sensor_height": ("Height of the sonar above the datum, in metres (roughly; calibrate refines it)", float),
     "mqtt.url": ("Broker, as mqtts://host:8883 or mqtt://host:1883", str),
 }
+CA_QUESTION = "File with the broker's certificate, such as broker.crt (Enter if a public authority signed it)"
+KEY_QUESTION = "File with the key for commands from afar, such as gauge.key (Enter for none)"
 THERMOMETER_QUESTION = "Is a DS18B20 thermometer fixed to the sonar's housing, as in the standard build?"
 
 
@@ -76,14 +79,20 @@ def command(
         values, notes = convert(idsl, options["station"])
     values |= {SETTING_OF_OPTION.get(name, name): value for name, value in options.items() if value is not None}
     validate_values(values)
-    password = _interview(values) if sys.stdin.isatty() else None
+    password = None
+    if sys.stdin.isatty():
+        _interview(values)
+        if not options["broker"]:  # Whoever gives the broker as an option gives its files in the same way.
+            ca_file, key_file = _ask_for_files(str(values["mqtt.url"]), ca_file, key_file)
+        if "mqtt.username" in values:
+            password = click.prompt("Password at the broker", hide_input=True, err=True)
     notes += write_config(output, values, password, ca_file, key_file)
     for note in notes:
         click.echo(note, err=True)
 
 
-def _interview(values: dict[str, Value]) -> str | None:
-    """Ask for what is missing, and add the answers to `values`. Return the broker's password."""
+def _interview(values: dict[str, Value]) -> None:
+    """Ask for what is missing, and add the answers to `values`."""
     broker_was_given = "mqtt.url" in values
     for key, (question, answer_type) in REQUIRED_QUESTIONS.items():
         _ask_until_valid(values, key, question, answer_type)
@@ -93,9 +102,6 @@ def _interview(values: dict[str, Value]) -> str | None:
         _ask_optional(values, "weather.port", "Port of the Vantage Pro2", str(WEATHER_PORT))
     if "sonar.compensation" not in values and click.confirm(THERMOMETER_QUESTION, default=True, err=True):
         values["sonar.compensation"] = "housing"
-    if "mqtt.username" not in values:
-        return None
-    return str(click.prompt("Password at the broker", hide_input=True, err=True))
 
 
 def _ask_until_valid(values: dict[str, Value], key: str, question: str, answer_type: type) -> None:
@@ -117,3 +123,26 @@ def _ask_optional(values: dict[str, Value], key: str, question: str, default: st
     answer = click.prompt(question, default=default, show_default=bool(default), err=True)
     if answer:
         values[key] = answer
+
+
+def _ask_for_files(broker_url: str, ca_file: Path | None, key_file: Path | None) -> tuple[Path | None, Path | None]:
+    """Return the broker's certificate and the station's key, asking for those that were not given."""
+    from marigraph_core.protocol.tls import client_context
+    from marigraph_gauge.control.authentication import read_station_key
+
+    if broker_url.startswith("mqtts://"):
+        ca_file = ca_file or _ask_for_file(CA_QUESTION, client_context)
+    return ca_file, key_file or _ask_for_file(KEY_QUESTION, read_station_key)
+
+
+def _ask_for_file(question: str, read: Callable[[Path], object]) -> Path | None:
+    """Ask until the answer is empty, or names a file that `read` accepts."""
+    while answer := click.prompt(question, default="", show_default=False, err=True):
+        path = Path(answer).expanduser()
+        try:
+            read(path)
+        except InputError as error:
+            click.echo(error, err=True)
+        else:
+            return path
+    return None

@@ -59,6 +59,8 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{self._package}.{module}").command
         command.name = cmd_name
+        # Click would cut the first sentence off at the end of the line.
+        command.short_help = command.get_short_help_str(limit=sys.maxsize)
         return _with_checks(command)
 
     def run(self) -> NoReturn:

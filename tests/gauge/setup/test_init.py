@@ -91,11 +91,12 @@ def test_a_bad_value_writes_nothing(tmp_path, options):
 
 
 def test_on_a_terminal_the_answers_make_the_configuration(tmp_path):
+    make_certificate(tmp_path)
     ours, theirs = os.openpty()
     command = [BIN / "marigraph-gauge", "init", "-o", "gauge.toml"]
     options = {"stdin": theirs, "stderr": subprocess.PIPE, "cwd": tmp_path, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
-        os.write(ours, b"quay\n440\n44\n28\n5\nmqtt://127.0.0.1\nme\n\n")
+        os.write(ours, b"quay\n440\n44\n28\n5\nmqtts://127.0.0.1\nme\n\nabsent.crt\nbroker.crt\n\n")
         asked = b""
         while b"Password" not in asked and (more := process.stderr.read1()):
             asked += more
@@ -105,7 +106,7 @@ def test_on_a_terminal_the_answers_make_the_configuration(tmp_path):
     os.close(theirs)
     config = load_config(tmp_path / "gauge.toml")
     assert (config.latitude, config.mqtt.username, config.mqtt.password_file.read_text()) == (44, "me", "hunter2")
-    assert config.sonar.compensation == "housing"
+    assert (config.sonar.compensation, config.mqtt.ca_file) == ("housing", tmp_path / "ca.pem")
     assert not config.mqtt.password_file.stat().st_mode & 0o007
 
 
