@@ -1,7 +1,9 @@
 """What a gauge costs: memory, processor and delay in real time; bytes stored, written and sent in a day."""
 
 import os
+import re
 import socket
+import subprocess
 import sys
 import tempfile
 import threading
@@ -37,7 +39,18 @@ def proc(pid, name, key):
     return int(line.split()[1])
 
 
-def in_real_time(folder):
+def as_installed(folder):
+    """The variables that the service's unit sets, with the bytecode that the installer would have saved."""
+    unit = (Path(__file__).parents[1] / "systemd/marigraph-gauge.service").read_text()
+    variables = (
+        " ".join(re.findall(r"(?m)^Environment=(.*)", unit)).replace("/opt/marigraph/gauge", str(folder)).split()
+    )
+    preload = [sys.executable, "-m", "marigraph_gauge.cli._preload"]
+    subprocess.run(["env", "--unset=PYTHONDONTWRITEBYTECODE", *variables, *preload], check=True)
+    return variables
+
+
+def in_real_time(folder, installed):
     delays = []
 
     def heard(topic, payload, retained):
@@ -46,6 +59,8 @@ def in_real_time(folder):
 
     with Mosquitto(folder) as broker:
         station = Station(folder, broker, "--waves", "0.2", "--false-echoes", "0.02")
+        if installed:
+            station.gauge.command[:0] = ["env", *as_installed(folder)]
         listener = Connection(Broker(url=broker.url), subscriptions=["marigraph/+/level"], on_message=heard)
         with listener, station.simulator:
             wait_for(station.gauge_toml.exists)
@@ -55,7 +70,8 @@ def in_real_time(folder):
                 wall, cpu = time.monotonic(), processor_time(pid)
                 wait_for(lambda: len(delays) > records, 6 * records)
                 share = (processor_time(pid) - cpu) / (time.monotonic() - wall)
-                print(f"In real time: {proc(pid, 'status', 'VmHWM') / 1024:.1f} MB at most, {share:.2%} of a core")
+                peak_mb = proc(pid, "status", "VmHWM") * 1024 / 1e6
+                print(f"{'As installed' if installed else 'By hand'}: {peak_mb:.1f} MB at most, {share:.2%} of a core")
     print(f"Verdict to subscriber: {1000 * np.median(delays):.0f} ms median, {1000 * max(delays):.0f} ms at most")
 
 
@@ -145,6 +161,7 @@ def sent_in_a_day(folder, metered):
 
 
 if __name__ == "__main__":
-    for measure in (in_real_time, lambda at: sent_in_a_day(at, True), lambda at: sent_in_a_day(at, False)):
-        with tempfile.TemporaryDirectory() as name:
-            measure(Path(name))
+    for measure in (in_real_time, sent_in_a_day):
+        for choice in (True, False):
+            with tempfile.TemporaryDirectory() as name:
+                measure(Path(name), choice)

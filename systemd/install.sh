@@ -132,6 +132,10 @@ build_environment() {
     PYTHONPATH=$unpacker "$environment/bin/python" -m installer --no-compile-bytecode --overwrite-existing "${wheels[@]}"
     # The service may not write here, so it would otherwise compile every module at every start.
     "$environment/bin/python" -m compileall -qq -j 0 -x '/(tests|distutils|f2py)/' "$environment/lib" || true
+    if [[ $role == gauge ]]; then
+        # Its service runs without docstrings, and the system holds no such bytecode of the standard library.
+        PYTHONPYCACHEPREFIX=$environment/bytecode "$environment/bin/python" -OO -m marigraph_gauge.cli._preload || true
+    fi
     cp "$HERE/marigraph-$role.service" "$environment"
 }
 

@@ -9,7 +9,7 @@ import zlib
 from collections import deque
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from marigraph_core.errors import InputError, MarigraphError
 from marigraph_core.files import sole_use, unmounted_disk
@@ -19,12 +19,9 @@ from marigraph_core.protocol.messages import Status
 from marigraph_core.protocol.mqtt import Connection
 from marigraph_core.system import notify_systemd
 from marigraph_gauge import uplink
-from marigraph_gauge.camera import Camera
 from marigraph_gauge.config import load_config
 from marigraph_gauge.config_file import LIVE_SETTINGS, ConfigWatcher
 from marigraph_gauge.control import local, reports
-from marigraph_gauge.control.authentication import Authenticator, read_station_key
-from marigraph_gauge.control.remote import RemoteControl
 from marigraph_gauge.control.settings_trial import SettingsTrial
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.log import Log
@@ -33,7 +30,11 @@ from marigraph_gauge.pins import Pins
 from marigraph_gauge.saved_state import crash_loop_guard
 from marigraph_gauge.sensors.readings import Ranging, Reading, uptime
 from marigraph_gauge.sensors.threads import Sensors
-from marigraph_gauge.tad.upload import Upload
+
+if TYPE_CHECKING:  # These parts are imported only if they are configured, to save memory.
+    from marigraph_gauge.camera import Camera
+    from marigraph_gauge.control.remote import RemoteControl
+    from marigraph_gauge.tad.upload import Upload
 
 logger = logging.getLogger(__name__)
 
@@ -108,8 +109,12 @@ class Daemon:
         self._link = stack.enter_context(self._connection())
         self._pins = stack.enter_context(Pins(config.pins))
         if config.tad:
+            from marigraph_gauge.tad.upload import Upload
+
             self._upload = stack.enter_context(Upload(config.tad, config.data_dir))
         if config.camera:
+            from marigraph_gauge.camera import Camera
+
             self._camera = stack.enter_context(Camera(config.camera, config.mqtt))
         self._sensors = stack.enter_context(Sensors(config, self._put_reading))
 
@@ -151,6 +156,9 @@ class Daemon:
     def _start_remote_control(self, gauge: Gauge) -> None:
         if self._config.remote is None:
             return
+        from marigraph_gauge.control.authentication import Authenticator, read_station_key
+        from marigraph_gauge.control.remote import RemoteControl
+
         try:
             key = read_station_key(self._config.remote.key_file)
         except InputError as error:

@@ -1,4 +1,4 @@
-"""A log on a disk of its own. A rename stands for unmounting it, and a line in a made-up fstab says that it is missing."""
+"""A log on a disk of its own. A rename stands for unmounting it, and a made-up fstab says that it is missing."""
 
 import pytest
 

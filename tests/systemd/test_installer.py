@@ -1,7 +1,9 @@
 """The installer on a stand-in card. `make test-pi` runs it on a real system."""
 
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -165,3 +167,9 @@ def test_the_service_may_write_a_data_folder_elsewhere(pi):
         "etc/systemd/system/marigraph-gauge.service.d/data-dir.conf"
     )
     assert f"chown marigraph-gauge:marigraph-gauge {pi.root}/mnt/usb disk/log" in pi.calls
+
+
+def test_the_service_finds_the_bytecode_that_the_installer_saves(first_install):
+    [module] = re.findall(r"python -OO -m (\S+)", first_install.calls)
+    assert subprocess.run([sys.executable, "-m", module]).returncode == 0
+    assert "PYTHONOPTIMIZE=2 PYTHONPYCACHEPREFIX=" in first_install.read("etc/systemd/system/marigraph-gauge.service")

@@ -13,6 +13,7 @@ from marigraph_core.units import SECONDS_PER_MINUTE
 from marigraph_gauge.control import reports
 from marigraph_gauge.control.authentication import Authenticator, CommandRefusedError
 from marigraph_gauge.control.calibration import Calibration
+from marigraph_gauge.control.journal import read_journal
 from marigraph_gauge.control.settings_trial import SettingsTrial
 from marigraph_gauge.gauge import Gauge
 from marigraph_gauge.log.failures import STORAGE_ERRORS
@@ -147,7 +148,7 @@ class RemoteControl:
 
 
 def _read_journal(action: commands.ReadJournal) -> CommandOutcome:
-    text = reports.read_journal(action.lines)
+    text = read_journal(action.lines)
     return CommandOutcome(text, summary="The journal was sent.")
 
 

@@ -1,16 +1,11 @@
 """What a running gauge can tell of itself, on the quay or from afar."""
 
-import subprocess
-
-from marigraph_core.errors import MarigraphError
-from marigraph_core.protocol.commands import MAX_RESULT_LENGTH
 from marigraph_core.protocol.entries import Record
 from marigraph_core.protocol.messages import Alert, Health
 from marigraph_core.quality import Flag, Reason
 from marigraph_gauge.control.findings import CheckResult, describe_values, judge_sun
 from marigraph_gauge.gauge import Gauge
 
-JOURNAL_TIMEOUT_S = 30
 # With these the sonar hears a surface, but it is not the sea: the bed of a dry harbour, or a boat.
 WATER_HIDDEN = {reason.label for reason in (Reason.DRY, Reason.STUCK, Reason.OBSTRUCTED)}
 
@@ -69,20 +64,6 @@ def status_line(records_stored: int, latest: Record | None, connected: bool) -> 
     else:
         level = "no level"
     return f"Logged {records_stored} records; {level}; broker {'connected' if connected else 'not connected'}"
-
-
-def read_journal(lines: int) -> str:
-    """Return the last lines of the service's journal.
-
-    Raises:
-        MarigraphError: The journal cannot be read.
-    """
-    arguments = ["journalctl", "--unit=marigraph-gauge", f"--lines={lines}", "--output=short-iso", "--no-pager"]
-    try:
-        done = subprocess.run(arguments, capture_output=True, check=True, timeout=JOURNAL_TIMEOUT_S)
-    except (OSError, subprocess.SubprocessError):
-        raise MarigraphError("The journal cannot be read: run the gauge as the installer's service.") from None
-    return done.stdout.decode(errors="replace").rstrip()[-MAX_RESULT_LENGTH:]
 
 
 def _alert_finding(alert: Alert) -> CheckResult:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import Field, TypeAdapter
+from pydantic_core import to_json
 
 from marigraph_core.protocol.entries import MAX_SEQ, ClockEntry, Entry, HistoryEntry, Record, Span
 from marigraph_gauge.log import schema
@@ -80,7 +81,8 @@ class Tables:
                 rows["measurements"].append(_record_row(entry))
             else:
                 rows["events"].append((entry.seq, entry.seq, entry.run, entry.kind, entry.model_dump_json()))
-        packed = [(name, zlib.compress(json.dumps(state).encode())) for name, state in states.items()]
+        # json.dumps would first make a string of each number, which for the cleaner's state takes 2 MB.
+        packed = [(name, zlib.compress(to_json(state, inf_nan_mode="constants"))) for name, state in states.items()]
         self.insert(rows, packed)
 
     def insert(self, rows: Mapping[str, list[Row]], states: list[Row], min_rows_per_run: int = 1) -> None:
