@@ -73,7 +73,7 @@ def _alert_finding(alert: Alert) -> CheckResult:
         return CheckResult("alert", "note", "Maintenance is on.")
     if not alert.armed:
         return CheckResult(
-            "alert", "note", "It is not armed yet, so only a large wave raises it. Wait up to 20 minutes."
+            "alert", "note", "It is not armed yet, so only a large wave raises it. A new gauge needs about 20 min."
         )
     smallest_wave = describe_values((alert.smallest_wave, " for waves from {:.2f} m"))
     return CheckResult("alert", "ok", f"armed{smallest_wave}")

@@ -1,13 +1,11 @@
 """The commands that change the state of the running gauge. Each is carried out in the daemon's loop, and is logged."""
 
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from marigraph_core.cleaning.parameters import SEEN_SHARE, SHORT_BAND
 from marigraph_core.errors import InputError
 from marigraph_core.protocol.commands import AddNote, Attribution, Maintenance, SettleStep
 from marigraph_core.protocol.entries import CorrectionEntry, HistoryEntry, SettingsEntry, Setup
@@ -25,9 +23,7 @@ Operation = Maintenance | SettleStep | AddNote | HistoryItem
 
 FUTURE_TOLERANCE = timedelta(days=1)  # Today's date in the east may not have begun in UTC.
 NO_STEP = "There is no step to settle."
-# After a break in the levels, the alert's shortest band must see most of its window again.
-REARMING_MINUTES = math.ceil(SEEN_SHARE * (SHORT_BAND.lead_s + SHORT_BAND.reference_s) / SECONDS_PER_MINUTE)
-NOT_ARMED = f"For about {REARMING_MINUTES} min only a large wave raises the alert; check shows when it is armed."
+NOT_ARMED = "For up to 15 min only a large wave raises the alert; check shows when it is armed."
 
 
 class OperationExecutor:

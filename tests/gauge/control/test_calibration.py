@@ -111,6 +111,6 @@ def test_a_configuration_saved_on_windows_can_be_calibrated(tmp_path, saved_as):
 def test_a_move_says_how_long_the_alert_takes_to_arm_again(tmp_path):
     quay = Quay(tmp_path).start().run(1800)
     with sole_use(quay.config.data_dir, "gauge"):
-        minutes = int(re.search(r"For about (\d+) min", calibrate(quay, "--height 5.2 --moved"))[1])
-    assert not quay.run(60 * (minutes - 2)).alerts[-1].armed
-    assert quay.run(180).alerts[-1].armed
+        minutes = int(re.search(r"For up to (\d+) min", calibrate(quay, "--height 5.2 --moved"))[1])
+    assert not quay.run(60).alerts[-1].armed
+    assert quay.run(60 * (minutes - 1)).alerts[-1].armed
