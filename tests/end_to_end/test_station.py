@@ -1,6 +1,7 @@
 import random
 import re
 import socket
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ def test_a_real_tsunami_comes_through_whole_in_alert(tmp_path, broker, data):
     assert (records.alert[records.time >= onset] > 2).all()
 
 
-def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, broker):
+def test_each_record_is_stored_once_whichever_part_is_killed(tmp_path, broker):
     chance = random.Random(0)
     with Station(tmp_path, broker, "--fast", "--hold", "--start", "2026-01-01T00:00Z", "--duration", "10h") as station:
         committed, count = set(), 0
@@ -53,7 +54,7 @@ def test_killing_any_part_at_any_moment_loses_and_doubles_nothing(tmp_path, brok
     assert records.alert.max() == 0
 
 
-def test_in_real_time_with_both_ports_and_the_embedded_broker(tmp_path):
+def test_a_station_in_real_time_stores_corrected_levels(tmp_path):
     options = ["--still", "--air-temperature", "-10", "--assumed-temperature", "20"]
     with Station(tmp_path, None, *options) as station:
         # On a busy machine the first records may lack the weather, and any may lack its echoes.
@@ -64,7 +65,9 @@ def test_in_real_time_with_both_ports_and_the_embedded_broker(tmp_path):
     assert last.range_mm > 5250
 
 
-def test_the_daemon_reports_to_systemd_and_the_broker_tells_of_its_death(tmp_path, broker, monkeypatch):
+@pytest.fixture
+def online(tmp_path, broker, monkeypatch):
+    """A running gauge, with the statuses that the broker has passed on, and the socket that stands for systemd."""
     heard = []
     listener = Connection(
         Broker(url=broker.url),
@@ -78,19 +81,31 @@ def test_the_daemon_reports_to_systemd_and_the_broker_tells_of_its_death(tmp_pat
         monkeypatch.setenv("NOTIFY_SOCKET", f"@marigraph-gauge-test-{broker.port}")
         wait_for(lambda: station.gauge_toml.exists() and listener.connected)
         with station.gauge:
-            assert systemd.recv(999) == b"READY=1"
-            assert b"WATCHDOG=1" in systemd.recv(999).splitlines()
             wait_for(lambda: heard and heard[-1].online)
-            second = run("marigraph-gauge", "run", "-c", station.gauge_toml)
-            assert second.returncode == 1 and "Another gauge" in second.stderr
-        assert wait_for(lambda: not heard[-1].online and heard[-1]).run == heard[0].run
-        with station.gauge:
-            wait_for(lambda: heard[-1].online)
-            assert station.gauge.stop() == 0
-        assert wait_for(lambda: not heard[-1].online and heard[-1]).log
+            yield SimpleNamespace(gauge=station.gauge, config=station.gauge_toml, heard=heard, systemd=systemd)
 
 
-def test_a_technician_calibrates_and_the_host_corrects_the_past(tmp_path, broker):
+def test_the_daemon_feeds_systemds_watchdog_once_it_is_ready(online):
+    assert online.systemd.recv(999) == b"READY=1"
+    assert b"WATCHDOG=1" in online.systemd.recv(999).splitlines()
+
+
+def test_a_second_daemon_is_refused(online):
+    second = run("marigraph-gauge", "run", "-c", online.config)
+    assert (second.returncode, "Another gauge" in second.stderr) == (1, True)
+
+
+def test_the_broker_tells_of_the_daemons_death(online):
+    online.gauge.kill()
+    assert wait_for(lambda: not online.heard[-1].online and online.heard[-1]).run == online.heard[0].run
+
+
+def test_a_daemon_that_is_stopped_says_where_its_log_ends(online):
+    assert online.gauge.stop() == 0
+    assert wait_for(lambda: not online.heard[-1].online and online.heard[-1]).log
+
+
+def test_a_mistyped_height_is_corrected_on_the_host(tmp_path, broker):
     with Station(tmp_path, broker, "--history", "30m", "--still") as station:
         station.wait_until_logged(350)
         when = pd.Timestamp.now("UTC") - pd.Timedelta("10min")

@@ -71,9 +71,11 @@ def test_the_bed_of_a_dry_harbour_is_not_a_level(tmp_path):
     assert (records[-1]["level"], records[-1]["reason"]) == ("", "dry")
 
 
-def test_a_silence_makes_empty_records_but_a_year_off_makes_none(tmp_path):
-    later = [(time + gap, mm) for gap in (0, 200, 365 * 86400) for time, mm in READINGS]
-    assert [record["flag"] == "9" for record in replayed(tmp_path, later)] == [False] * 20 + [True] * 20 + [False] * 40
+@pytest.mark.parametrize(("delay", "empty"), [(200, 20), (365 * 86400, 0)], ids=["a silence", "a year off"])
+def test_only_a_short_gap_makes_empty_records(tmp_path, delay, empty):
+    later = [(time + gap, mm) for gap in (0, delay) for time, mm in READINGS]
+    is_empty = [record["flag"] == "9" for record in replayed(tmp_path, later)]
+    assert is_empty == [False] * 20 + [True] * empty + [False] * 20
 
 
 @pytest.mark.parametrize(

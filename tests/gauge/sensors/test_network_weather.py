@@ -28,7 +28,7 @@ def test_captured_live_replies_take_each_value_from_its_transmitter(data):
     assert (parse(many).humidity, parse(many, transmitter=3).humidity) == (91.5, 72.8)
 
 
-def test_a_lost_transmitters_last_value_is_not_used_nor_is_another_thermometer():
+def test_a_lost_transmitter_leaves_no_temperature():
     weather = parse(conditions({"txid": 1, "temp": 50, "rx_state": 2}, {"txid": 2, "temp": 80, "rx_state": 0}))
     assert weather.air_temperature is None
     assert "reception" in weather.fault
@@ -136,7 +136,7 @@ def test_any_weewx_payload_gives_possible_weather(payload):
 
 
 @pytest.mark.parametrize("topic", ["weather/loop", "marigraph/pier/weewx"])
-def test_weewx_is_heard_through_a_broker_but_not_what_it_retained_long_ago(broker, topic):
+def test_the_first_weather_from_weewx_is_never_a_retained_message(broker, topic):
     with Connection(Broker(url=broker.url)) as publisher:
         wait_for(lambda: publisher.publish(topic, b'{"outTemp_C": "-7"}', qos=1, retain=True))
     with (

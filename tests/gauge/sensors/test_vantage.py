@@ -187,18 +187,27 @@ def poll_until(vantage, clock, condition, meanwhile=lambda: None):
     return wait_for(step)[0]
 
 
-def test_a_console_that_falls_silent_or_is_unplugged_comes_back(tmp_path):
+def answering(pty, clock):
+    """Return a function that plays one step of a console with this weather. With None it is silent."""
+    console = WeatherConsole()
+    return lambda weather=MILD: pty.write(console.step(clock.now, pty.read(), weather))
+
+
+def test_a_console_that_was_silent_comes_back(tmp_path):
+    clock, link = Clock(), tmp_path / "weather"
+    with Pty(link) as pty, closing(Vantage(WeatherSettings(port=link), clock)) as vantage:
+        answer = answering(pty, clock)
+        poll_until(vantage, clock, lambda weather: "set-up" in (weather.fault or ""), lambda: answer(None))
+        assert poll_until(vantage, clock, lambda weather: not weather.fault, answer).air_temperature == 20
+
+
+def test_a_console_that_was_unplugged_comes_back(tmp_path):
     clock, link = Clock(), tmp_path / "weather"
     with closing(Vantage(WeatherSettings(port=link), clock)) as vantage:
         for _ in range(2):
             poll_until(vantage, clock, lambda weather: "weather.port" in (weather.fault or ""))
             with Pty(link) as pty:
-                console = WeatherConsole()
-
-                def answer(weather=MILD, console=console, pty=pty):
-                    pty.write(console.step(clock.now, pty.read(), weather))
-
-                poll_until(vantage, clock, lambda weather: "set-up" in (weather.fault or ""), lambda: answer(None))
+                answer = answering(pty, clock)
                 assert poll_until(vantage, clock, lambda weather: not weather.fault, answer).air_temperature == 20
 
 

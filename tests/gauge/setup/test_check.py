@@ -123,14 +123,14 @@ def test_a_full_disk_is_a_fault(tmp_path, mocker):
 
 
 @pytest.mark.skipif(not (MOSQUITTO and shutil.which("mosquitto_passwd")), reason="Mosquitto is not installed")
-def test_a_refused_or_unreadable_password_is_named_without_showing_it(tmp_path):
+@pytest.mark.parametrize(("name", "cure"), [("password", "refused the login"), ("absent", "cannot read")])
+def test_a_bad_password_is_named_without_showing_it(tmp_path, name, cure):
     subprocess.run(["mosquitto_passwd", "-c", "-b", tmp_path / "users", "quay", "right"], check=True)
     Path(tmp_path / "password").write_text("hunter2")
     with Mosquitto(tmp_path, f"password_file {tmp_path / 'users'}") as broker:
-        for name, cure in ("password", "refused the login"), ("absent", "cannot read"):
-            config = station(tmp_path, url=broker.url, username="quay", password_file=tmp_path / name)
-            found = by_part(checks.check_uplink(config))["broker"]
-            assert (found.verdict, cure in found.text, "hunter2" in found.text) == ("fault", True, False)
+        config = station(tmp_path, url=broker.url, username="quay", password_file=tmp_path / name)
+        found = by_part(checks.check_uplink(config))["broker"]
+    assert (found.verdict, cure in found.text, "hunter2" in found.text) == ("fault", True, False)
 
 
 def test_an_unset_clock_is_a_fault_unless_a_host_gives_the_time(tmp_path, broker, mocker):
