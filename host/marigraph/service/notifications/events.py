@@ -2,8 +2,9 @@
 
 What people must act on goes at once: the first that they hear of an event, its first alert in a new region, its
 becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, a dismissal, and any alert
-at a station that they subscribe to by name. Other news is rate limited by a token bucket for each channel and event.
-The bucket's last token is kept for an alert at one more station.
+at a station that they subscribe to by name. An alert at one more station, and the event's end, are rate limited by a
+token bucket for each channel and event. Lesser news, such as a rise that stays under the event's highest level, goes
+with the next message, or alone when there has been none for a while.
 """
 
 from collections import defaultdict
@@ -21,9 +22,9 @@ from marigraph.store.events import WaveEvent, and_more_stations
 from marigraph.store.notifications import Draft, EventReport, Priority
 from marigraph.text import counted, listed
 
-# Four messages at once, and six more within two hours, make ten. No news waits for longer than one period.
-UPDATE_PERIOD_S = 1030
-MESSAGE_LIMIT = Limit(burst=4, tokens_per_s=1 / UPDATE_PERIOD_S)
+JOINING_PERIOD_S = 600  # The longest that an alert at one more station waits.
+MESSAGE_LIMIT = Limit(burst=2, tokens_per_s=1 / JOINING_PERIOD_S)
+LESSER_NEWS_PERIOD_S = 1800  # The longest that any news waits.
 RECHECK_PERIOD_S = 5
 MOST_LINES = 15  # Some services refuse a message of more than 4,096 characters.
 
@@ -84,14 +85,15 @@ class EventNotifier:
     def _is_within_limit(self, news: "EventNews", reports: list[EventReport]) -> bool:
         """The bucket is worked out from the stored notifications each time, so it outlasts a restart."""
         now = self._context.clock()
-        if now < reports[-1].time or now - news.oldest_time >= UPDATE_PERIOD_S:
-            return True  # In the first case the host's clock has been set back.
+        if not 0 <= now - reports[-1].time < LESSER_NEWS_PERIOD_S:
+            return True  # The time is negative if the host's clock has been set back.
+        if not news.has_new_alarm_or_ends_event:
+            return False
         bucket = TokenBucket(MESSAGE_LIMIT)
         for report in reports:
             # An urgent message goes even without a token. It must not make later news wait longer.
             bucket.take(min(1, bucket.tokens_at(report.time)), report.time)
-        tokens_needed = 1 if news.has_new_alarm else 2
-        return bucket.tokens_at(now) >= tokens_needed
+        return bucket.tokens_at(now) >= 1
 
 
 class EventNews:
@@ -112,9 +114,7 @@ class EventNews:
         self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
         self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
         self._open = [alarm for alarm in worst_first if alarm.is_open]
-        concerning_ids = {alarm.id for alarm in concerns}
-        self.oldest_time = min((change.time for change in unheard if change.alarm in concerning_ids), default=0.0)
-        self.has_new_alarm = not self._raised_ids.isdisjoint(concerning_ids)
+        self.has_new_alarm_or_ends_event = not self._open or any(alarm.id in self._raised_ids for alarm in concerns)
 
     def is_urgent_for(self, channel: NotificationChannel) -> bool:
         """Return whether it must not wait for the rate limit."""

@@ -7,7 +7,7 @@ import pytest
 from alarm_support import AlarmHost, Phone
 from marigraph.geography import Position, great_circle_km
 from marigraph.service.alarms.earthquakes import parse_fdsn_text
-from marigraph.service.notifications.events import UPDATE_PERIOD_S
+from marigraph.service.notifications.events import JOINING_PERIOD_S, LESSER_NEWS_PERIOD_S
 from service_support import EPOCH, Server
 
 HOUR = 3600
@@ -99,38 +99,45 @@ def test_a_simulated_gauge_does_not_confirm_a_real_one(host):
     assert [(alarm.event, alarm.confirmed) for alarm in host.waves()] == [(1, False), (2, False)]
 
 
-def test_a_wave_along_a_long_coast_takes_few_notifications_and_leaves_no_station_out(host):
-    names = [f"g{number}" for number in range(30)]
-    for name in names:
-        host.place(name, 60 * names.index(name))
-    for name in names:
-        host.alert(7, station=name).work(235)
-    assert len(host.told_of("wave")) <= 10
-    bodies = "\n".join(each.body for each in host.restart().work(1200).desk.notifications() if each.kind == "wave")
-    assert all(f"{name}: " in bodies for name in names)
-
-
-@pytest.mark.parametrize("gap_s", [30, 235, 500])
-def test_one_more_gauge_waits_at_most_one_period(host, gap_s):
-    names = [f"g{number}" for number in range(14)]
+def wave_along_a_coast(host, gauges, gap_s):
+    """Return the notifications, oldest first, of a wave that reaches one more gauge every `gap_s`."""
+    names = [f"g{number}" for number in range(gauges)]
     network(host, **{name: 60 * index for index, name in enumerate(names)})
     for name in names:
         host.alert(7, station=name)
         for _ in range(gap_s // 30):
             host.work(30)
-    for _ in range(40):
+    for _ in range(JOINING_PERIOD_S // 30):
         host.work(30)
-    sent = [each for each in host.desk.notifications()[::-1] if each.kind == "wave"]
+    return [each for each in host.desk.notifications()[::-1] if each.kind == "wave"]
+
+
+def test_a_wave_along_a_long_coast_takes_few_notifications(host):
+    assert len(wave_along_a_coast(host, gauges=30, gap_s=120)) == 8
+
+
+@pytest.mark.parametrize("gap_s", [30, 235, 500])
+def test_one_more_gauge_waits_at_most_one_period(host, gap_s):
+    sent = wave_along_a_coast(host, 14, gap_s)
     for alarm in host.waves():
         first = next(each for each in sent if f"(Alarm {alarm.id})" in each.body)
-        assert first.time - alarm.raised_at <= UPDATE_PERIOD_S + 31
-    assert sum(each.time < sent[0].time + 2 * HOUR for each in sent) <= 10
+        assert first.time - alarm.raised_at <= JOINING_PERIOD_S + 31
 
 
-def test_the_last_message_of_a_burst_is_kept_for_one_more_gauge(host):
-    network(host, a=0, b=50, c=100, d=150).alert(9, station="a").alert(5, station="b").alert(5, station="c")
-    assert len(host.alert(7, station="b", onset=EPOCH).told()) == 3
-    assert host.alert(5, station="d").desk.notifications()[0].body.count("(Alarm") == 4
+def test_news_that_waits_outlasts_a_restart(host):
+    network(host, a=0, b=50, c=100).alert(7, station="a").alert(7, station="b").alert(7, station="c")
+    assert len(host.restart().work(JOINING_PERIOD_S).told_of("wave")) == 3
+
+
+def test_lesser_news_does_not_make_one_more_gauge_wait(host):
+    network(host, a=0, b=50, c=100).alert(9, station="a").alert(5, station="b").work(JOINING_PERIOD_S)
+    assert len(host.alert(7, station="b", onset=EPOCH).told_of("wave")) == 2
+    assert len(host.alert(5, station="c").told_of("wave")) == 3
+
+
+def test_lesser_news_goes_alone_when_no_other_has_come(host):
+    network(host, a=0, b=50).alert(9, station="a").alert(5, station="b").alert(7, station="b", onset=EPOCH)
+    assert len(host.work(LESSER_NEWS_PERIOD_S).told_of("wave")) == 3
 
 
 @pytest.mark.parametrize(("tags", "count"), [("station-f", 1), (" ".join(f"station-{name}" for name in "abcdef"), 6)])
@@ -152,7 +159,7 @@ def test_a_url_that_takes_one_station_in_a_later_tier_does_not_miss_it(tmp_path)
     assert "a: " in south.messages[0]["message"]
 
 
-@pytest.mark.parametrize(("station", "level", "told"), [("e", 6, 4), ("e", 8, 5), ("far", 3, 5)])
+@pytest.mark.parametrize(("station", "level", "told"), [("e", 6, 2), ("e", 8, 3), ("far", 3, 3)])
 def test_a_larger_wave_or_a_new_region_does_not_wait_for_the_next_update(host, station, level, told):
     network(host, a=0, b=50, c=100, d=150, e=200, far=4000)
     for name in "abcd":
