@@ -34,6 +34,6 @@ def command(alarms: tuple[int, ...], config: Path, event: int | None, everything
         ids += [alarm.id for alarm in desk.standing()]
     changed = desk.acknowledge(ids, by)
     for alarm in changed:
-        click.echo(f"Acknowledged alarm {alarm.id}: {printable(alarm.title)}.")
+        click.echo(f"Acknowledged alarm {alarm.id}: {printable(alarm.title)}.\n  {printable(alarm.text)}")
     if not changed:
         click.echo("Nothing was waiting for an acknowledgement.")

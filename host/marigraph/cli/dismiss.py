@@ -16,7 +16,10 @@ from marigraph_core.commands import config_option
 @click.option("--reject", is_flag=True, help="Also reject the levels that raised it.")
 @by_option
 def command(alarm: int, config: Path, reason: str, reject: bool, by: str) -> None:
-    """Close an alarm as false. A later wave at its station raises a new one."""
+    """Close an alarm as false. A later wave at its station raises a new one.
+
+    An alarm that has become worse must first be acknowledged, so that you cannot dismiss a rise that you have not seen.
+    """
     from marigraph.service.alarms.wording import format_time
 
     dismissed = open_desk(config).dismiss(alarm, by, reason, reject)

@@ -107,7 +107,7 @@ class AcknowledgeSchema(BaseModel):
 class DismissSchema(BaseModel):
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
     reject: bool = Field(False, description="Also reject the levels of the alarm's `period`")
-    revision: int | None = Field(None, description="Refuse if the alarm has worsened since this revision")
+    revision: int | None = Field(None, description="The one that you saw. An alarm that has risen unseen is kept")
     by: Operator = ""
 
 

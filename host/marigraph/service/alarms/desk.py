@@ -125,17 +125,17 @@ class AlarmDesk:
             by: The person's name.
             reason: Why it is false. Those who were notified of the alarm are sent this.
             reject: Also reject the levels of `Alarm.period`, by a correction that can be undone.
-            revision: The alarm's `revision` that the person saw.
+            revision: The alarm's `revision` that the person saw. Without it, an open alarm that has worsened must
+                first be acknowledged, which shows that someone has seen it as it is now.
 
         Raises:
-            InputError: There is no reason, there are no levels to reject, or the alarm has worsened since `revision`.
+            InputError: There is no reason, there are no levels to reject, or the alarm has worsened unseen.
         """
         name = _checked_text(by, "your name", LONGEST_NAME)
         reason = _checked_text(reason, "the reason why it is false", LONGEST_REASON)
         with self._writing() as db:
             alarm = alarms.get(db, alarm_id)
-            if revision not in (None, alarm.revision):
-                raise InputError(f"Alarm {alarm.id} has become worse since you saw it: look at it again.")
+            _check_seen(alarm, revision)
             if reject:
                 _reject_period(db, alarm, f"Alarm {alarm.id}, dismissed by {name}: {reason}")
             if alarm.state != "dismissed":
@@ -207,6 +207,14 @@ class AlarmDesk:
     def _writing(self) -> Iterator[Database]:
         with opened(self._folder, "rw") as db, durable_transaction(db):
             yield db
+
+
+def _check_seen(alarm: Alarm, revision: int | None) -> None:
+    if revision not in (None, alarm.revision):
+        raise InputError(f"Alarm {alarm.id} has become worse since you saw it: look at it again.")
+    if revision is None and alarm.revision > 1 and alarm.is_open and not alarm.acknowledged:
+        now = printable(f"{alarm.title}. {alarm.text}")
+        raise InputError(f"Alarm {alarm.id} has become worse, so acknowledge it before you dismiss it. {now}")
 
 
 def _reject_period(db: Database, alarm: Alarm, note: str) -> None:

@@ -63,6 +63,8 @@ class EventNotifier:
         changes = [each for each in alarms.changes_of_event(db, event.id) if each.action in WORSENING + CLOSING]
         tier = max(alarm.tier for alarm in event.alarms)
         addressed = {LOG}.union(*(recipients(self._channels, alarm, tier) for alarm in event.alarms))
+        open_waves = [alarm for alarm in alarms.open_of_kind(db, WAVE) if alarm.exercise == event.exercise]
+        in_other_events = {alarm.station for alarm in open_waves if alarm.event != event.id}
         drafts = defaultdict(list)
         must_wait = False
         for channel in [LOG, *self._channels]:
@@ -75,7 +77,7 @@ class EventNotifier:
             if not news.changed:
                 continue
             if news.is_urgent_for(channel) or self._is_within_limit(news, reports):
-                drafts[news.draft()].append(channel)
+                drafts[news.draft(in_other_events)].append(channel)
             else:
                 must_wait = True
         for draft, channels in drafts.items():
@@ -129,8 +131,12 @@ class EventNews:
                 return True
         return False
 
-    def draft(self) -> Draft:
-        """Write the notification. It states the whole event, so that it can stand in for any that did not arrive."""
+    def draft(self, in_other_events: set[str | None]) -> Draft:
+        """Write the notification. It states the whole event, so that it can stand in for any that did not arrive.
+
+        Args:
+            in_other_events: The stations that have an open alarm in another event.
+        """
         event = self._event
         changed_ids = {alarm.id for alarm in self.changed}
         shown = self.changed + [alarm for alarm in self._open if alarm.id not in changed_ids]
@@ -145,6 +151,8 @@ class EventNews:
         if event.earthquake:
             lines.append(describe_earthquake(event.earthquake))
         title = self._title().removeprefix(EXERCISE_PREFIX)
+        if not self._open and self.changed[0].station in in_other_events:
+            title += f"; another alert still stands at {self.changed[0].station}"
         if event.exercise:
             title = EXERCISE_PREFIX + title
             lines.insert(0, "EXERCISE: this is not a real alert.")

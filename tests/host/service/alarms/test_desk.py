@@ -56,6 +56,23 @@ def test_a_dismissal_is_notified_with_its_reason(host):
     assert notification.body.startswith("Dismissed as false by ana: A boat.")
 
 
+def test_dismissing_an_old_alert_is_no_all_clear_for_a_new_one(host):
+    host.alert().alert(0, onset=EPOCH).work(8 * 3600).alert(event="a2").desk.dismiss(1, "ana", "A boat")
+    assert host.work().told_of("wave")[-1].endswith("dismissed as false; another alert still stands at quay")
+
+
+def test_the_command_does_not_dismiss_an_alarm_that_has_risen_unseen(host):
+    host.alert(3).desk.acknowledge([1], "ana")
+    with pytest.raises(InputError, match="become worse.*TSUNAMI ALERT at quay.*level 8"):
+        invoke(host.alert(8, onset=EPOCH), "dismiss", "1", "--reason", "A boat")
+    assert host.desk.alarm(1).is_open
+
+
+def test_a_risen_alarm_can_be_dismissed_once_it_has_been_acknowledged(host):
+    assert "level 8" in invoke(host.alert(3).alert(8, onset=EPOCH), "acknowledge", "1")
+    assert invoke(host, "dismiss", "1", "--reason", "A boat").startswith("Dismissed alarm 1")
+
+
 def test_a_dismissal_does_not_hide_the_next_alert(host):
     assert dismissed_boat(host).work(60).alert(3, event="a2").desk.standing()[0].id == 2
 
@@ -72,9 +89,12 @@ def test_a_dismissed_fault_comes_back_only_after_it_has_gone(host):
     assert (report(20, cpu="Hot."), report(12), report(1, cpu="Hot.")) == ([], [], [2])
 
 
-def test_dismiss_offers_to_reject_the_period_and_does_when_asked(host):
-    host.sea(30).alert().sea(10, amplitude=1, alert=7).sea(10)
-    assert "run this again with --reject" in invoke(host, "dismiss", "1", "--reason", "A boat")
+def test_dismiss_offers_to_reject_the_period(host):
+    assert "run this again with --reject" in invoke(host.alert(), "dismiss", "1", "--reason", "A boat")
+
+
+def test_the_period_can_be_rejected_after_the_dismissal(host):
+    host.sea(30).alert().sea(10, amplitude=1, alert=7).sea(10).desk.dismiss(1, "ana", "A boat")
     assert "from 2026-03-01 00:27 UTC to 2026-03-01 00:40 UTC are rejected" in invoke(
         host, "dismiss", "1", "--reason", "A boat", "--reject"
     )

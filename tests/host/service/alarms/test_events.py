@@ -82,7 +82,8 @@ def test_a_confirmed_tsunami_confirms_a_small_wave_across_the_ocean(host):
 
 
 def test_dismissing_the_only_witness_withdraws_the_confirmation(host):
-    network(host, a=0, b=80).alert(3, station="a").alert(3, station="b").desk.dismiss(2, "ana", "A ship")
+    network(host, a=0, b=80).alert(3, station="a").alert(3, station="b").desk.acknowledge([2], "ana")
+    host.desk.dismiss(2, "ana", "A ship")
     first = host.work().waves()[0]
     assert (first.title, first.agreement) == ("Unusual wave at a", "this gauge only")
 

@@ -82,7 +82,7 @@ class Scenario:
         elif dice < 0.04:
             for alarm in self.host.waves():
                 if alarm.is_open:
-                    self.host.desk.dismiss(alarm.id, "ana", "I doubt it")
+                    self.host.desk.dismiss(alarm.id, "ana", "I doubt it", revision=alarm.revision)
 
     def lose_card(self, now):
         self.unsent.clear()

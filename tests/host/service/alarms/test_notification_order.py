@@ -169,7 +169,8 @@ def play_at_random(host, chance):
             alarm = host.desk.alarms(station, "wave")[0]
             host.alert(levels[station], alarm.key, alarm.onset, station)
         elif action == "dismiss" and (open_alarms := [alarm for alarm in host.desk.standing() if alarm.is_open]):
-            host.desk.dismiss(chance.choice(open_alarms).id, "ana", f"Reason {step}")
+            alarm = chance.choice(open_alarms)
+            host.desk.dismiss(alarm.id, "ana", f"Reason {step}", revision=alarm.revision)
         elif action == "faults":
             parts = chance.sample(["cpu", "disk", "davis", "clock"], chance.randint(0, 4))
             host.status(station=station, health=Health(faults=dict.fromkeys(parts, "Mend it.")))

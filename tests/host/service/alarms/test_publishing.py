@@ -36,7 +36,7 @@ def test_a_host_with_no_name_keeps_its_topic_across_a_restart(host):
 
 
 def test_each_message_of_an_alarm_refers_to_the_earlier_ones(host):
-    host.alert(3).alert(8, onset=EPOCH).desk.dismiss(1, "ana", "A boat")
+    host.alert(3).alert(8, onset=EPOCH).desk.dismiss(1, "ana", "A boat", revision=2)
     first, second, third = fields(host.work(), "msgType", "info/event", "identifier", "references")
     assert [first[:2], second[:2], third[:2]] == [
         ("Alert", "Unusual wave"),
