@@ -3,6 +3,7 @@
 import base64
 import secrets
 from collections.abc import Mapping
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
@@ -30,6 +31,10 @@ SECURITY_HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "private, no-cache",
 }
+PLAIN_HTTP_REFUSAL = (
+    "The password would cross the network unencrypted: set web.certificate_file in host.toml and use https, "
+    "or set web.private_network if the network itself is encrypted."
+)
 LOGIN_CHALLENGE = {"WWW-Authenticate": 'Basic realm="Marigraph", charset="UTF-8"'}
 
 
@@ -54,6 +59,7 @@ class Guard:
         self._local_names = {"localhost", "127.0.0.1", "::1", str(web.address)}
         self._proxy_names = {name.lower() for name in web.names}
         self._credentials = _read_credentials(web)
+        self._is_encrypted = web.is_encrypted
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -64,10 +70,16 @@ class Guard:
         refusal = None
         if scope["type"] == "http":
             headers = Headers(scope=scope)
-            refusal = self._check_reader(headers)
+            refusal = self._check_connection(scope, headers) or self._check_reader(headers)
             if not refusal and scope["method"] not in READ_METHODS:
-                refusal = self._check_writer(headers)
+                refusal = self._check_writer(scope, headers)
         await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _check_connection(self, scope: Scope, headers: Headers) -> Response | None:
+        """This comes before the login's challenge, so that no browser ever sends the password unencrypted."""
+        if self._is_encrypted or _is_loopback(scope["server"][0]):
+            return None
+        return error_response(headers, 403, PLAIN_HTTP_REFUSAL)
 
     def _check_reader(self, headers: Headers) -> Response | None:
         # Another site may link to the page, but its scripts and images may not make the host work.
@@ -85,11 +97,11 @@ class Guard:
         message = "This host does not answer to that name: use localhost, or add the name to web.names."
         return error_response(headers, 421, message)
 
-    def _check_writer(self, headers: Headers) -> Response | None:
+    def _check_writer(self, scope: Scope, headers: Headers) -> Response | None:
         if not self._is_same_origin(headers):
             return error_response(headers, 403, "Pages of other sites may not change anything on this host.")
-        if not self._credentials and self._came_through_proxy(headers):
-            message = "Changes from other machines need a login: set web.username and web.password_file in host.toml."
+        if not self._credentials and self._may_be_from_proxy(scope, headers):
+            message = "Behind a proxy, changes need a login: set web.username and web.password_file in host.toml."
             return error_response(headers, 403, message)
         # A browser lets another site send this type only after a preflight request, which is never granted.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -108,7 +120,11 @@ class Guard:
         origin = headers["origin"]
         return origin.partition("://")[2] == headers.get("host") or _host_name(origin) in self._proxy_names
 
-    def _came_through_proxy(self, headers: Headers) -> bool:
+    def _may_be_from_proxy(self, scope: Scope, headers: Headers) -> bool:
+        # A proxy's client chooses most headers, so a host that has a proxy cannot tell which requests are local.
+        # By default nginx adds no header and needs no name, but it speaks HTTP/1.0, as no browser does.
+        if self._proxy_names or scope["http_version"] == "1.0":
+            return True
         host = f"//{headers.get('host', '')}"
         names = {_host_name(host), _host_name(headers.get("origin", host))}
         return not names <= self._local_names or any(name in headers for name in PROXY_HEADERS)
@@ -122,6 +138,11 @@ def _read_credentials(web: WebSettings) -> bytes | None:
     if len(password) < MIN_PASSWORD_LENGTH:
         raise InputError(f"web.password_file: put {MIN_PASSWORD_LENGTH} or more characters in {web.password_file}.")
     return base64.b64encode(f"{web.username}:{password}".encode())
+
+
+def _is_loopback(text: str) -> bool:
+    """A socket that listens on `::` writes an IPv4 address in the form ::ffff:127.0.0.1."""
+    return ip_address(text.removeprefix("::ffff:")).is_loopback
 
 
 def _host_name(url: str) -> str | None:

@@ -38,8 +38,8 @@ def serving(app: ASGIApp, web: WebSettings) -> Iterator[threading.Thread]:
         scheme = "https" if web.certificate_file else "http"
         host = f"[{web.address}]" if web.address.version == 6 else web.address
         log.info("The dashboard is at %s://%s:%d/", scheme, host, web.port)
-        if not (web.address.is_loopback or web.certificate_file):
-            log.warning("Its password crosses the network unencrypted: set web.certificate_file, or use a VPN.")
+        if not (web.address.is_loopback or web.is_encrypted):
+            log.warning("Other machines are refused until you set web.certificate_file or web.private_network.")
         try:
             yield thread
         finally:

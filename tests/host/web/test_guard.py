@@ -1,11 +1,16 @@
+import asyncio
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
 import pytest
+from starlette.responses import Response
 
+from marigraph.service.settings.web import WebSettings
 from marigraph.web import server
+from marigraph.web.guard import Guard
 from marigraph_core.errors import InputError, MarigraphError
 from service_support import Served, write_config
 from support import make_certificate, wait_for
@@ -136,14 +141,52 @@ def test_with_the_login_a_write_may_come_through_a_proxy(tmp_path_factory):
         assert try_to_acknowledge(site, auth=("harbour", PASSWORD), headers=headers) == (200, True)
 
 
+@pytest.mark.parametrize(
+    ("reached_at", "private_network", "status"),
+    [
+        ("192.0.2.1", False, 403),
+        ("192.0.2.1", True, 401),
+        ("127.0.0.1", False, 401),
+        ("[::ffff:127.0.0.1]", False, 401),
+    ],
+)
+def test_the_password_is_not_asked_for_over_an_open_network(tmp_path, reached_at, private_network, status):
+    (tmp_path / "password").write_text(PASSWORD, "utf-8")
+    login = {"username": "harbour", "password_file": tmp_path / "password"}
+    web = WebSettings.model_construct(private_network=private_network, **login)
+    # This transport calls the application directly, so the address is only a word in the request.
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(Guard(Response(), web)), trust_env=False)
+    with ThreadPoolExecutor(1) as thread:  # The browser tests may have left an event loop running in this one.
+        assert thread.submit(asyncio.run, client.get(f"http://{reached_at}/")).result().status_code == status
+
+
+def test_a_host_that_has_a_proxy_takes_no_write_without_a_login(tmp_path):
+    with Site(tmp_path, web='names = ["tides.example.org"]') as site:
+        assert try_to_acknowledge(site.gauge().alert()) == (403, False)
+
+
+def test_a_write_through_a_proxy_that_adds_no_header_is_refused(site):
+    with socket.create_connection(("127.0.0.1", site.settings.web.port), timeout=60) as client:
+        client.sendall(
+            b"POST /api/alarms/acknowledge HTTP/1.0\r\nHost: 127.0.0.1\r\n"
+            b'Content-Type: application/json\r\nContent-Length: 14\r\n\r\n{"alarms": {}}'
+        )
+        assert client.makefile("rb").readline().split()[1] == b"403"
+
+
+def test_a_proxys_name_is_answered(tmp_path):
+    with Site(tmp_path, web='names = ["Tides.example.org"]') as site:
+        assert site.client.get("/api/stations", headers={"Host": "tides.example.org"}).status_code == 200
+
+
 class TestWithoutLogin:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site"), web='names = ["Tides.example.org"]') as site:
+        with Site(tmp_path_factory.mktemp("site")) as site:
             yield site.gauge().alert()
 
-    @pytest.mark.parametrize("name", ["localhost:9000", "[::1]:8080", "127.0.0.1", "tides.example.org"])
+    @pytest.mark.parametrize("name", ["localhost:9000", "[::1]:8080", "127.0.0.1"])
     def test_its_own_names_are_answered(self, site, name):
         assert site.client.get("/api/stations", headers={"Host": name}).status_code == 200
 
@@ -165,7 +208,7 @@ class TestWithoutLogin:
             pytest.param({"Origin": "null"}, 403, id="sandboxed frame"),
             pytest.param({"Content-Type": "text/plain"}, 415, id="simple request"),
             pytest.param({"Host": "other.example", "Sec-Fetch-Site": "same-origin"}, 421, id="DNS rebinding"),
-            pytest.param({"Host": "tides.example.org"}, 403, id="proxy that passes its name"),
+            pytest.param({"Host": "tides.example.org"}, 421, id="proxy that passes its name"),
             pytest.param({"X-Forwarded-For": "192.0.2.1"}, 403, id="proxy that names its client"),
             pytest.param({"Origin": "https://tides.example.org", "Sec-Fetch-Site": "same-origin"}, 403, id="proxy"),
         ],

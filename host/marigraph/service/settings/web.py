@@ -17,8 +17,14 @@ class WebSettings(Section):
     password_file: ConfigPath | None = None
     certificate_file: ConfigPath | None = None
     key_file: ConfigPath | None = None
+    private_network: bool = False  # The network is encrypted already, as a VPN is, so plain HTTP is safe on it.
     refresh_seconds: Annotated[float, Field(ge=0.25, le=5)] = 2  # How often pages ask for the alarms.
     names: Annotated[list[str], Field(max_length=100)] = Field(default_factory=list)
+
+    @property
+    def is_encrypted(self) -> bool:
+        """Whether a password is safe on its way from another machine."""
+        return bool(self.certificate_file) or self.private_network
 
     @model_validator(mode="after")
     def _check_safety(self) -> Self:
