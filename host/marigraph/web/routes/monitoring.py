@@ -47,12 +47,13 @@ async def health(host: Host) -> JSONResponse:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(host: Host) -> PlainTextResponse:
     """The host's counters and queues, and each station's condition."""
-    collector = HostCollector(host.vitals, host.network.snapshot())
-    return PlainTextResponse(generate_latest(collector), media_type="text/plain; version=0.0.4")
+    snapshot = host.network.snapshot()
+    text = generate_latest(HostCollector(host.vitals, snapshot)).decode() + _write_stations(snapshot.stations)
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 
 class HostCollector(Collector):
-    """The metrics at one moment."""
+    """The metrics of the host and of the thresholds, at one moment."""
 
     def __init__(self, vitals: Vitals, snapshot: NetworkSnapshot) -> None:
         self._vitals = vitals
@@ -92,32 +93,37 @@ class HostCollector(Collector):
             totals.add_metric([condition], count)
         yield totals
 
-        conditions = GaugeMetricFamily(
-            "marigraph_station_condition", "1 for the station's worst condition", labels=["station", "condition"]
-        )
         crossed = GaugeMetricFamily(
             "marigraph_station_threshold_crossed", "1 while the water is past it", labels=["station", "threshold"]
         )
         for each in self._snapshot.stations:
-            conditions.add_metric([each.station.name, each.condition], 1)
             for name, threshold in each.station.thresholds.items():
                 crossed.add_metric([each.station.name, name], threshold["crossed"])
-        yield conditions
         yield crossed
 
-        yield self._per_station("level_meters", "The level, while it is fresh", _fresh_level)
-        yield self._per_station("alert", "0 to 10; absent while it cannot be raised", lambda each: each.alert_level)
-        yield self._per_station("record_age_seconds", "Age of the newest record", lambda each: each.age)
-        yield self._per_station("troubles", "Faults of the gauge", lambda each: len(each.faults))
-        yield self._per_station("battery_volts", "The battery, where it is measured", _battery_volts)
 
-    def _per_station(self, name: str, description: str, read: Callable[[Assessment], float | None]) -> Metric:
-        family = GaugeMetricFamily(f"marigraph_station_{name}", description, labels=["station"])
-        for each in self._snapshot.stations:
-            value = read(each)
-            if value is not None:
-                family.add_metric([each.station.name], value)
-        return family
+def _write_stations(stations: list[Assessment]) -> str:
+    """Write the lines that every station has. The library is slow, because it escapes what no name can hold."""
+    lines = _heading("condition", "1 for the station's worst condition")
+    for each in stations:
+        lines.append(f'marigraph_station_condition{{station="{each.station.name}",condition="{each.condition}"}} 1')
+    readers: list[tuple[str, str, Callable[[Assessment], float | None]]] = [
+        ("level_meters", "The level, while it is fresh", _fresh_level),
+        ("alert", "0 to 10; absent while it cannot be raised", lambda each: each.alert_level),
+        ("record_age_seconds", "Age of the newest record", lambda each: each.age),
+        ("troubles", "Faults of the gauge", lambda each: len(each.faults)),
+        ("battery_volts", "The battery, where it is measured", _battery_volts),
+    ]
+    for name, description, read in readers:
+        lines += _heading(name, description)
+        for each in stations:
+            if (value := read(each)) is not None:
+                lines.append(f'marigraph_station_{name}{{station="{each.station.name}"}} {value}')
+    return "\n".join(lines) + "\n"
+
+
+def _heading(name: str, description: str) -> list[str]:
+    return [f"# HELP marigraph_station_{name} {description}", f"# TYPE marigraph_station_{name} gauge"]
 
 
 def _fresh_level(assessment: Assessment) -> float | None:
