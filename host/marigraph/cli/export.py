@@ -24,6 +24,7 @@ from marigraph_core.commands import config_option
 )
 @click.option("--undated", is_flag=True, help="Add, at the end of a CSV, the records that no clock has dated.")
 @click.option("--history", is_flag=True, help="Write the visits, levellings, moves and corrections instead, as CSV.")
+@click.option("--simulated", is_flag=True, help="Put a simulator's levels in miniSEED or BUFR too, for a trial.")
 def command(
     station: str,
     config: Path,
@@ -33,6 +34,7 @@ def command(
     every: Literal["record", "minute", "hour"],
     undated: bool,
     history: bool,
+    simulated: bool,
 ) -> None:
     """Write a station's stored levels, corrected and in time order."""
     from marigraph.cli._show import print_notes, progress
@@ -52,6 +54,7 @@ def command(
             every=every,
             undated=undated,
             history=history,
+            simulated=simulated,
             details=settings.delivery_details(station),
         )
     print_notes([f"Wrote {outcome.summary} to {output}.", *outcome.notes])

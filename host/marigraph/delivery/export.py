@@ -12,7 +12,7 @@ from marigraph.delivery.channels import CHANNELS, MINUTES
 from marigraph.delivery.details import DeliveryDetails
 from marigraph.delivery.stationxml import describe_station
 from marigraph.formats import write
-from marigraph.store import exports
+from marigraph.store import exports, records
 from marigraph.store.database import Database
 from marigraph.store.records import period_bounds
 from marigraph.store.stations import find_station, get_station
@@ -42,10 +42,16 @@ class _Selection(NamedTuple):
     until: float
     every: exports.Every
     details: DeliveryDetails
+    include_simulated: bool
 
     @property
     def source(self) -> samples.LevelSource:
-        return samples.LevelSource(self.db, self.station, include_simulated=True)
+        return samples.LevelSource(self.db, self.station, self.include_simulated)
+
+    @property
+    def has_simulated(self) -> bool:
+        runs = records.simulated_runs(self.db, self.station)
+        return any(run.first < self.until and run.last >= self.since for run in runs)
 
 
 def export(
@@ -58,6 +64,7 @@ def export(
     every: exports.Every = "record",
     undated: bool = False,
     history: bool = False,
+    simulated: bool = False,
     details: DeliveryDetails | None = None,
 ) -> ExportOutcome:
     """Write a station's corrected levels, whole or not at all.
@@ -71,6 +78,7 @@ def export(
         every: Records or means. BUFR always holds minutes, and miniSEED holds minutes beside any records.
         undated: Add, at the end of a CSV, the records that no clock has dated.
         history: Write the station's history instead of its levels.
+        simulated: Put a simulator's levels in miniSEED or BUFR, which cannot mark them. Tables always hold them.
         details: The station's codes and position.
 
     Raises:
@@ -86,7 +94,9 @@ def export(
         raise InputError(f"{path} would hold levels a minute or less apart: leave out `every`.")
     period = period_bounds(since, until)
     with exports.opened_with_fresh_means(folder, [] if every == "record" else [name]) as db:
-        selection = _Selection(db, find_station(db, name), *period, every, details or DeliveryDetails())
+        include_simulated = simulated or suffix not in MINISEED_SUFFIXES + BUFR_SUFFIXES
+        station = find_station(db, name)
+        selection = _Selection(db, station, *period, every, details or DeliveryDetails(), include_simulated)
         if history:
             events = write(exports.history_table(db, selection.station, *period), path)
             return ExportOutcome(counted(events, "event"), [])
@@ -98,7 +108,7 @@ def export(
 
 
 def _write_table(selection: _Selection, path: Path, undated: bool) -> str:
-    db, station, since, until, every, details = selection
+    db, station, since, until, every, details, _ = selection
     tables = exports.tables(db, station, since, until, every)
     if undated:
         tables = chain(tables, exports.undated(db, station, since, until))
@@ -121,6 +131,10 @@ def _write_for_centres(selection: _Selection, path: Path) -> str:
         pieces = _miniseed(selection) if suffix in MINISEED_SUFFIXES else _bufr(selection)
     with whole_file(path) as scratch, scratch.open("wb") as file:
         size = sum(map(file.write, pieces))
+        if not size and selection.has_simulated and not selection.include_simulated:
+            raise InputError(
+                f"The levels are simulated, and {path} cannot say so: `simulated` writes them, for a trial."
+            )
         if not size:
             raise InputError(f"The period has no levels a minute or less apart, which {path} needs: write .csv or .nc.")
     return counted(size, "byte")
@@ -153,6 +167,10 @@ def _bufr(selection: _Selection) -> Iterator[bytes]:
 def _notes(selection: _Selection, undated: bool) -> Iterator[str]:
     if "datum" not in exports.attributes(selection.db, selection.station):
         yield "Its datum is not known: set datum in gauge.toml, or use correct --shift 0 --datum NAME."
+    if selection.has_simulated and selection.include_simulated:
+        yield "The period holds levels from a simulator: do not pass them on as real."
+    elif selection.has_simulated:
+        yield "The levels from a simulator are left out: `simulated` adds them."
     left_out = exports.count_undated(selection.db, selection.station)
     if left_out and not undated:
         yield f"Records with no date yet are left out ({left_out:,}): `undated` adds them."

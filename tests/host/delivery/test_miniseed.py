@@ -6,8 +6,10 @@ import pytest
 from obspy.clients.filesystem.sds import Client
 from obspy.io.stationxml.core import validate_stationxml
 
+from marigraph.delivery.export import export
 from marigraph.service.jobs import feeds
 from marigraph.store import corrections, history
+from marigraph_core.errors import InputError
 from marigraph_core.protocol.entries import Setup
 from service_support import EPOCH, Host, record, stored
 from store_support import NO_FORECASTS, levels_at, run_command
@@ -187,3 +189,17 @@ def test_an_export_gives_back_the_stored_levels(host, tmp_path, channel):
     stream = obspy.read(tmp_path / "out.mseed").select(channel=channel)
     expected = stored_levels(host) if channel == "VTZ" else stored_minutes(host)
     assert_within_half_a_millimetre(in_metres(stream, obspy.read_inventory(tmp_path / "out.xml")), expected)
+
+
+@pytest.mark.parametrize(("option", "count"), [("", 10), ("--simulated", 20)])
+def test_an_export_holds_simulated_levels_only_if_asked(host, tmp_path, option, count):
+    host.batch(records(range(10))).batch(records(range(10, 20), run=8, level=4, simulated=True))
+    run_command(host, f"export quay -o {tmp_path}/out.mseed {option}")
+    assert sum(map(len, obspy.read(tmp_path / "out.mseed").select(channel="VTZ"))) == count
+
+
+def test_an_export_of_only_simulated_levels_is_refused(host, tmp_path):
+    host.batch(records(range(10), simulated=True))
+    with pytest.raises(InputError, match="The levels are simulated"):
+        export(host.config.parent / "store", "quay", tmp_path / "out.mseed")
+    assert not (tmp_path / "out.mseed").exists()
