@@ -2,8 +2,8 @@
 
 What people must act on goes at once: the first that they hear of an event, its first alert in a new region, its
 becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, a dismissal, and any alert
-at a station that they subscribe to by name. An alert at one more station, and the event's end, are rate limited by a
-token bucket for each channel and event. Lesser news, such as a rise that stays under the event's highest level, goes
+at a station that they subscribe to by name. Other news, such as an alert at one more station, is rate limited by a token
+bucket for each channel and event. A change at one of several stations that are already in alert is lesser news. It goes
 with the next message, or alone when there has been none for a while.
 """
 
@@ -89,7 +89,7 @@ class EventNotifier:
         now = self._context.clock()
         if not 0 <= now - reports[-1].time < LESSER_NEWS_PERIOD_S:
             return True  # The time is negative if the host's clock has been set back.
-        if not news.has_new_alarm_or_ends_event:
+        if news.is_lesser:
             return False
         bucket = TokenBucket(MESSAGE_LIMIT)
         for report in reports:
@@ -116,7 +116,7 @@ class EventNews:
         self.changed = [alarm for alarm in worst_first if alarm.id in changed_ids]
         self._worsened = [alarm for alarm in worst_first if alarm.id in worsened_ids and alarm.state != "dismissed"]
         self._open = [alarm for alarm in worst_first if alarm.is_open]
-        self.has_new_alarm_or_ends_event = not self._open or any(alarm.id in self._raised_ids for alarm in concerns)
+        self.is_lesser = len(self._open) > 1 and not any(alarm.id in self._raised_ids for alarm in concerns)
 
     def is_urgent_for(self, channel: NotificationChannel) -> bool:
         """Return whether it must not wait for the rate limit."""

@@ -106,7 +106,7 @@ def _write_stations(stations: list[Assessment]) -> str:
     """Write the lines that every station has. The library is slow, because it escapes what no name can hold."""
     lines = _heading("condition", "1 for the station's worst condition")
     for each in stations:
-        lines.append(f'marigraph_station_condition{{station="{each.station.name}",condition="{each.condition}"}} 1')
+        lines.append(f'marigraph_station_condition{{station="{each.station.name}",condition="{each.condition}"}} 1.0')
     readers: list[tuple[str, str, Callable[[Assessment], float | None]]] = [
         ("level_meters", "The level, while it is fresh", _fresh_level),
         ("alert", "0 to 10; absent while it cannot be raised", lambda each: each.alert_level),
@@ -118,7 +118,7 @@ def _write_stations(stations: list[Assessment]) -> str:
         lines += _heading(name, description)
         for each in stations:
             if (value := read(each)) is not None:
-                lines.append(f'marigraph_station_{name}{{station="{each.station.name}"}} {value}')
+                lines.append(f'marigraph_station_{name}{{station="{each.station.name}"}} {float(value)}')
     return "\n".join(lines) + "\n"
 
 

@@ -63,7 +63,7 @@ def test_dismissing_an_old_alert_is_no_all_clear_for_a_new_one(host):
 
 def test_the_command_does_not_dismiss_an_alarm_that_has_risen_unseen(host):
     host.alert(3).desk.acknowledge([1], "ana")
-    with pytest.raises(InputError, match="become worse.*TSUNAMI ALERT at quay.*level 8"):
+    with pytest.raises(InputError, match=r"become worse.*TSUNAMI ALERT at quay.*level 8"):
         invoke(host.alert(8, onset=EPOCH), "dismiss", "1", "--reason", "A boat")
     assert host.desk.alarm(1).is_open
 
