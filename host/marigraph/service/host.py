@@ -15,7 +15,7 @@ from marigraph.service.context import Context, draw_host_name, lasting_host_name
 from marigraph.service.ingest.inbox import Inbox
 from marigraph.service.ingest.intake import subscriptions
 from marigraph.service.job import Problem
-from marigraph.service.messages import ALARMS_TOPIC, HEARTBEAT_TOPIC, AlarmList, host_topic
+from marigraph.service.messages import ALARMS_TOPIC, DECISIONS_TOPIC, HEARTBEAT_TOPIC, AlarmList, host_topic
 from marigraph.service.notifications.channels import NotificationChannel, read_channels
 from marigraph.service.notifications.stop import notify_of_stop
 from marigraph.service.settings import Settings
@@ -66,10 +66,12 @@ class RunningHost:
 
         farewell = AlarmList(host=lasting_host_name(db, settings), online=False, on_duty=False)
         will = (host_topic(farewell.host, ALARMS_TOPIC), farewell.model_dump_json().encode())
-        heartbeats = [host_topic(settings.standby_for, HEARTBEAT_TOPIC)] if settings.standby_for else []
+        from_other_host = [host_topic(settings.standby_for, HEARTBEAT_TOPIC)] if settings.standby_for else []
+        if settings.first_host_of_pair:
+            from_other_host.append(host_topic(settings.first_host_of_pair, DECISIONS_TOPIC))
         self._link = Connection(
             settings.mqtt_or_embedded,
-            subscriptions=subscriptions(name, settings.only) + heartbeats,
+            subscriptions=subscriptions(name, settings.only) + from_other_host,
             on_message=self._inbox.put,
             on_connect=lambda: self.writer.reconnected(),
             will=will,

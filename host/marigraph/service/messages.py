@@ -11,6 +11,7 @@ from marigraph_core.protocol.messages import Message
 HEARTBEAT_TOPIC = "alive"
 ALARMS_TOPIC = "alarms"
 CAP_TOPIC = "cap"
+DECISIONS_TOPIC = "decisions"  # A standby also uses this topic of its first host.
 
 
 class Outlook(ProtocolModel):
@@ -46,6 +47,30 @@ class Heartbeat(ProtocolModel):
     v: int = 1
     host: str
     unsent_notices: int
+
+
+class Decision(ProtocolModel):
+    """An acknowledgement or a dismissal, with the alarm as its host has it now."""
+
+    station: str
+    kind: str
+    key: str
+    exercise: bool
+    since: float  # The alarm's start and end, in Unix seconds.
+    until: float | None
+    level: int
+    tsunami: bool
+    dismissed_because: str | None  # None for an acknowledgement.
+    by: str
+    age_s: float  # An age does not depend on how well the two hosts' clocks agree.
+
+
+class DecisionList(ProtocolModel):
+    """From a host to its standby, or the other way."""
+
+    v: int = 1
+    host: str
+    decisions: list[Decision]
 
 
 class AlarmSummary(ProtocolModel):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from marigraph.service.alarms.monitor import AlarmMonitor
 from marigraph.service.alarms.publisher import AlarmPublisher
 from marigraph.service.context import Context
+from marigraph.service.decisions import DecisionSharing
 from marigraph.service.failover import Failover
 from marigraph.service.ingest.inbox import Inbox
 from marigraph.service.ingest.intake import Intake
@@ -88,10 +89,11 @@ class Writer:
             self._resender = Resender(context, replica)
             self._intake = Intake(context, replica, self._resender, self._monitor)
             self._failover = Failover(context, on_take_over=self._republish)
+            self._decisions = DecisionSharing(context, self._monitor.register)
             self._notifier = Notifier(context, self._monitor.register, channels)
             self._deliverer = Deliverer(context, channels)
             self._publisher = AlarmPublisher(context)
-            self._jobs: list[PeriodicJob] = [self._failover, self._notifier]
+            self._jobs: list[PeriodicJob] = [self._failover, self._decisions, self._notifier]
             if self._monitor.earthquakes:
                 self._jobs.append(self._monitor.earthquakes)
             if context.settings.notify.daily_message:
@@ -112,6 +114,7 @@ class Writer:
                 self._follow_reconnection()
             self._failover.take_heartbeats(arrivals)
             self._intake.take(arrivals)
+            self._decisions.take(arrivals)
         self._resender.ask()
         with transaction(context.db):
             self._run_jobs()

@@ -182,6 +182,26 @@ def ended_unacknowledged(db: Database, changed_before: float) -> list[Alarm]:
     return _select(db, f'WHERE {_STANDING} AND "end" IS NOT NULL AND changed_at < ?', changed_before)
 
 
+def decided(db: Database, closed_after: float) -> list[tuple[Alarm, AlarmChange]]:
+    """Return the gauges' alarms that a person has acknowledged or dismissed, each with that change, worst first.
+
+    An alarm is left out if it has worsened since, has been followed by another of the same cause, or was closed before
+    `closed_after`.
+    """
+    conditions = """
+        WHERE acknowledged AND station_id != ? AND drill IS NULL AND ("end" IS NULL OR changed_at > ?) AND NOT EXISTS (
+            SELECT 1 FROM alarms AS later WHERE later.station_id = alarms.station_id AND later.kind = alarms.kind
+                AND (later.key = alarms.key OR later.kind = 'wave') AND later.drill IS NULL AND later.id > alarms.id
+        )
+    """
+    found = []
+    for alarm in sorted(_select(db, conditions, HOST_ID, closed_after), key=lambda alarm: alarm.rank):
+        changes = [change for change in changes_of(db, alarm.id) if change.by != BY_HOST or change.action == "worsened"]
+        if changes and changes[-1].action != "worsened":
+            found.append((alarm, changes[-1]))
+    return found
+
+
 def uncleared_faults(db: Database) -> list[Alarm]:
     """Return the faults whose cause has not gone, even those that have been dismissed."""
     return _select(db, "WHERE cleared IS NULL AND kind NOT IN (?, ?, ?)", *WATER_KINDS)

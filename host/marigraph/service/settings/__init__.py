@@ -65,6 +65,11 @@ class Settings(Section):
         return load(path, cls)
 
     @property
+    def first_host_of_pair(self) -> str | None:
+        """The name under which a host and its standby share decisions. A host with no name can have no standby."""
+        return self.standby_for or self.name
+
+    @property
     def mqtt_or_embedded(self) -> Broker:
         """The broker to connect to."""
         return self.mqtt or Broker(url=f"mqtt://127.0.0.1:{self.broker.port}")
