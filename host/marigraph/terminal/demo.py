@@ -71,6 +71,7 @@ def run_demo(stay: bool, tsunami_after_s: int) -> None:
     click.echo(
         "Three gauges with a simulated sea and sensors; the real daemons, broker and host. Times are UTC.\n"
         f"A bird lands under one sonar after {BIRD_AFTER_S} s, and a tsunami {arrival}.\n"
+        "The alert comes a minute or two after the wave, when the gauge has seen enough of it.\n"
         f"Dashboard: {page}\nWatch it with: {watch_with}\n"
     )
     commentary = Commentary()

@@ -262,7 +262,7 @@ class StationRowSchema(MapStationSchema):
     level: float | None
     flag: int | None
     reason: str | None
-    trend: float | None = Field(description="Metres an hour")
+    trend: float | None = Field(description="Metres an hour, over the last 15 minutes")
     alert: int | None = Field(description="0 to 10; null if the gauge could not raise it")
     smallest_wave: float | None = Field(description="The smallest amplitude that would now raise the alert")
     simulated: bool

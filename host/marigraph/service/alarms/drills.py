@@ -10,6 +10,8 @@ from marigraph.store.database import Database
 from marigraph.store.drills import Drill
 from marigraph_core.quality import alert_level
 
+DETECTION_DELAY_S = 1.5  # Sooner, the alarm would report a wave of a centimetre or less.
+
 
 class DrillPlayer:
     """Plays the drill that `AlarmDesk.start_drill` has put in the store."""
@@ -48,7 +50,7 @@ class DrillPlayer:
     def _play_at(self, drill: Drill, station: str) -> None:
         now = self._context.clock()
         arrival = drill.started + drill.delays_s[station]
-        if now <= arrival:
+        if now < arrival + DETECTION_DELAY_S:
             return
         first_crest = arrival + drill.period_s / 4
         peak = round(float(drill.departure(station, min(now, first_crest))), 3)

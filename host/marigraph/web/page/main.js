@@ -95,7 +95,8 @@ function contactStatus(isOutOfDate) {
     return element("span.pulse.off", "No gauge on watch");
   }
   const now = parseTime(time) + summary.age;
-  return element("span.pulse", `Live ${formatClock(now, { withSeconds: true })} ${zoneName(now)}`);
+  const zone = element("span.zone", ` ${zoneName(now)}`);
+  return element("span.pulse", `Live ${formatClock(now, { withSeconds: true })}`, zone);
 }
 
 function poll() {

@@ -128,6 +128,12 @@ class TestWithForecast:
         assert (len(table), table.loc[table["flag"] == 4, "time"].tolist()) == (25, [iso(SPIKE_TIME)])
 
 
+def test_a_new_gauges_page_opens_on_the_records_that_it_has(site, visit):
+    site.now = EPOCH + 1800
+    page = visit(site.batch(map(record, range(350))).gauge(), QUAY)
+    expect(page.get_by_role("button", name="1 h", exact=True)).to_have_attribute("aria-pressed", "true")
+
+
 def test_a_failed_download_says_why(site, visit):
     page = visit(site.gauge(), QUAY)
     link = page.get_by_role("link", name="CSV", exact=True)

@@ -7,7 +7,7 @@ import { stationLink } from "../common/routes.js";
 import { formatNearTime, parseTime } from "../common/time.js";
 
 const HEADINGS = [
-  ...["Station", "Condition", "Level", "Trend", "Last 24 h"],
+  ...["Station", "Condition", "Level", "15-min trend", "Last 24 h"],
   ...["Alert", "Detects from", "Last record", "Next high water"],
 ];
 

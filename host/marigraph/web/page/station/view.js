@@ -15,6 +15,7 @@ import { createWaveCard } from "./wave_card.js";
 import { PRESETS } from "./zoom.js";
 
 const POLL_S = { station: 2, alerts: 30, forecast: 20, scores: 300, notifications: 30, history: 60 };
+const SHORT_PRESETS = ["10 min", "1 h", "6 h", "24 h"];
 
 export function createStationView({ root, name, parameters, redraw }) {
   const poll = (route, seconds, onData = redraw) => new Poller(() => stationPath(name, route), seconds, onData);
@@ -58,6 +59,13 @@ export function createStationView({ root, name, parameters, redraw }) {
       showWholeRecord(charts.zoom, station);
     } else if (station.condition === "alert") {
       charts.zoom.follow(PRESETS["6 h"]);
+    } else {
+      // A new gauge has no forecast, and its few records would be a speck in a view of four days.
+      const history = getNow() - (parseTime(station.first) ?? getNow());
+      const fitting = SHORT_PRESETS.find((label) => history <= PRESETS[label].before);
+      if (fitting && !station.next_high_water) {
+        charts.zoom.follow(PRESETS[fitting]);
+      }
     }
   }
 
