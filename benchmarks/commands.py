@@ -16,7 +16,7 @@ from landsat import make_scenes
 from made_up_files import LATITUDE, sea
 from marigraph import write
 from timing import Survey, row, time_command
-from web_support import Site
+from web_support import WebHost
 
 READ = """
 import pandas as pd
@@ -63,7 +63,7 @@ def make_years(years):
 
 
 def make_alarms(stations):
-    with Site(Path.cwd()) as site:
+    with WebHost(Path.cwd()) as site:
         for number in range(stations):
             site.status(station=f"g{number}", latitude=number / 100, longitude=0)
             site.alert(f"g{number}")

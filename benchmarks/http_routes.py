@@ -23,7 +23,7 @@ from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Health, Level, Photo, Status
 from marigraph_core.units import SECONDS_PER_DAY
 from service_support import EPOCH, at, record
-from web_support import JPEG, NO_FORECASTS, Site, iso
+from web_support import JPEG, NO_FORECASTS, WebHost, iso
 
 PEAK = 6.5
 ZOOM = {"points": 1200}  # the most that the page asks for, and here with every column
@@ -110,7 +110,7 @@ def changes(site, label):
 
 def wide_event(folder, stations):
     """An event as large as one that crosses an ocean, an hour after it has reached every gauge."""
-    with Site(folder) as site:
+    with WebHost(folder) as site:
         for number in range(stations):
             site.status(station=f"g{number}", latitude=number / 10, longitude=0)
             site.tsunami(f"g{number}", lasting=3600)
@@ -156,7 +156,7 @@ if __name__ == "__main__":
     full = parser.parse_args().full
     logging.disable(logging.WARNING)  # of the made-up alert
     for label, hourly_days, days, gauges in (("New", 30, 1, 0), ("Large", 9 * 365, 365 if full else 30, 1999)):
-        with tempfile.TemporaryDirectory() as scratch, Site(Path(scratch), "") as site:
+        with tempfile.TemporaryDirectory() as scratch, WebHost(Path(scratch), "") as site:
             peak = fill(site, hourly_days, days)
             site.config.write_text(site.config.read_text().replace("[web]", f"{NO_FORECASTS}[web]"))
             add_gauges(site.restart(), gauges)

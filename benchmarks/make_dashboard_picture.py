@@ -15,7 +15,7 @@ from marigraph.geography import Position, great_circle_km
 from marigraph.store import events
 from marigraph.store.database import transaction
 from service_support import EPOCH, at, record, tide
-from web_support import Site
+from web_support import WebHost
 
 OUTPUT = Path(__file__).parents[1] / "docs/dashboard.png"
 EARTHQUAKE = events.Earthquake("made-up", EPOCH + 2400, 37.1, 16.0, 15, 7.6, "Ionian Sea (made-up data)")
@@ -70,7 +70,7 @@ def take_picture(site):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    with tempfile.TemporaryDirectory() as folder, Site(Path(folder)) as site:
+    with tempfile.TemporaryDirectory() as folder, WebHost(Path(folder)) as site:
         site.now = NOW
         noise = np.random.default_rng(1)
         for name in STATIONS:

@@ -41,7 +41,7 @@ def seconds_of(text):
     return pd.Timestamp(text).timestamp()
 
 
-class Site(Host):
+class WebHost(Host):
     """A host with its dashboard. `web` adds lines to the [web] table."""
 
     def __init__(self, folder, text=NO_FORECASTS, web=""):

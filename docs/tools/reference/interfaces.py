@@ -21,7 +21,7 @@ MESSAGES = {
     topics.topic("STATION", topics.ALERT): messages.Alert,
     topics.topic("STATION", topics.STATUS): messages.Status,
     topics.topic("STATION", topics.PHOTO): messages.Photo,
-    topics.topic("STATION", topics.THRESHOLD): host_messages.Thresholds,
+    topics.topic("STATION", topics.THRESHOLD): host_messages.ThresholdStates,
     topics.topic("STATION", topics.LOG): messages.Batch,
     topics.topic("STATION", topics.REQUEST): messages.ResendRequest,
     topics.topic("STATION", topics.ANSWER, "HOST"): messages.Batch,

@@ -34,7 +34,7 @@ class Crossing(ProtocolModel):
     outlook: Outlook | None = None
 
 
-class Thresholds(Message):
+class ThresholdStates(Message):
     """All of a station's thresholds. It is sent when one changes, and with each forecast."""
 
     changed: list[str]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from marigraph.service.messages import ALARMS_TOPIC, AlarmList, AlarmSummary, Thresholds, host_topic
+from marigraph.service.messages import ALARMS_TOPIC, AlarmList, AlarmSummary, ThresholdStates, host_topic
 from marigraph.terminal.network import ForecastMessage, NetworkView, StationView
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Alert, Level, Status
@@ -68,7 +68,7 @@ class Commentary:
         elif kind == topics.FORECAST:
             lines = _describe_forecast(station, ForecastMessage.decode(payload))
         else:
-            lines = _describe_thresholds(Thresholds.decode(payload), self.network.has_host)
+            lines = _describe_thresholds(ThresholdStates.decode(payload), self.network.has_host)
         named = [Line(line.kind, f"{name} {line.text}") for line in lines]
         stations[name] = station
         self.counts[kind] += 1
@@ -180,7 +180,7 @@ def _describe_forecast(station: StationView, forecast: ForecastMessage) -> Itera
     yield Line("news", f"{format_clock(forecast.issued)} 72-hour forecast: {summary}")
 
 
-def _describe_thresholds(message: Thresholds, has_host: bool) -> Iterator[Line]:
+def _describe_thresholds(message: ThresholdStates, has_host: bool) -> Iterator[Line]:
     """A host of release 0.1.0 lists no alarms, so its thresholds are read from their own topic."""
     for name, crossing in message.thresholds.items():
         if has_host or name not in message.changed:

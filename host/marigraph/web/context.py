@@ -10,7 +10,7 @@ from marigraph.service.alarms.desk import AlarmDesk
 from marigraph.service.settings import Settings
 from marigraph.service.writer import Vitals
 from marigraph.store.reader import Store
-from marigraph.web.network import Network
+from marigraph.web.network import NetworkAssessor
 from marigraph.web.traces import Traces
 
 
@@ -22,7 +22,7 @@ class WebContext:
         self.refresh_s = settings.web.refresh_seconds
         self.store = Store(settings.data_dir)
         self.desk = AlarmDesk(settings.data_dir, clock=time.time)
-        self.network = Network(settings, vitals, self.store, self.desk)
+        self.network = NetworkAssessor(settings, vitals, self.store, self.desk)
         self.traces = Traces(self.store, self.desk)
         # Downloads are written one at a time, because NetCDF's library is not thread-safe.
         self.download_limiter = anyio.CapacityLimiter(1)

@@ -58,7 +58,7 @@ class NetworkSnapshot:
         return [each for each in found if wanted in _search_key(each.station.name)]
 
 
-class Network:
+class NetworkAssessor:
     """Assesses stations. Any thread may call."""
 
     def __init__(self, settings: Settings, vitals: Vitals, store: Store, desk: AlarmDesk) -> None:

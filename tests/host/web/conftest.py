@@ -1,6 +1,6 @@
 import pytest
 
-from web_support import NO_FORECASTS, Site
+from web_support import NO_FORECASTS, WebHost
 
 TWO_THRESHOLDS = """
 [stations.quay.thresholds.flood]
@@ -14,11 +14,11 @@ average_seconds = 10
 
 @pytest.fixture
 def site(tmp_path):
-    with Site(tmp_path) as running:
+    with WebHost(tmp_path) as running:
         yield running
 
 
 @pytest.fixture
 def flood_site(tmp_path):
-    with Site(tmp_path, NO_FORECASTS + TWO_THRESHOLDS) as running:
+    with WebHost(tmp_path, NO_FORECASTS + TWO_THRESHOLDS) as running:
         yield running

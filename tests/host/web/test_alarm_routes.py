@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from service_support import EPOCH, at
-from web_support import Site
+from web_support import WebHost
 
 ATOM = {"": "http://www.w3.org/2005/Atom"}
 CAP = {"": "urn:oasis:names:tc:emergency:cap:1.2"}
@@ -107,7 +107,7 @@ class TestDrill:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site")) as site:
+        with WebHost(tmp_path_factory.mktemp("site")) as site:
             site.gauge().desk.start_drill(["quay"], "Ana", height=1.0)
             yield site.work(1).work(200).gauge().settle()
 

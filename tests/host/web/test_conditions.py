@@ -2,7 +2,7 @@ import pytest
 
 from marigraph_core.protocol.messages import Health, Step
 from service_support import EPOCH, at, record
-from web_support import NO_FORECASTS, Site, iso
+from web_support import NO_FORECASTS, WebHost, iso
 
 FLOOD = "[stations.flooded.thresholds.flood]\nabove = 1.0\naverage_seconds = 10\n"
 BLIND = {"level": None, "flag": 9, "reason": "no_echo"}
@@ -16,7 +16,7 @@ class TestList:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site"), NO_FORECASTS + FLOOD) as site:
+        with WebHost(tmp_path_factory.mktemp("site"), NO_FORECASTS + FLOOD) as site:
             site.history("Archive", days=2)
             site.gauge("constanta").gauge("blind", **BLIND).gauge("flooded", level=1.5)
             site.gauge("port-louis").status(station="port-louis", health=Health(faults={"weather": "It is silent."}))
@@ -90,7 +90,7 @@ def test_a_gauge_that_could_miss_a_wave_is_unknown(site, mishap, words):
 
 
 def test_a_configured_station_that_never_connects_is_unknown(tmp_path):
-    with Site(tmp_path, NO_FORECASTS + FLOOD) as site:
+    with WebHost(tmp_path, NO_FORECASTS + FLOOD) as site:
         [first, _] = site.gauge().get("stations")["stations"]
     assert (first["station"], first["condition"]) == ("flooded", "unknown")
     assert "never connected" in first["why"]

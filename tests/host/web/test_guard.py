@@ -14,7 +14,7 @@ from marigraph.web.guard import Guard
 from marigraph_core.errors import InputError, MarigraphError
 from service_support import Served, write_config
 from support import make_certificate, wait_for
-from web_support import Site
+from web_support import WebHost
 
 LOGIN = 'username = "harbour"\npassword_file = "password"\n'
 PASSWORD = "höga vatten: 12"
@@ -70,7 +70,7 @@ def test_marigraph_serve_listens_only_on_loopback(tmp_path):
     ],
 )
 def test_unsafe_or_broken_settings_are_refused(tmp_path_factory, web, words):
-    with pytest.raises(InputError, match=words), Site(make_folder(tmp_path_factory), web=web):
+    with pytest.raises(InputError, match=words), WebHost(make_folder(tmp_path_factory), web=web):
         pass
 
 
@@ -91,7 +91,7 @@ def test_half_a_request_times_out(site, monkeypatch, caplog, sent):
 
 def test_stalled_clients_do_not_shut_out_a_health_check(tmp_path, monkeypatch):
     monkeypatch.setattr(server, "MAX_CONNECTIONS", 20)
-    with Site(tmp_path) as site, ExitStack() as clients:
+    with WebHost(tmp_path) as site, ExitStack() as clients:
         for _ in range(30):
             client = clients.enter_context(socket.create_connection(("127.0.0.1", site.settings.web.port)))
             client.sendall(HALF_REQUESTS["half a header"])
@@ -104,7 +104,7 @@ class TestWithLogin:
     def site(cls, tmp_path_factory):
         folder = make_folder(tmp_path_factory)
         certificate, key = make_certificate(folder)
-        with Site(folder, web=f'{LOGIN}certificate_file = "{certificate}"\nkey_file = "{key}"') as site:
+        with WebHost(folder, web=f'{LOGIN}certificate_file = "{certificate}"\nkey_file = "{key}"') as site:
             trust = ssl.create_default_context(cafile=certificate)
             url = site.url.replace("http", "https")
             with httpx.Client(base_url=url, verify=trust, trust_env=False, timeout=60) as site.client:
@@ -136,7 +136,7 @@ class TestWithLogin:
 
 def test_with_the_login_a_write_may_come_through_a_proxy(tmp_path_factory):
     headers = {"Origin": "https://tides.example.org", "Sec-Fetch-Site": "same-origin", "X-Forwarded-For": "192.0.2.1"}
-    with Site(make_folder(tmp_path_factory), web=LOGIN) as site:
+    with WebHost(make_folder(tmp_path_factory), web=LOGIN) as site:
         site.gauge().alert()
         assert try_to_acknowledge(site, auth=("harbour", PASSWORD), headers=headers) == (200, True)
 
@@ -161,7 +161,7 @@ def test_the_password_is_not_asked_for_over_an_open_network(tmp_path, reached_at
 
 
 def test_a_host_that_has_a_proxy_takes_no_write_without_a_login(tmp_path):
-    with Site(tmp_path, web='names = ["tides.example.org"]') as site:
+    with WebHost(tmp_path, web='names = ["tides.example.org"]') as site:
         assert try_to_acknowledge(site.gauge().alert()) == (403, False)
 
 
@@ -175,7 +175,7 @@ def test_a_write_through_a_proxy_that_adds_no_header_is_refused(site):
 
 
 def test_a_proxys_name_is_answered(tmp_path):
-    with Site(tmp_path, web='names = ["Tides.example.org"]') as site:
+    with WebHost(tmp_path, web='names = ["Tides.example.org"]') as site:
         assert site.client.get("/api/stations", headers={"Host": "tides.example.org"}).status_code == 200
 
 
@@ -183,7 +183,7 @@ class TestWithoutLogin:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site")) as site:
+        with WebHost(tmp_path_factory.mktemp("site")) as site:
             yield site.gauge().alert()
 
     @pytest.mark.parametrize("name", ["localhost:9000", "[::1]:8080", "127.0.0.1"])

@@ -2,7 +2,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from alarm_support import NOTIFY, Phone
-from web_support import NO_FORECASTS, Site
+from web_support import NO_FORECASTS, WebHost
 
 
 def read_metrics(site):
@@ -32,7 +32,7 @@ class TestRefusingChannel:
         with Phone() as phone:
             phone.status = 401
             (folder / "urls").write_text(phone.url)
-            with Site(folder, NOTIFY + NO_FORECASTS) as running:
+            with WebHost(folder, NOTIFY + NO_FORECASTS) as running:
                 running.gauge().alert(level=7).until(lambda: running.writer.vitals.health_fault)
                 yield running.gauge("other").settle()
 
@@ -65,5 +65,5 @@ def test_a_stale_station_has_no_level_or_alert_in_the_metrics(site):
 
 def test_a_thresholds_name_stays_a_label(tmp_path):
     table = '[stations.quay.thresholds."the \\"quay\\" \\\\ wall\\n} 9"]\nabove = 3'
-    with Site(tmp_path, NO_FORECASTS + table) as site:
+    with WebHost(tmp_path, NO_FORECASTS + table) as site:
         assert read_metrics(site.gauge())["station_threshold_crossed", "quay", 'the "quay" \\ wall\n} 9'] == 0

@@ -7,7 +7,7 @@ from marigraph.store.stations import find_station
 from marigraph_core.protocol.entries import HistoryEntry
 from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_YEAR
 from service_support import EPOCH, at, record, tide
-from web_support import Site, iso, seconds_of
+from web_support import WebHost, iso, seconds_of
 
 SPIKE = {"level": None, "level_raw": 4.0, "flag": 4, "reason": "spike"}
 SEMIDIURNAL_PERIOD_S = 44714
@@ -70,7 +70,7 @@ class TestBadRequests:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site")) as running:
+        with WebHost(tmp_path_factory.mktemp("site")) as running:
             yield running.gauge()
 
     @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ class TestForecast:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site"), "") as running:
+        with WebHost(tmp_path_factory.mktemp("site"), "") as running:
             running.history().gauge(records=2).until(lambda: running.store.forecast("quay"))
             yield running
 

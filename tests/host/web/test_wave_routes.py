@@ -4,7 +4,7 @@ from marigraph.store.forecasts import model_path
 from marigraph_core.protocol import topics
 from marigraph_core.protocol.messages import Photo
 from service_support import EPOCH, at, record, tide
-from web_support import JPEG, Site, iso, seconds_of
+from web_support import JPEG, WebHost, iso, seconds_of
 
 
 def test_a_station_with_no_alert_has_no_wave(site):
@@ -52,7 +52,7 @@ def test_a_photograph_comes_with_its_wave(site):
 
 
 def test_the_hosts_tide_replaces_the_gauges_expectation_while_its_model_can_be_read(tmp_path):
-    with Site(tmp_path, "") as site:
+    with WebHost(tmp_path, "") as site:
         site.history(days=35, level=lambda time: tide(time) - 0.3).until(lambda: site.store.forecast("quay"))
         site.tsunami(height=0.8)
         site.sql("UPDATE records SET departure = departure + 200")
@@ -65,7 +65,7 @@ class TestEvent:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site")) as site:
+        with WebHost(tmp_path_factory.mktemp("site")) as site:
             for index, name in enumerate(["quay", "pier", "cove", "far"]):
                 site.gauge(name, records=0, position=(44 + 0.3 * index**2, 28.67))
             site.tsunami("pier", height=0.4, period=480, quiet=2100, lasting=1200)

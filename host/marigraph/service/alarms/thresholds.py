@@ -7,7 +7,7 @@ import numpy as np
 from marigraph.service.alarms.register import AlarmRegister
 from marigraph.service.alarms.waves import LIVE_FOR_S, NEWS_FOR_S
 from marigraph.service.context import Context, GaugeState
-from marigraph.service.messages import Crossing, Outlook, Thresholds
+from marigraph.service.messages import Crossing, Outlook, ThresholdStates
 from marigraph.service.settings.stations import Threshold
 from marigraph.store import alarms, records
 from marigraph.store.alarms import FORECAST, THRESHOLD, Alarm
@@ -176,7 +176,7 @@ class ThresholdWatch:
         """The saved state of each threshold is kept unless its side or level has been edited."""
         if gauge not in self._crossings:
             text = last_message(self._context.db, gauge.id, topics.THRESHOLD)
-            saved = Thresholds.model_validate_json(text).thresholds if text else {}
+            saved = ThresholdStates.model_validate_json(text).thresholds if text else {}
             crossings = self._crossings[gauge] = {}
             for name, threshold in self._context.settings.station(gauge.name).thresholds.items():
                 crossing = saved.get(name)
@@ -186,7 +186,7 @@ class ThresholdWatch:
         return self._crossings[gauge]
 
     def _publish(self, gauge: GaugeState, changed: list[str]) -> None:
-        payload = Thresholds(station=gauge.name, changed=changed, thresholds=self._crossings_of(gauge)).encode()
+        payload = ThresholdStates(station=gauge.name, changed=changed, thresholds=self._crossings_of(gauge)).encode()
         save_message(self._context.db, gauge.id, topics.THRESHOLD, payload)
         self._context.announce(gauge, topics.THRESHOLD, payload, qos=1)
 

@@ -25,7 +25,7 @@ TITLES = {
 }
 
 
-class _Running(NamedTuple):
+class _RunningReview(NamedTuple):
     gauge: GaugeState
     edition: int
     outcome: Future[list[StoredFinding] | None]
@@ -40,7 +40,7 @@ class DailyReview(PeriodicJob):
         self._context = context
         self._worker = Worker(__name__)
         self._due: list[tuple[int, int]] = []
-        self._running: _Running | None = None
+        self._running: _RunningReview | None = None
         self._look_at = context.monotonic() + LOOK_INTERVAL_S
 
     def run(self) -> None:
@@ -59,7 +59,7 @@ class DailyReview(PeriodicJob):
             if gauge and context.watches(gauge) and not gauge.simulated:
                 latitude = context.settings.station(gauge.name).latitude
                 outcome = self._worker.call(_review, context.settings.data_dir, station, latitude)
-                self._running = _Running(gauge, edition, outcome)
+                self._running = _RunningReview(gauge, edition, outcome)
         if not self._running:
             self._worker.close()  # It would hold its memory for a day.
 
@@ -72,7 +72,7 @@ class DailyReview(PeriodicJob):
     def close(self) -> None:
         self._worker.close()
 
-    def _finish(self, running: _Running) -> None:
+    def _finish(self, running: _RunningReview) -> None:
         found = None if running.outcome.exception() else running.outcome.result()
         if found is None:
             log.warning("The review of %s failed. It is tried again with its next day of levels.", running.gauge.name)

@@ -12,7 +12,7 @@ from marigraph.service.background import in_thread
 from marigraph.service.context import Context
 from marigraph.service.job import Problem
 from marigraph.service.notifications.channels import NotificationChannel
-from marigraph.service.notifications.order import Candidate, find_candidates
+from marigraph.service.notifications.order import Sendable, find_sendable
 from marigraph.store import notifications
 from marigraph.store.database import transaction
 from marigraph.store.notifications import PendingNotification, Priority
@@ -41,7 +41,7 @@ class Send(NamedTuple):
     """A message that is on its way."""
 
     outcome: Future[bool]
-    batch: list[Candidate]
+    batch: list[Sendable]
     started_at: float
     deadline: float  # By `time.monotonic`, because a thread runs in real time even if the service does not.
 
@@ -61,7 +61,7 @@ class ChannelQueue:
         self._context = context
         self._retry_at = 0.0
         self._has_digest_failed = False  # Since the last success.
-        # For `find_candidates`. The notification that has failed last comes last, so that retries take turns.
+        # For `find_sendable`. The notification that has failed last comes last, so that retries take turns.
         self._failed_before: dict[int, int] = {}
 
     def collect(self) -> None:
@@ -72,27 +72,27 @@ class ChannelQueue:
             elif time.monotonic() > send.deadline:
                 self._finish(send, False)
 
-    def take_batch(self) -> list[Candidate]:
+    def take_batch(self) -> list[Sendable]:
         """Return what is due to go as the next message, if anything is, and give up on what that supersedes."""
         context = self._context
         is_due = context.monotonic() >= self._retry_at
         is_free = is_due and not self.sends
         if not (is_free or self._may_wave_overtake()):
             return []
-        candidates = self._candidates_in_turn()
+        sendable = self._sendable_in_turn()
         # A slow service must not hold up a wave, and neither must the backoff of an earlier failure.
-        waves = [each for each in candidates if _is_urgent(each) and (is_due or self._is_news(each))]
+        waves = [each for each in sendable if _is_urgent(each) and (is_due or self._is_news(each))]
         ignores_priority = (self.failures + 1) % IGNORE_PRIORITY_EVERY_ATTEMPTS == 0
         if is_free and ignores_priority and not any(map(self._is_news, waves)):
-            batch = self._batch_for_first(candidates)
+            batch = self._batch_for_first(sendable)
         elif is_free:
-            batch = self._batch_for_first(sorted(candidates, key=lambda each: each.notification.priority))
+            batch = self._batch_for_first(sorted(sendable, key=lambda each: each.notification.priority))
         else:
             batch = waves[:1]
         notifications.supersede(context.db, self.channel.key, [number for each in batch for number in each.supersedes])
         return batch
 
-    def start(self, batch: list[Candidate]) -> None:
+    def start(self, batch: list[Sendable]) -> None:
         """Send what `take_batch` has returned."""
         context = self._context
         title, body = self._compose([each.notification for each in batch])
@@ -106,23 +106,23 @@ class ChannelQueue:
         has_room = len(self.sends) < MOST_SENDS_AT_ONCE
         return has_room and not is_in_line and notifications.has_pending_wave(self._context.db, self.channel.key)
 
-    def _candidates_in_turn(self) -> list[Candidate]:
+    def _sendable_in_turn(self) -> list[Sendable]:
         """News comes first, in the order of writing. Retries follow, from the one that has waited longest."""
         pending = notifications.pending(self._context.db, self.channel.key, of_host_only=not self._context.on_duty)
         pending_ids = {each.id for each in pending}
         self._failed_before = {key: value for key, value in self._failed_before.items() if key in pending_ids}
         on_their_way = {each.notification.id for send in self.sends for each in send.batch}
         turns = {number: turn for turn, number in enumerate(self._failed_before)}
-        candidates = find_candidates(pending, on_their_way, self._failed_before)
-        return sorted(candidates, key=lambda each: -1 if self._is_news(each) else turns[each.notification.id])
+        sendable = find_sendable(pending, on_their_way, self._failed_before)
+        return sorted(sendable, key=lambda each: -1 if self._is_news(each) else turns[each.notification.id])
 
-    def _is_news(self, candidate: Candidate) -> bool:
+    def _is_news(self, sendable: Sendable) -> bool:
         """Whether it has not failed since the newest notification of its subject was written."""
-        return self._failed_before.get(candidate.notification.id, 0) < candidate.newest_id
+        return self._failed_before.get(sendable.notification.id, 0) < sendable.newest_id
 
-    def _batch_for_first(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _batch_for_first(self, sendable: list[Sendable]) -> list[Sendable]:
         """When a whole network falls silent, people get a list and not a message for each station."""
-        alike = [each for each in candidates if each.notification.priority == candidates[0].notification.priority]
+        alike = [each for each in sendable if each.notification.priority == sendable[0].notification.priority]
         # A service may have refused a list for the sake of one line, so the next attempt takes one notification alone.
         if len(alike) < DIGEST_FROM or _is_urgent(alike[0]) or self._has_digest_failed:
             return alike[:1]
@@ -170,8 +170,8 @@ class ChannelQueue:
         self.failures += 1
 
 
-def _is_urgent(candidate: Candidate) -> bool:
-    return candidate.notification.priority == Priority.WAVE
+def _is_urgent(sendable: Sendable) -> bool:
+    return sendable.notification.priority == Priority.WAVE
 
 
 class Deliverer:

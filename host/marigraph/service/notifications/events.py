@@ -2,9 +2,9 @@
 
 What people must act on goes at once: the first that they hear of an event, its first alert in a new region, its
 becoming a tsunami alert, its confirmation, a rise of two levels above what they last heard, a dismissal, and any alert
-at a station that they subscribe to by name. Other news, such as an alert at one more station, is rate limited by a token
-bucket for each channel and event. A change at one of several stations that are already in alert is lesser news. It goes
-with the next message, or alone when there has been none for a while.
+at a station that they subscribe to by name. Other news, such as an alert at one more station, is rate limited by a
+token bucket for each channel and event. A change at one of several stations that are already in alert is lesser news.
+It goes with the next message, or alone when there has been none for a while.
 """
 
 from collections import defaultdict

@@ -17,7 +17,7 @@ from marigraph.store.alarms import WAVE
 from marigraph.store.notifications import PendingNotification, Priority
 
 
-class Candidate(NamedTuple):
+class Sendable(NamedTuple):
     """A notification that may be sent now."""
 
     notification: PendingNotification
@@ -25,9 +25,9 @@ class Candidate(NamedTuple):
     newest_id: int  # Of the newest notification that waits for it, or else its own.
 
 
-def find_candidates(
+def find_sendable(
     pending: list[PendingNotification], on_their_way: Collection[int], failed_before: Mapping[int, int]
-) -> list[Candidate]:
+) -> list[Sendable]:
     """Return the notification whose turn it is in each subject, oldest first.
 
     Args:
@@ -50,7 +50,7 @@ def find_candidates(
         for subject in _subjects_of(notification):
             by_subject[subject].append(notification)
     return [
-        Candidate(notification, supersedes, newest_ids[notification.id])
+        Sendable(notification, supersedes, newest_ids[notification.id])
         for notification, supersedes in free
         if notification.id not in passed_ids and notification.id not in on_their_way
     ]

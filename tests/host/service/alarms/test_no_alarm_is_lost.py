@@ -37,7 +37,7 @@ class KilledError(Exception):
     pass
 
 
-class Scenario:
+class UnluckyStation:
     def __init__(self, host, seed):
         self.host = host
         self.random = random.Random(seed)
@@ -174,7 +174,7 @@ class Scenario:
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_alarm_is_lost_or_ended_without_calm_water_or_a_person(tmp_path, seed):
     with AlarmHost(tmp_path) as host:
-        scenario = Scenario(host, seed)
+        scenario = UnluckyStation(host, seed)
         scenario.run()
         bodies = " ".join(each.body for each in host.work(1200).desk.notifications(limit=10_000))
         for wave in scenario.reported:

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from alarm_support import NOTIFY, Phone
 from browser_support import CHIME, PHONE, SIREN, sounds_during_four_seconds, wait_until, wait_until_painted
 from service_support import EPOCH, at
-from web_support import NO_FORECASTS, Site
+from web_support import NO_FORECASTS, WebHost
 
 NEARBY = (44.3, 28.7)
 FAR_AWAY = (-33.0, -71.6)
@@ -69,7 +69,7 @@ def test_a_second_station_changes_the_title_and_the_announcement(site, visit):
 def test_many_alarms_leave_a_phones_screen_free_and_acknowledge_two_keys_away(tmp_path, visit):
     flooded = [f"flooded{index}" for index in range(4)]
     tables = "".join(f"[stations.{name}.thresholds.flood]\nabove = 1\naverage_seconds = 10\n" for name in flooded)
-    with Site(tmp_path, NO_FORECASTS + tables) as site:
+    with WebHost(tmp_path, NO_FORECASTS + tables) as site:
         for name in flooded:
             site.gauge(name, level=1.5)
         for index in range(6):
@@ -158,7 +158,7 @@ def test_an_undelivered_notification_says_so(tmp_path, visit):
     with Phone() as phone:
         phone.status = 401
         (tmp_path / "urls").write_text(phone.url)
-        with Site(tmp_path, NOTIFY + NO_FORECASTS) as site:
+        with WebHost(tmp_path, NOTIFY + NO_FORECASTS) as site:
             site.gauge().alert().until(lambda: site.writer.vitals.health_fault)
             page = visit(site.settle(), "#/alarms")
             expect(page.locator(".log li", has_text="Not delivered").last).to_contain_text("TSUNAMI ALERT")
@@ -189,7 +189,7 @@ def test_nothing_is_calm_until_a_lost_host_is_back(site, visit):
 
 def test_an_alarm_is_acknowledged_behind_a_password(tmp_path, visit):
     (tmp_path / "password").write_text("twelve or more")
-    with Site(tmp_path, web='username = "harbour"\npassword_file = "password"') as site:
+    with WebHost(tmp_path, web='username = "harbour"\npassword_file = "password"') as site:
         login = {"username": "harbour", "password": "twelve or more"}
         page = visit(site.gauge().alert().settle(), http_credentials=login)
         acknowledge_button(page).click()

@@ -17,7 +17,7 @@ from marigraph_core.protocol.entries import HistoryEntry
 from marigraph_core.protocol.messages import Health, Photo, Step
 from marigraph_core.units import SECONDS_PER_DAY, SECONDS_PER_YEAR
 from service_support import EPOCH, at, record
-from web_support import JPEG, Site, iso, seconds_of
+from web_support import JPEG, WebHost, iso, seconds_of
 
 QUAY = "#/stations/quay"
 WEATHER = {"pressure": 1003.2, "wind_speed": 7.0, "wind_direction": 225.0, "level_filtered": -0.3}
@@ -50,7 +50,7 @@ class TestWithForecast:
     @pytest.fixture(scope="class")
     @classmethod
     def site(cls, tmp_path_factory):
-        with Site(tmp_path_factory.mktemp("site"), CLOSE_THRESHOLDS) as site:
+        with WebHost(tmp_path_factory.mktemp("site"), CLOSE_THRESHOLDS) as site:
             records = [record(seq, **WEATHER) for seq in range(720)]
             records[700] = record(700, level=None, level_raw=0.4, flag=4, reason="spike")
             site.history().until(lambda: site.store.forecast("quay"))
@@ -150,7 +150,7 @@ class TestImported:
         def rising(time):
             return 0.004 * (time - EPOCH) / SECONDS_PER_YEAR + 1e-3 * (time // SECONDS_PER_DAY % 7)
 
-        with Site(tmp_path_factory.mktemp("site")) as site:
+        with WebHost(tmp_path_factory.mktemp("site")) as site:
             yield site.history(days=2200, step=SECONDS_PER_DAY, level=rising).work(3 * SECONDS_PER_YEAR)
 
     def test_it_shows_its_trend(self, site, visit):
