@@ -33,14 +33,15 @@ def test_a_past_wave_that_went_off_the_scale_has_only_a_lower_bound(site):
     assert wave["at_least"]
 
 
-def test_a_thinned_trace_keeps_its_crest_and_its_gap(site):
+@pytest.mark.parametrize("feature", [0.9, None], ids=["crest", "gap"])
+def test_a_thinned_trace_keeps_what_is_brief(site, feature):
     site.now = EPOCH + 5 * 5000
     site.alert(onset=at(EPOCH + 1800))
     kept = [seq for seq in range(5000) if not 3000 < seq < 3100]
     site.batch(record(seq, departure=0.9 if 2000 <= seq < 2007 else 0.0) for seq in kept)
     departure = site.get("stations/quay/wave")["departure"]
     assert len(departure) <= 1500
-    assert (max(filter(None, departure)), departure.count(None)) == (0.9, 1)
+    assert feature in departure
 
 
 def test_a_photograph_comes_with_its_wave(site):

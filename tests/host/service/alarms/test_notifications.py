@@ -98,15 +98,27 @@ def test_an_alert_that_the_first_tier_does_not_take_goes_to_the_second_at_once(t
     assert phones[1].titles == [RAISED]
 
 
-def test_a_refusing_url_is_an_alarm_and_its_notification_is_shown_as_undelivered(tmp_path, phones):
+@pytest.fixture
+def refused(tmp_path, phones):
+    """A host whose only URL keeps refusing an alert."""
     phones[0].status = 401
     with AlarmHost(tmp_path, urls=[phones[0].url]) as host:
         host.alert().until(lambda: host.told_of("channel"))
-        assert host.desk.notifications("quay")[0].undelivered
-        assert "No notification can be delivered" in host.restart().work().writer.vitals.health_fault
-        phones[0].status = 200
-        host.delivered().work(3)
-        assert host.told_of("channel") == [f"{over}The host cannot notify JSON (line 1)" for over in ("", "Over: ")]
+        yield host
+
+
+def test_a_refusing_url_is_an_alarm_until_it_works(refused, phones):
+    phones[0].status = 200
+    refused.delivered().work(3)
+    assert refused.told_of("channel") == [f"{over}The host cannot notify JSON (line 1)" for over in ("", "Over: ")]
+
+
+def test_a_refused_notification_is_shown_as_undelivered(refused):
+    assert refused.desk.notifications("quay")[0].undelivered
+
+
+def test_a_restart_does_not_make_a_refusing_url_look_healthy(refused):
+    assert "No notification can be delivered" in refused.restart().work().writer.vitals.health_fault
 
 
 def test_the_other_channels_hear_of_one_that_fails(tmp_path, phones):

@@ -72,7 +72,7 @@ def test_an_acknowledgement_does_not_cover_a_second_wave_of_the_same_level(pair)
 def test_a_dismissal_does_not_cover_a_later_alert(pair):
     main, standby = pair
     main.alert().desk.dismiss(1, "ana", "A boat")
-    assert relay(decisions_of(main.work(600)), standby.work(600).alert(event="a2")).desk.alarm(1).sound == "siren"
+    assert relay(decisions_of(main.work(600)), standby.work(600).alert(event="a2")).waves()[0].sound == "siren"
 
 
 def test_a_dismissal_is_not_shared_once_a_later_wave_has_come(pair):

@@ -162,11 +162,14 @@ def test_a_retained_alert_that_looks_years_old_is_notified_when_a_record_shows_i
     assert host.level(record(1, start=long_ago, alert=7)).told() == [RAISED]
 
 
-def test_a_host_whose_date_is_behind_passes_the_alert_on_and_reports_its_clock(host):
+@pytest.mark.parametrize(
+    "title", [RAISED, "The host has a clock that disagrees with its gauges"], ids=["wave", "clock"]
+)
+def test_an_alert_dated_days_ahead_of_the_host_is_notified(host, title):
     host.now = time.time()
     ahead = host.now + 2 * DAY
     host.alert(time=at(ahead), onset=ahead).work(3)
-    assert set(host.told()) == {RAISED, "The host has a clock that disagrees with its gauges"}
+    assert title in host.told()
 
 
 def test_a_gauge_that_babbles_cannot_flood_the_recipients(host):

@@ -66,7 +66,7 @@ def test_a_second_station_changes_the_title_and_the_announcement(site, visit):
     expect(page.locator("#announcement")).to_contain_text("New: pier")
 
 
-def test_many_alarms_leave_a_phones_screen_free_and_acknowledge_two_keys_away(tmp_path, visit):
+def test_many_alarms_leave_a_phones_screen_free(tmp_path, visit):
     flooded = [f"flooded{index}" for index in range(4)]
     tables = "".join(f"[stations.{name}.thresholds.flood]\nabove = 1\naverage_seconds = 10\n" for name in flooded)
     with WebHost(tmp_path, NO_FORECASTS + tables) as site:
@@ -74,27 +74,38 @@ def test_many_alarms_leave_a_phones_screen_free_and_acknowledge_two_keys_away(tm
             site.gauge(name, level=1.5)
         for index in range(6):
             site.gauge(f"wave{index}").alert(f"wave{index}")
-        page = visit(site.settle(), **PHONE)
-        expect(page.locator("#banners")).to_contain_text(
-            "Also: The water at flooded0 is above flood and 3 more stations"
-        )
-        assert page.locator("#banners").bounding_box()["height"] < PHONE["viewport"]["height"] / 5
-        page.locator(".stations a").last.focus()
-        page.keyboard.press("a")
-        page.keyboard.press("Enter")
-        wait_until(page, lambda: not site.banner()["unacknowledged"])
+        banners = visit(site.settle(), **PHONE).locator("#banners")
+        expect(banners).to_contain_text("Also: The water at flooded0 is above flood and 3 more stations")
+        assert banners.bounding_box()["height"] < PHONE["viewport"]["height"] / 5
 
 
-def test_dismissing_takes_a_reason_and_offers_to_reject_the_period(site, visit):
+def test_acknowledge_is_two_keys_away(site, visit):
+    page = visit(site.gauge().alert().settle())
+    expect(page.locator("#banners")).to_contain_text("TSUNAMI ALERT")
+    page.locator(".stations a").last.focus()
+    page.keyboard.press("a")
+    page.keyboard.press("Enter")
+    wait_until(page, lambda: not site.banner()["unacknowledged"])
+
+
+def test_dismissing_can_reject_the_period(site, visit):
     site.tsunami()
     page = visit(site)
     page.get_by_role("button", name="Dismiss as false").click()
-    page.get_by_label("Reason").fill("A boat <b>under</b> the sonar")
-    page.get_by_label("Your name").fill("Ana")
+    page.get_by_label("Reason").fill("A boat")
     page.get_by_label("Also reject its levels, from 1 Mar 2026, 00:28 UTC").check()
     page.get_by_role("button", name="Dismiss", exact=True).click()
     expect(page.locator("#banners")).to_be_empty()
     assert [correction["kind"] for correction in site.get("stations/quay/corrections")] == ["reject"]
+
+
+def test_a_dismissal_is_listed_with_its_reason_as_text(site, visit):
+    page = visit(site.gauge().alert().settle())
+    page.get_by_role("button", name="Dismiss as false").click()
+    page.get_by_label("Reason").fill("A boat <b>under</b> the sonar")
+    page.get_by_label("Your name").fill("Ana")
+    page.get_by_role("button", name="Dismiss", exact=True).click()
+    expect(page.locator("#banners")).to_be_empty()
     page.get_by_role("link", name="Alarms").click()
     expect(page.locator("main")).to_contain_text(re.compile("Dismissed as false by Ana .*: A boat <b>under</b>"))
 

@@ -161,10 +161,13 @@ class TestImported:
     def test_its_opening_view_downloads_every_row(self, site, visit):
         assert len(download_csv(visit(site, QUAY))) == 2200
 
-    def test_one_year_is_its_last_year_and_all_goes_back(self, site, visit):
+    def test_one_year_is_its_last_year(self, site, visit):
         page = visit(site, QUAY)
         page.get_by_role("button", name="1 y").click()
         expect(page.locator(".foot .caption")).to_contain_text("27 Feb 2025")
+
+    def test_all_goes_back_to_the_whole_record(self, site, visit):
+        page = visit(site, f"{QUAY}?before=3600&after=0")
         page.get_by_role("button", name="All").click()
         expect(page.locator(".foot .caption")).to_contain_text("2020")
 
@@ -241,10 +244,13 @@ def test_an_unsettled_step_is_shown_with_the_smallest_wave(site, visit):
     expect(page.locator(".tiles")).to_contain_text("detects waves from 0.08 m")
 
 
-def test_the_trigger_and_a_suspect_level_are_explained(site, visit):
-    site.gauge(flag=3, reason="implausible").alert(trigger="lost_front")
-    page = visit(site.settle(), QUAY)
+def test_the_trigger_is_explained(site, visit):
+    page = visit(site.gauge().alert(trigger="lost_front").settle(), QUAY)
     expect(page.locator(".wave-card")).to_contain_text("lost front (the water was moving fast when the sonar lost it")
+
+
+def test_a_suspect_level_is_explained(site, visit):
+    page = visit(site.gauge(flag=3, reason="implausible").settle(), QUAY)
     expect(page.locator(".tiles")).to_contain_text("suspect: implausibly far from the tide")
 
 
