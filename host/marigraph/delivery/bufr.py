@@ -74,7 +74,7 @@ class _Templates:
 
     def holding(self, count: int) -> int:
         """Return a handle for `count` levels, in which all that describes the sender is set."""
-        self._handles[count] = self._handles.pop(count, None) or _new_handle(self._sender, count)
+        self._handles[count] = self._handles.pop(count) if count in self._handles else _new_handle(self._sender, count)
         if len(self._handles) > TEMPLATES_KEPT:
             eccodes.codes_release(self._handles.pop(next(iter(self._handles))))
         return self._handles[count]
@@ -157,8 +157,8 @@ def _new_handle(sender: Sender, count: int) -> int:
     }
     handle: int = eccodes.codes_bufr_new_from_samples("BUFR4")
     eccodes.codes_set_array(handle, "inputDelayedDescriptorReplicationFactor", [count])
-    for key, value in header.items():
-        eccodes.codes_set(handle, key, value)
+    for key, code in header.items():
+        eccodes.codes_set(handle, key, code)
     eccodes.codes_set_array(handle, "unexpandedDescriptors", DESCRIPTORS)
     for key, value in data.items():
         eccodes.codes_set(handle, key, value)

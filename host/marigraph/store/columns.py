@@ -186,7 +186,8 @@ def _insert_many(db: sqlite3.Connection, table: str, keys: Mapping[str, int], co
     statements = len(columns["time"]) // ROWS_PER_STATEMENT
     values = np.ascontiguousarray(np.transpose(bound)).reshape(statements, parameter_numbers.size)
     # A list would hold an object for every value at once. A view makes each as it is bound.
-    db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", map(memoryview, values))
+    views = (parameters.data for parameters in values)
+    db.executemany(f"INSERT OR IGNORE INTO {table} ({', '.join(cells)}) VALUES {rows}", views)
 
 
 def _parse_into(column: Column, text: str) -> None:

@@ -36,7 +36,7 @@ class ImportOutcome(NamedTuple):
 
 
 class _Inserted(NamedTuple):
-    count: int
+    added: int
     periods: list[Range]  # the first and last time of each piece
     constants: dict[str, float | None]  # the columns that hold one value throughout; None means empty
 
