@@ -8,7 +8,7 @@ import numpy as np
 
 from marigraph.forecast.hours import HORIZON, Array
 from marigraph.forecast.residuals import ResidualSeries
-from marigraph.forecast.windows import fourier_terms, hours_per_row, trailing_means, zero_filled
+from marigraph.forecast.windows import fourier_terms, hours_per_row, subsample, trailing_means, zero_filled
 from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR
 
 QUANTILES = (0.05, 0.95)
@@ -27,6 +27,9 @@ _LEAST_SPAN_FOR_SEASONS_H = 1.5 * HOURS_PER_YEAR  # One year cannot tell a seaso
 _LOG_SCALE_LIMITS = (-1.2, 3)
 _LONGEST_WINDOW_H = 1500
 _LEAST_REGRESSION_ROWS = 240
+# Errors come in runs, so a long history loses little if only some of its rows are used.
+_ROWS_PER_REGRESSION_ROW = 3
+_ENOUGH_REGRESSION_ROWS = 2000
 _REGRESSION_STEPS = 6
 _MOST_RELATIVE_ERROR = 8
 # In hours of evidence. Errors at long leads come in runs, so their hours are worth less.
@@ -58,7 +61,8 @@ class Bands:
         predictors = zero_filled(predictors - means)[: len(rows)]
         if not len(rows) or rows[-1] - rows[0] < _LEAST_SPAN_FOR_SEASONS_H:
             predictors[:, -_SEASON_TERMS:] = 0
-        coefficients = _gamma_regression(predictors, errors, hours_per_row(rows))
+        sample = subsample(len(rows), max(len(rows) // _ROWS_PER_REGRESSION_ROW, _ENOUGH_REGRESSION_ROWS))
+        coefficients = _gamma_regression(predictors[sample], errors[sample], hours_per_row(rows[sample]))
 
         scaled = errors / _scales(predictors, coefficients)
         counts = np.isfinite(scaled).sum(axis=0)

@@ -27,12 +27,10 @@ _HOURS_FOR_REGRESSION = 75 * HOURS_PER_DAY
 _HOURS_FOR_NETWORKS = 1.5 * HOURS_PER_YEAR
 _HOURS_FOR_LONG_TERM_FEATURES = 3 * HOURS_PER_YEAR
 _HOURS_FOR_INSTRUMENT = 30 * HOURS_PER_DAY
-# With fewer examples a network's result depends on its seed, so one is trained for each fold, and they are averaged.
-_HOURS_FOR_ONE_MEMBER = 6 * HOURS_PER_YEAR
 
 _FOLDS = 3
 _LONGEST_BLOCK_H = 1500  # The history is dealt into folds in blocks.
-_BLOCKS_PER_HELD_OUT_BLOCK = 6  # for a single member
+_BLOCKS_PER_HELD_OUT_BLOCK = 6  # which the networks do not learn from, and are judged on
 _MOST_CACHED_BLOCKS = 72  # The features of more are computed twice, or decades would take too much memory.
 _LEAST_NAMED_GAIN = 0.01  # the share of the squared error that a part must remove to be named in `method`
 _LEADS_SHOWN_TO_NETWORKS = np.array([1, 2, 3, 6, 12, 24, 48, 72])
@@ -104,7 +102,7 @@ class DefaultForecaster(Forecaster):
         validation = self._cross_validate(series, rows, blocks, feature_set)
         ensemble, judged, corrections = _train_networks(validation, blocks)
         evidence_h = min(len(rows) / 2, HOURS_PER_YEAR)
-        blend = Blend.from_forecasts(corrections, validation.spectral_errors[judged], evidence_h)
+        blend = Blend.from_forecasts(corrections, _judging_errors(validation, judged), evidence_h)
         self._corrector = _Corrector(feature_set, validation.ridge, blend, ensemble)
 
         # The networks were trained on the rows that were not judged. There the regression's errors stand in for
@@ -209,26 +207,29 @@ def _instruments_in(history: HourlyArrays) -> list[Group]:
 
 def _train_networks(validation: _CrossValidation, blocks: list[slice]) -> tuple[Ensemble | None, Array, Array]:
     """Return the networks, some examples that can judge every part, and each part's held-out corrections of those."""
-    count = len(validation.corrections)
-    sample = Hindcasts.subsample(count)
     if validation.network_inputs is None:
+        sample = Hindcasts.subsample(len(validation.corrections))
         return None, sample, validation.corrections[None, sample]
 
     block_of_row = np.repeat(np.arange(len(blocks)), [block.stop - block.start for block in blocks])
-    if count < _HOURS_FOR_ONE_MEMBER:
-        held_out = [block_of_row % _FOLDS == fold for fold in range(_FOLDS)]
-        judged = sample
-    else:
-        held_out = [block_of_row % _BLOCKS_PER_HELD_OUT_BLOCK == _BLOCKS_PER_HELD_OUT_BLOCK // 2]
-        judged = np.flatnonzero(held_out[0])
+    is_held_out = block_of_row % _BLOCKS_PER_HELD_OUT_BLOCK == _BLOCKS_PER_HELD_OUT_BLOCK // 2
+    judged = np.flatnonzero(is_held_out)
     judged_inputs = validation.network_inputs[judged]
     errors = validation.spectral_errors - validation.corrections
-    ensemble = Ensemble.train(validation.network_inputs, errors, held_out)
-    corrections = np.empty((1 + HEAD_COUNT, len(judged), HORIZON), np.float32)
-    corrections[0] = validation.corrections[judged]
-    for member, is_held_out in enumerate(held_out):
-        corrections[1:, is_held_out[judged]] = ensemble.predict(judged_inputs[is_held_out[judged]], member)
-    return ensemble, judged, corrections
+    ensemble = Ensemble.train(validation.network_inputs, errors, np.flatnonzero(~is_held_out))
+    return ensemble, judged, np.concatenate([validation.corrections[None, judged], ensemble.predict(judged_inputs)])
+
+
+def _judging_errors(validation: _CrossValidation, judged: Array) -> Array:
+    """Return the errors of the judged examples, less the regression's luck in them, since all examples can judge it."""
+
+    def slopes(examples: Array) -> Array:
+        corrections = validation.corrections[examples]
+        products = np.einsum("rl,rl->l", corrections, validation.spectral_errors[examples])
+        return np.asarray(products / np.einsum("rl,rl->l", corrections, corrections).clip(1e-12))
+
+    luck = slopes(judged) - slopes(Hindcasts.subsample(len(validation.corrections)))
+    return np.asarray(validation.spectral_errors[judged] - luck * validation.corrections[judged])
 
 
 def _network_inputs(features: Features, linear_forecasts: Array, residuals_now: Array) -> Array:

@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from marigraph.forecast.hours import HORIZON, Array
-from marigraph.forecast.network import BATCH_SIZE, Network, TrainingPlan
+from marigraph.forecast.perceptron import Perceptron, TrainingPlan
 from marigraph.forecast.windows import subsample
+from marigraph_core.units import HOURS_PER_YEAR
 
 _INPUT_LIMIT_SIGMAS = 6  # A network must not extrapolate into a storm beyond any that it has met.
 _SAMPLE_ROWS = 20_000  # for the inputs' means and spreads
@@ -15,14 +16,26 @@ _LEAST_PRESENT_SHARE = 0.1
 _LEAST_SIGMA = 1e-4
 _PREDICTED_AT_ONCE = 2048
 
-# A member is trained for so many epochs. Beyond a long history's usual length more steps were not found to help.
-_EPOCHS = 7
-_LEAST_STEPS = 350
-_MOST_STEPS = 1500
+_MOST_STEPS = 1500  # for the pair. More were not found to help.
+
+
+class _Size(NamedTuple):
+    """A size of network, with the training that suits it."""
+
+    width: int
+    batch_size: int
+    learning_rate: float
+    epochs: int
+
+
+# A few years cannot teach a wide network much more than a narrow one, which learns in less time.
+_NARROW = _Size(64, 512, 0.1, 10)
+_WIDE = _Size(128, 1024, 0.05, 7)
+_HOURS_FOR_WIDE = 7 * HOURS_PER_YEAR
 
 
 class _Head(NamedTuple):
-    """One of the two networks of a member."""
+    """One of the two networks of a pair."""
 
     lead_count: int
     share_of_steps: float
@@ -37,17 +50,18 @@ HEAD_COUNT = len(_HEADS)
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Members that each have a network for the first hours, and one for all leads."""
+    """A network for the first hours and one for all leads. Release 0.1.0 saved several such pairs, to be averaged."""
 
     input_means: Array
     input_gains: Array
     error_sigmas: Array  # by lead
-    short_parameters: Array  # members by parameters
+    short_parameters: Array  # pairs by parameters
     long_parameters: Array
+    width: int = _WIDE.width
 
     @classmethod
-    def train(cls, inputs: Array, errors: Array, held_out: list[Array]) -> Self:
-        """Train one member for each mask of rows that it must not see. `inputs` is overwritten, to save memory."""
+    def train(cls, inputs: Array, errors: Array, training_rows: Array) -> Self:
+        """Learn from some of the rows. `inputs` is overwritten, to save memory."""
         rows = subsample(len(inputs), _SAMPLE_ROWS)
         sample = inputs[rows]
         present_share = np.mean(sample != 0, axis=0)
@@ -58,27 +72,26 @@ class Ensemble:
         error_sigmas = errors[rows].std(axis=0).clip(_LEAST_SIGMA)
         inputs = _standardised(inputs, means, gains)
 
+        size = _WIDE if len(training_rows) >= _HOURS_FOR_WIDE else _NARROW
+        steps = min(size.epochs * len(training_rows) // size.batch_size, _MOST_STEPS)
         parameters = []
         for head in _HEADS:
             targets = errors[:, : head.lead_count] / error_sigmas[: head.lead_count]
-            members = []
-            for seed, is_held_out in enumerate(held_out):
-                rows = np.flatnonzero(~is_held_out)
-                steps = np.clip(_EPOCHS * len(rows) // BATCH_SIZE, _LEAST_STEPS, _MOST_STEPS)
-                plan = TrainingPlan(int(head.share_of_steps * steps), head.weight_decay, head.lead_exponent, seed)
-                members.append(Network.train(inputs, targets, rows, plan).parameters)
-            parameters.append(np.array(members))
-        return cls(means, gains, error_sigmas, *parameters)
+            own_steps = int(head.share_of_steps * steps)
+            plan = TrainingPlan(
+                size.width, size.batch_size, size.learning_rate, own_steps, head.weight_decay, head.lead_exponent
+            )
+            parameters.append(Perceptron.train(inputs, targets, training_rows, plan).parameters[None])
+        return cls(means, gains, error_sigmas, parameters[0], parameters[1], size.width)
 
-    def predict(self, inputs: Array, member: int | None = None) -> Array:
-        """Return heads by rows by leads: the mean of all members, or one member's. `inputs` is overwritten."""
+    def predict(self, inputs: Array) -> Array:
+        """Return heads by rows by leads. `inputs` is overwritten."""
         inputs = _standardised(inputs, self.input_means, self.input_gains)
-        members = slice(None) if member is None else slice(member, member + 1)
         predictions = np.zeros((HEAD_COUNT, len(inputs), HORIZON), np.float32)
-        by_head = (self.short_parameters[members], self.long_parameters[members])
+        by_head = (self.short_parameters, self.long_parameters)
         for total, head, all_parameters in zip(predictions, _HEADS, by_head, strict=True):
             for parameters in all_parameters:
-                network = Network(parameters, head.lead_count)
+                network = Perceptron(parameters, self.width, head.lead_count)
                 for first in range(0, len(inputs), _PREDICTED_AT_ONCE):
                     rows = slice(first, first + _PREDICTED_AT_ONCE)
                     total[rows, : head.lead_count] += network.predict(inputs[rows])

@@ -22,7 +22,8 @@ _LAGS_H = np.abs(np.fft.fftfreq(_GRID, 1 / _GRID))
 _TIDAL_CUSPS = ((1.0, 60), (1.95, 80), (2.93, 40), (3.9, 40))  # cycles per day, and hours of memory
 # Of the logarithm of each component's variance. Short periods differ most between stations, and are measured soonest.
 _PRIOR_SIGMAS = np.array([2.5, 2, 1.5, 0.8, 0.5, 1.5, 1.5, 1.5, 1.5])
-_SCORING_STEPS = 25
+_MOST_SCORING_STEPS = 25
+_SCORING_TOLERANCE = 0.03  # of a variance's logarithm
 _MOST_ESTIMATES_PER_BIN = 4
 _SMOOTHING_BINS = 6
 _MOST_SPECTRAL_RATIO = 30
@@ -145,14 +146,17 @@ def _whittle_fit(periodogram: Array, component_spectra: Array, estimates_per_bin
     """Return each component's variance by Whittle's likelihood under a log-normal prior, with Fisher scoring."""
     precision = 1 / _PRIOR_SIGMAS**2
     log_ratios = np.zeros(len(expected))
-    for _ in range(_SCORING_STEPS):
+    for _ in range(_MOST_SCORING_STEPS):
         shares = (expected * np.exp(log_ratios))[:, None] * component_spectra
         spectrum = shares.sum(axis=0)
         shares /= spectrum
         gradient = estimates_per_bin * (shares @ (periodogram / spectrum - 1)) - precision * log_ratios
         information = estimates_per_bin * (shares @ shares.T) + np.diag(precision)
-        log_ratios += 0.7 * np.linalg.solve(information, gradient).clip(-1.5, 1.5)
-        log_ratios = log_ratios.clip(min=-7)  # A made-up record may have no noise at all.
+        step = 0.7 * np.linalg.solve(information, gradient).clip(-1.5, 1.5)
+        step = np.maximum(step, -7 - log_ratios)  # A made-up record may have no noise at all.
+        log_ratios += step
+        if np.abs(step).max() < _SCORING_TOLERANCE:
+            break
     return np.asarray(expected * np.exp(log_ratios))
 
 

@@ -11,9 +11,7 @@ import numpy as np
 
 from marigraph.forecast.hours import Array
 
-BATCH_SIZE = 1024
-_HIDDEN_SIZES = (128, 64)
-_LEARNING_RATES = (0.05, 0.05, 0.015)  # for each layer
+_SHARES_OF_LEARNING_RATE = (1, 1, 0.3)  # for each layer
 _WARM_UP_SHARE = 0.05  # of the steps; the rate then falls linearly to zero
 _MOMENTUM = 0.9
 _HUBER_SIGMAS = 1.5
@@ -24,40 +22,44 @@ _NEWTON_SCHULZ_COEFFICIENTS = (3.4445, -4.775, 2.0315)  # Jordan's
 class TrainingPlan(NamedTuple):
     """How a network is trained."""
 
+    width: int
+    batch_size: int
+    learning_rate: float
     steps: int
     weight_decay: float
     lead_exponent: float  # An error counts by its lead to the power of minus this.
-    seed: int
 
 
 @dataclass(frozen=True)
-class Network:
-    """Two hidden layers of rectified linear units."""
+class Perceptron:
+    """Two hidden layers of rectified linear units, of which the second is half as wide."""
 
     parameters: Array  # each layer's weights and then its biases, end to end
+    width: int
     output_size: int
 
     def predict(self, inputs: Array) -> Array:
         """Return rows by outputs, for standardised inputs."""
-        return _activations(_layers(self.parameters, inputs.shape[1], self.output_size), inputs)[-1]
+        layers = _layers(self.parameters, _sizes(inputs.shape[1], self.width, self.output_size))
+        return _activations(layers, inputs)[-1]
 
     @classmethod
     def train(cls, inputs: Array, targets: Array, rows: Array, plan: TrainingPlan) -> Self:
         """Learn standardised float32 `targets` from standardised `inputs`, at the given rows."""
-        random = np.random.default_rng(plan.seed)
-        sizes = (inputs.shape[1], targets.shape[1])
-        count = sum((above + 1) * below for above, below in pairwise([sizes[0], *_HIDDEN_SIZES, sizes[1]]))
+        random = np.random.default_rng(0)
+        sizes = _sizes(inputs.shape[1], plan.width, targets.shape[1])
+        count = sum((above + 1) * below for above, below in pairwise(sizes))
         parameters, gradient, momentum = np.zeros((3, count), np.float32)
-        layers = _layers(parameters, *sizes)
-        layer_gradients = _layers(gradient, *sizes)
-        layer_momenta = _layers(momentum, *sizes)
+        layers = _layers(parameters, sizes)
+        layer_gradients = _layers(gradient, sizes)
+        layer_momenta = _layers(momentum, sizes)
         for layer in layers[:-1]:  # The last starts at zero, which leaves the linear forecast as it is.
             layer[:-1] = random.standard_normal(layer[:-1].shape) / np.sqrt(len(layer) - 1)
 
-        epochs = plan.steps * BATCH_SIZE // len(rows) + 1
+        epochs = plan.steps * plan.batch_size // len(rows) + 1
         order = np.concatenate([random.permutation(rows) for _ in range(epochs)])
         lead_weights = np.arange(1, targets.shape[1] + 1, dtype=np.float32) ** -plan.lead_exponent
-        for step, batch in enumerate(order[: plan.steps * BATCH_SIZE].reshape(-1, BATCH_SIZE)):
+        for step, batch in enumerate(order[: plan.steps * plan.batch_size].reshape(-1, plan.batch_size)):
             *activations, prediction = _activations(layers, inputs.take(batch, axis=0))
             prediction -= targets.take(batch, axis=0)
             loss_gradient = prediction.clip(-_HUBER_SIGMAS, _HUBER_SIGMAS) * lead_weights
@@ -66,15 +68,18 @@ class Network:
             gradient += 1e-12
             momentum += (1 - _MOMENTUM) * (gradient - momentum)
             schedule = min((step + 1) / _WARM_UP_SHARE, (plan.steps - step) / (1 - _WARM_UP_SHARE)) / plan.steps
-            parameters *= 1 - schedule * _LEARNING_RATES[0] * plan.weight_decay
-            for layer, layer_momentum, rate in zip(layers, layer_momenta, _LEARNING_RATES, strict=True):
-                layer -= schedule * rate * _orthogonalised(layer_momentum)
-        return cls(parameters.copy(), targets.shape[1])
+            parameters *= 1 - schedule * plan.learning_rate * plan.weight_decay
+            for layer, layer_momentum, share in zip(layers, layer_momenta, _SHARES_OF_LEARNING_RATE, strict=True):
+                layer -= schedule * (share * plan.learning_rate) * _orthogonalised(layer_momentum)
+        return cls(parameters.copy(), plan.width, targets.shape[1])
 
 
-def _layers(parameters: Array, input_size: int, output_size: int) -> list[Array]:
+def _sizes(input_size: int, width: int, output_size: int) -> Array:
+    return np.array([input_size, width, width // 2, output_size])
+
+
+def _layers(parameters: Array, sizes: Array) -> list[Array]:
     """Return each layer's weights above its row of biases, as a view of `parameters`."""
-    sizes = np.array([input_size, *_HIDDEN_SIZES, output_size])
     blocks = np.split(parameters, np.cumsum((sizes[:-1] + 1) * sizes[1:])[:-1])
     return [block.reshape(-1, width) for block, width in zip(blocks, sizes[1:], strict=True)]
 
