@@ -125,14 +125,19 @@ def _component_correlations() -> Array:
     return np.array([_LAGS_H == 0, np.exp(-_LAGS_H / 2), matern(4), matern(20), np.exp(-_LAGS_H / 400), *cusps])
 
 
+def storminess(latitude: float) -> float:
+    """Return 0 at the equator and 1 at a pole, since weather moves the sea far more away from the tropics."""
+    return float(np.sin(np.radians(latitude)) ** 2)
+
+
 def _expected_variances(latitude: float) -> Array:
-    storminess = np.sin(np.radians(latitude)) ** 2  # Weather moves the sea far more away from the tropics.
-    tidal_cusp = 0.006 + 0.06 * storminess**2  # Storms set a basin swinging at the tide's periods.
+    stormy = storminess(latitude)
+    tidal_cusp = 0.006 + 0.06 * stormy**2  # Storms set a basin swinging at the tide's periods.
     sigmas_m = {
         "white noise": 0.006,
         "seiches": 0.006,
-        "squalls": 0.006 + 0.03 * storminess,
-        "storms": 0.012 + 0.16 * storminess,
+        "squalls": 0.006 + 0.03 * stormy,
+        "storms": 0.012 + 0.16 * stormy,
         "seasons": 0.06,
         "diurnal cusp": tidal_cusp,
         "semidiurnal cusp": tidal_cusp,

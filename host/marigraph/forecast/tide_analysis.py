@@ -7,9 +7,9 @@ import numpy as np
 from marigraph.forecast.bands import TheoreticalErrors
 from marigraph.forecast.fitted_tide import FittedTide, hours_to_microseconds
 from marigraph.forecast.history import HourlyArrays
-from marigraph.forecast.hours import HORIZON, Array
+from marigraph.forecast.hours import HORIZON, LEADS, Array
 from marigraph.forecast.residuals import ResidualSeries
-from marigraph.forecast.spectrum import SpectralModel
+from marigraph.forecast.spectrum import SpectralModel, storminess
 from marigraph.tides import Waves
 from marigraph.tides.least_squares import HarmonicFitter
 from marigraph.tides.normal_equations import FIRST_WAVE
@@ -23,7 +23,21 @@ _HOURS_FOR_MINOR_CONSTITUENTS = 60 * HOURS_PER_DAY
 _HOURS_FOR_SIDEBANDS = 2 * HOURS_PER_YEAR
 _SHORT_RECORD_H = HOURS_PER_YEAR // 2  # a shorter record's tide absorbs some of the residual
 _TIDE_ERROR_DRAWS = 8
-_SIXTH_DIURNAL = 6  # the prior's group
+# Two of the prior's groups.
+_QUARTER_DIURNAL = 4
+_SIXTH_DIURNAL = 6
+_AMPLIFICATION_POWER_OF_EXCESS = 2 / 3  # Overtides grow as the power 1.5 of the amplification.
+_MOST_AMPLIFICATION = 10
+
+# What the variance of the tide's error is multiplied by. The prior of an amplified tide holds most of that already.
+_OPEN_SEA_INFLATIONS = (1.3, 2.5)  # for a new gauge, and for an old one
+_AMPLIFIED_INFLATION = 1.2
+_SETTLING_H = 20 * HOURS_PER_DAY  # by which it is half way between those
+
+# In the first days the variance of a forecast grows by so many hours, divided by the hours of the record.
+_UNSEEN_H = (2, 7)  # at the equator, and at a pole
+_FIRST_LEADS_EXCESS = 2.5  # It grows so many times more again at the first lead.
+_FIRST_LEADS_H = 6  # in which that excess falls to 1/e
 
 # A spike is a second difference of so many times the median one, and of at least so many metres.
 _SPIKE_MEDIANS = 17
@@ -53,17 +67,17 @@ class TideAnalysis:
         issue_hour = series.history.last_hour + int(hours_in_use / 2)
         near = _design(self.tide.waves, issue_hour + np.arange(1 - memory_h, HORIZON + 1))
         far = _design(self.tide.waves, issue_hour + np.arange(3 * HORIZON, 4 * HORIZON) + 1)
-        # Inflate the tide's error, because constituents vary in time by about their remaining standard error.
-        # The prior of an amplified tide holds most of that already.
+        # Constituents vary in time by about their remaining standard error, so that error is inflated.
         open_sea_share = 1 / coastal_amplification(series.history.level)
-        settled_share = len(series) / (len(series) + 20 * HOURS_PER_DAY)
-        covariance = self.covariance * (1 + 1.5 * open_sea_share * settled_share + 0.2 * (1 - open_sea_share))
+        open_sea_inflation = np.interp(len(series) / (len(series) + _SETTLING_H), (0, 1), _OPEN_SEA_INFLATIONS)
+        covariance = self.covariance * np.interp(open_sea_share, (0, 1), (_AMPLIFIED_INFLATION, open_sea_inflation))
+        widening = _first_days_widening(series.history.level_count, self.tide.waves.latitude)
         sensitivity = self.spectrum.errors(near)
         tide_variance = np.mean(np.sum(far @ covariance * far, axis=1))
         residual_variance = max(np.var(series.residual), self.spectrum.covariance[0])
         return TheoreticalErrors(
-            weather_covariance=self.spectrum.error_covariance(),
-            tide_covariance=sensitivity @ covariance @ sensitivity.T,
+            weather_covariance=self.spectrum.error_covariance() * np.outer(widening, widening),
+            tide_covariance=sensitivity @ covariance @ sensitivity.T * np.outer(widening, widening),
             climate_sigma=float(np.sqrt(residual_variance + tide_variance)),
         )
 
@@ -79,7 +93,11 @@ def analyse(history: HourlyArrays, latitude: float, published: PublishedConstant
     prior = TidePrior.create(latitude, amplification, all_constituents=has_published, has_published=has_published)
     analysis = _fit_round(prior, _without_tide(history), SpectralModel.expected(latitude), published)
     if history.level_count < _SHORT_RECORD_H:
-        analysis = refit(prior, analysis)
+        # A small tide can be a shallow sea's too. Its quarter-diurnal waves then show how much more is still unknown.
+        excess = analysis.scales[_QUARTER_DIURNAL] / prior.expected_scales[_QUARTER_DIURNAL]
+        amplification = min(amplification * max(excess, 1) ** _AMPLIFICATION_POWER_OF_EXCESS, _MOST_AMPLIFICATION)
+        prior = TidePrior.create(latitude, amplification, all_constituents=has_published, has_published=has_published)
+        analysis = refit(prior, replace(analysis, scales=np.maximum(analysis.scales, prior.scales)))
     if history.level_count >= _HOURS_FOR_MINOR_CONSTITUENTS:
         prior = TidePrior.create(latitude, amplification, all_constituents=True, has_published=has_published)
     if history.level_count < _HOURS_FOR_SIDEBANDS:
@@ -99,6 +117,15 @@ def quick_tide(history: HourlyArrays, latitude: float) -> FittedTide:
 def spike_limit_m(series: ResidualSeries, medians: float = _SPIKE_MEDIANS) -> float:
     """Return the second difference above which an hour of this series counts as a spike."""
     return max(medians * float(np.median(series.roughness[series.known])), _LEAST_SPIKE_M)
+
+
+def _first_days_widening(hours: int, latitude: float) -> Array:
+    """Return what each lead's error is multiplied by, since a few tides cannot show a coast's overtides and seiches.
+
+    The fitted tide absorbs those, and is then wrong within hours. They are largest in the stormy seas of the shelves.
+    """
+    unseen_h = np.interp(storminess(latitude), (0, 1), _UNSEEN_H)
+    return np.asarray(np.sqrt(1 + unseen_h / hours * (1 + _FIRST_LEADS_EXCESS * np.exp((1 - LEADS) / _FIRST_LEADS_H))))
 
 
 def _with_2mn2(prior: TidePrior) -> TidePrior:

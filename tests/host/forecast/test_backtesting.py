@@ -130,3 +130,14 @@ def test_three_real_days_forecast_better_than_the_tide_that_they_give(data):
     assert rmse(young, 1) < 0.012
     assert rmse(young, 6) < rmse(young, 6, "tide")
     assert 0.8 < young.observed.between(young.lower, young.upper).mean() < 0.98
+
+
+@pytest.mark.parametrize("hours", [13, 24])
+def test_the_first_band_holds_in_a_shallow_sea(data, hours):
+    history = hourly_history(read(data / "agencies/cmems_HoekVanHollandTG.nc"))[["level"]].interpolate()
+    held = []
+    for end in range(500, 8500, 400):
+        past = history.iloc[end - hours : end]
+        band = forecaster("default", 52).fit(past).predict(past).table
+        held.append(history.level.reindex(band.index).between(band.lower, band.upper).mean())
+    assert 0.82 < np.mean(held) < 0.97
