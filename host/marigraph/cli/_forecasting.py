@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from marigraph.cli._options import Decorator, Source
-from marigraph_core.commands import INPUT_FILE
+from marigraph_core.commands import INPUT_FILE, INPUT_FILE_OR_FOLDER
 from marigraph_core.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,9 +28,9 @@ constants_option: Decorator = click.option(
 neighbour_option: Decorator = click.option(
     "--neighbour",
     "neighbour_files",
-    type=INPUT_FILE,
+    type=INPUT_FILE_OR_FOLDER,
     multiple=True,
-    help="Another gauge's levels, which are used if they help. May be repeated.",
+    help="Another gauge's file, or its folder of files. It is used if it helps. May be repeated.",
 )
 
 

@@ -8,12 +8,10 @@ import numpy as np
 
 from marigraph.forecast.error_regression import ErrorRegression, is_complete
 from marigraph.forecast.hours import LEADS, Array
-from marigraph.forecast.windows import hours_per_row, subsample
 from marigraph_core.units import HOURS_PER_DAY
 
 LEAST_SHARED_HOURS = 60 * HOURS_PER_DAY
 
-_HOURS_PER_EXAMPLE = 3  # Errors come in runs, so the hours between say little more.
 _FOLDS = 3
 _BLOCKS = 12
 _LEAST_GAIN = 0.015  # of the held-out squared error in the first day, for the first neighbour
@@ -29,25 +27,23 @@ class Fold(NamedTuple):
     others: ErrorRegression
 
 
-def choose(inputs: Array, errors: Array, rows: Array) -> list[int]:
+def choose(inputs: Array, errors: Array, hours_per_example: float) -> list[int]:
     """Take the candidates in the order of their gain alone, and keep each that adds to those before it.
 
     Args:
         inputs: Standardised, as gauges by inputs by rows. The station comes first, and then each candidate.
         errors: Rows by leads.
-        rows: The positions of the examples in the history.
+        hours_per_example: How many hours of the history each row stands for.
 
     Returns:
         Positions among the candidates, the most helpful first.
     """
-    sample = subsample(len(rows), len(rows) // _HOURS_PER_EXAMPLE + 1)
-    inputs = inputs[:, :, sample]
-    errors = errors[sample, _JUDGED_LEADS]
-    hours_per_example = hours_per_row(rows[sample])
+    by_gauge = np.ascontiguousarray(inputs.transpose(0, 2, 1))
+    errors = np.ascontiguousarray(errors[:, _JUDGED_LEADS])
 
     def gain_of_last(candidates: list[int]) -> float:
         """Return the share of the held-out squared error that the last candidate removes, in the median fold."""
-        design = np.vstack([inputs[0], *inputs[1:][candidates]]).T
+        design = np.hstack([by_gauge[0], *(by_gauge[1 + index] for index in candidates)])
         without_last = np.arange(design.shape[1]) < inputs.shape[1] * len(candidates)
         gains = []
         for fold in into_folds(design, errors, hours_per_example):

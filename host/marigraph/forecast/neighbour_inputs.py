@@ -65,8 +65,8 @@ class Neighbour:
     def fit(cls, name: str, history: HourlyArrays, tide: FittedTide) -> Self:
         """Measure how this gauge's residual behaves when it is sound."""
         measures = _fault_measures(history.level - tide.hourly(history.first_hour, len(history)))
-        measures = measures[:, np.isfinite(history.level)]
-        lower_quartiles, highest = np.quantile(measures, (0.25, _FAULT_QUANTILE), axis=1)
+        ordered = np.sort(measures[:, np.isfinite(history.level)].astype(np.float32))
+        lower_quartiles, highest = (ordered[:, int(share * ordered.shape[1])] for share in (0.25, _FAULT_QUANTILE))
         limits = np.minimum(_FAULT_FACTORS * highest, _MOST_LOWER_QUARTILES * lower_quartiles)
         return cls(name, tide, limits.clip(_LEAST_FAULT_LIMIT_M))
 

@@ -32,7 +32,7 @@ from marigraph_core.units import HOURS_PER_DAY, HOURS_PER_YEAR, SECONDS_PER_HOUR
 TIDE_HISTORY_H = 3 * HOURS_PER_YEAR  # of a neighbour, to which its tide is fitted
 RECENT_HISTORY_H = 40 * HOURS_PER_DAY  # of a neighbour, which a forecast reads
 
-_MOST_EXAMPLES = 30_000
+_ROWS_PER_EXAMPLE = 2  # Errors come in runs, so the rows between say little more.
 # A few storms would decide the weights, so an example is divided by this power of its expected error at this lead.
 _STORM_DISCOUNT_POWER = 0.7
 _STORM_DISCOUNT_LEAD_H = 6
@@ -86,15 +86,15 @@ class NeighbourCorrection:
             bands: The distribution of their errors.
             candidates: The gauges to try.
         """
-        sample = subsample(len(rows), _MOST_EXAMPLES)
+        sample = subsample(len(rows), len(rows) // _ROWS_PER_EXAMPLE + 1)
         rows = rows[sample]
-        scales = bands.scales(series, rows)
+        scales = bands.scales(series, rows).astype(np.float32)
         discounts = _storm_discounts(scales)
         forecasts = forecasts[sample]
         errors = (series.targets(rows) - forecasts).astype(np.float32) * discounts[:, None]
         inputs = all_inputs(series, rows, forecasts, candidates).values
         terms = Terms.fit(series, inputs)
-        chosen = choose(without_outliers(terms.standardised(inputs) * discounts), errors, rows)
+        chosen = choose(without_outliers(terms.standardised(inputs) * discounts), errors, hours_per_row(rows))
         if not chosen:
             return None
 

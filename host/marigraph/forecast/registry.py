@@ -39,10 +39,18 @@ def load(path: Path | str) -> Forecaster:
         raise storage.damaged(Path(path)) from error
 
 
-def load_fitted_tide(path: Path | str) -> FittedTide:
-    """Return only the tide of a saved forecaster, or raise InputError. This is far quicker than `load`."""
-    parts = storage.read(Path(path), TIDE_PREFIXES)
+def load_fitted_tide(path: Path | str, least_hours: float = 0) -> FittedTide:
+    """Return only the tide of a saved forecaster. This is far quicker than `load`.
+
+    Raises:
+        InputError: If the file is no saved forecaster, or was fitted to fewer than `least_hours` of levels.
+    """
+    parts = storage.read(Path(path), (*TIDE_PREFIXES, "state/fitted_hours"))
     try:
-        return FittedTide.from_arrays(parts["tide"])
+        tide = FittedTide.from_arrays(parts["tide"])
+        fitted_hours = int(parts["state"]["fitted_hours"])
     except (LookupError, TypeError, ValueError) as error:
         raise storage.damaged(Path(path)) from error
+    if fitted_hours < least_hours:
+        raise InputError(f"{path} was fitted to only {fitted_hours} hours of levels: fit it to more.")
+    return tide

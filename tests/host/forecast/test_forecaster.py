@@ -260,3 +260,9 @@ def test_a_model_of_a_later_version_is_refused(model, tmp_path, monkeypatch):
 def test_the_tide_can_be_loaded_alone(model, tmp_path):
     model.save(tmp_path / "model.npz")
     assert load_fitted_tide(tmp_path / "model.npz").at_times(PAST.index) == pytest.approx(model.tide(PAST.index))
+
+
+def test_a_tide_from_too_few_hours_is_refused(model, tmp_path):
+    model.save(tmp_path / "model.npz")
+    with pytest.raises(InputError, match="fitted to only"):
+        load_fitted_tide(tmp_path / "model.npz", least_hours=len(PAST) + 1)

@@ -21,6 +21,7 @@ from marigraph.forecast import (
     fit_neighbour_tide,
     forecaster,
     load,
+    load_fitted_tide,
     open_meteo,
 )
 from marigraph.forecast.neighbour_choice import LEAST_SHARED_HOURS
@@ -40,6 +41,7 @@ from marigraph_core.units import HOURS_PER_DAY, MILLIMETRES_PER_METRE, SECONDS_P
 LONG_HISTORY_H = 400 * HOURS_PER_DAY
 PROVISIONAL_HISTORY_H = 90 * HOURS_PER_DAY
 WEATHER_RETRY_DELAY_S = 600
+LEAST_LEARNED_SHARE = 0.75  # of a neighbour's hours, for the tide of its own forecaster to serve
 NEIGHBOUR_TIDE_LIFETIME_S = 7 * SECONDS_PER_DAY
 
 
@@ -171,20 +173,26 @@ def _candidate_histories(request: ForecastRequest) -> tuple[dict[str, pd.DataFra
     histories = {}
     tides = {}
     since = request.last_hour - TIDE_HISTORY_H * SECONDS_PER_HOUR
-    cached_tides = _neighbour_tides(request.folder, request.last_hour // NEIGHBOUR_TIDE_LIFETIME_S)
     with opened(request.folder) as db:
-        for station_id, name, latitude in request.candidates:
-            levels = hourly_levels(db, station_id, since, request.last_hour + 1)
+        for candidate in request.candidates:
+            levels = hourly_levels(db, candidate.station_id, since, request.last_hour + 1)
             if len(levels) < LEAST_SHARED_HOURS:
                 continue
-            with suppress(
-                MarigraphError
-            ):  # A neighbour whose tide cannot be fitted must not cost this station its fit.
-                if station_id not in cached_tides:
-                    cached_tides[station_id] = fit_neighbour_tide(levels, latitude)
-                histories[name] = levels
-                tides[name] = cached_tides[station_id]
+            # A neighbour whose tide cannot be had must not cost this station its fit.
+            with suppress(MarigraphError):
+                tides[candidate.name] = _candidate_tide(request, candidate, levels)
+                histories[candidate.name] = levels
     return histories, tides
+
+
+def _candidate_tide(request: ForecastRequest, candidate: Candidate, levels: pd.DataFrame) -> FittedTide:
+    """Return the tide of the candidate's own forecaster, or fit one if that has not yet learned most of these levels."""
+    with suppress(MarigraphError):
+        return load_fitted_tide(model_path(request.folder, candidate.name), LEAST_LEARNED_SHARE * len(levels))
+    cached_tides = _neighbour_tides(request.folder, request.last_hour // NEIGHBOUR_TIDE_LIFETIME_S)
+    if candidate.station_id not in cached_tides:
+        cached_tides[candidate.station_id] = fit_neighbour_tide(levels, candidate.latitude)
+    return cached_tides[candidate.station_id]
 
 
 @lru_cache(4)
