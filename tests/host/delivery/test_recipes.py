@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from marigraph_core.protocol import topics
-from marigraph_core.protocol.messages import Alert, Level
+from marigraph_core.protocol.messages import Alert, Level, Status
 from service_support import EPOCH, INFLUXD, Host, InfluxDB, record
 from store_support import NO_FORECASTS
 
@@ -39,11 +39,11 @@ def test_grafanas_query_gives_each_stations_levels(tmp_path):
     }
 
 
-def state_in_home_assistant(platform, topic, message):
+def state_in_home_assistant(platform, topic, message, keys=("state_topic", "value_template")):
     """Home Assistant renders an entity's Jinja template on each message of its topic. It reads "None" as unknown."""
     [entity] = yaml.safe_load(block("Home Assistant", "yaml"))["mqtt"][platform]
-    assert entity["state_topic"] == topics.topic("constanta", topic)
-    template = jinja2.Template(entity["value_template"], undefined=jinja2.StrictUndefined)
+    assert entity[keys[0]] == topics.topic("constanta", topic)
+    template = jinja2.Template(entity[keys[1]], undefined=jinja2.StrictUndefined)
     return template.render(value_json=json.loads(message.encode())).strip()
 
 
@@ -66,3 +66,10 @@ def test_home_assistant_shows_the_level(level, expected):
 def test_home_assistant_shows_the_alert(fields, expected):
     message = Alert(station="constanta", alert=9 * fields["raised"], **fields)
     assert state_in_home_assistant("binary_sensor", topics.ALERT, message) == expected
+
+
+@pytest.mark.parametrize(("online", "expected"), [(True, "online"), (False, "offline")])
+def test_home_assistant_does_not_show_an_offline_gauge_as_safe(online, expected):
+    message = Status(station="constanta", online=online)
+    keys = ("availability_topic", "availability_template")
+    assert state_in_home_assistant("binary_sensor", topics.STATUS, message, keys) == expected
