@@ -121,6 +121,11 @@ def chile(folder, data):
         print(f"{at(each.time):%H:%M} {each.title}", file=sys.stderr)
     tell("Illapel 2015: events, at stations", f"{len(events)}, at {len(first_alarms)} of {len(CHILE)}")
     tell("Its notifications", f"{len(early)} in the first two hours; {len(sent)} in twelve")
+    waits_s = [
+        next(each.time for each in sent if f"(Alarm {alarm.id})" in each.body) - alarm.raised_at
+        for alarm in first_alarms.values()
+    ]
+    tell("The longest wait of a gauge's first alert", f"{max(waits_s) / 60:.0f} min")
     within = sum(error <= 10 for error in errors_min)
     tell("Its clear arrivals", f"{within} of {len(errors_min)} within 10 min; median {np.median(errors_min):.0f} min")
 
