@@ -48,6 +48,7 @@ _MONITOR_PRIOR_H = 12  # of usual corrections that came true, so that a quiet sp
 _SLOPE_FOR_FULL_WEIGHT = 0.55
 _SLOPE_FOR_NO_WEIGHT = 0.3
 
+_SHARE_OF_FINAL_WEIGHTS = 0.2  # With this, the fitted noise costs as much in a held-out fold as in new hours.
 _BAND_SHARE = 0.9
 # At each update the band is widened or narrowed by its recent coverage, as in adaptive conformal inference.
 _BAND_ADAPTATION_H = 300  # A coverage that is 1% short for so many hours widens it by 1%.
@@ -106,10 +107,15 @@ class NeighbourCorrection:
         if not folds:
             return None
         fault_grams = _slight_fault_grams(series, rows, inputs[0], neighbours, terms)
+        regression = folds[0].own + folds[0].others
 
+        # A fit to two folds errs more than the fit to all three will, and that one flatters itself in its own hours.
+        none_suspect = np.zeros(len(chosen), bool)
+        final_weights = _expecting_faults(regression, fault_grams, none_suspect).weights()
         held_out = []
         for fold in folds:
-            weights = _expecting_faults(fold.others, fault_grams, np.zeros(len(chosen), bool)).weights()
+            weights = _expecting_faults(fold.others, fault_grams, none_suspect).weights()
+            weights += _SHARE_OF_FINAL_WEIGHTS * (final_weights - weights)
             held_out.append(design[fold.positions] @ weights.astype(np.float32))
         corrections = np.concatenate(held_out)
         positions = np.concatenate([fold.positions for fold in folds])
@@ -118,7 +124,6 @@ class NeighbourCorrection:
         shrinkage = slopes.clip(0, 1)
         scales = scales[positions] * discounts[positions, None]
         ratios = _band_width((errors - shrinkage * corrections) / scales) / _band_width(errors / scales)
-        regression = folds[0].own + folds[0].others
         return cls(neighbours, terms, regression, fault_grams, shrinkage, ratios.clip(_BAND_RATIO_LIMITS[0], 1))
 
     @property

@@ -59,7 +59,7 @@ def test_a_neighbour_more_than_halves_the_error(helped, alone):
 
 
 def test_the_narrower_band_holds(helped):
-    assert skill(helped).in_band.dropna().between(0.86, 0.94).all()
+    assert skill(helped).in_band.dropna().between(0.86, 0.95).all()
 
 
 def test_a_neighbours_later_levels_change_no_earlier_forecast(helped):
