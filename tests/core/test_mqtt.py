@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from marigraph.service.broker import embedded_broker
 from marigraph_core.protocol.mqtt import Broker, Connection
-from support import MOSQUITTO, Mosquitto, make_certificate, wait_for
+from support import MOSQUITTO, Mosquitto, free_port, make_certificate, wait_for
 
 needs_mosquitto = pytest.mark.skipif(not MOSQUITTO, reason="Mosquitto is not installed")
 
@@ -115,3 +116,16 @@ def test_a_private_authority_is_accepted_under_the_strict_default_of_python_3_13
 def test_only_a_certificates_start_date_is_forgiven(tmp_path, valid_days, address, outcome):
     with private_authority(tmp_path, valid_days, address) as server:
         assert outcome in attempt(server, ca_file=tmp_path / "ca.crt")
+
+
+def test_another_stations_retained_alert_is_never_delivered():
+    port = free_port()
+    broker = Broker(url=f"mqtt://127.0.0.1:{port}")
+    host_heard, gauge_heard = [], []
+    host = Connection(broker, subscriptions=["+/alert"], on_message=lambda topic, *_: host_heard.append(topic))
+    gauge = Connection(broker, subscriptions=["quay/alert"], on_message=lambda topic, *_: gauge_heard.append(topic))
+    with embedded_broker(port), host:
+        wait_for(lambda: host.publish("pier/alert", b"raised", qos=1, retain=True) and host_heard)
+        with gauge:
+            wait_for(lambda: host.publish("quay/alert", b"calm") and "quay/alert" in gauge_heard)
+    assert set(gauge_heard) == {"quay/alert"}

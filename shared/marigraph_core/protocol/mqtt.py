@@ -180,6 +180,9 @@ class Connection:
         self._thread = threading.current_thread()
 
     def _handle_message(self, _client: paho.Client, _user_data: Any, message: paho.MQTTMessage) -> None:
+        # The embedded broker gives each new client the retained messages of every other client's subscriptions too.
+        if message.retain and not any(paho.topic_matches_sub(each, message.topic) for each in self._subscriptions):
+            return
         self._on_message(message.topic, bytes(message.payload), message.retain)
 
     def _handle_connect(self, client: paho.Client, _user_data: Any, _flags: Any, reason: ReasonCode, *_: Any) -> None:
