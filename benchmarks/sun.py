@@ -43,6 +43,7 @@ def lagged_housing(wind_for_half_m_s):
 CASES = [
     ("44° N, June, 40% cloud", Scenario(seed=101, sun=10, clouds=0.4), JUNE, nullcontext()),
     ("44° N, June, 15% cloud", Scenario(seed=102, sun=10, clouds=0.15), JUNE, nullcontext()),
+    ("The same, another sky", Scenario(seed=1, sun=10, clouds=0.15), JUNE, nullcontext()),
     ("5° N, June, 50% cloud", Scenario(seed=103, sun=10, clouds=0.5, latitude=5), JUNE, nullcontext()),
     ("55° N, October, 60% cloud", Scenario(seed=104, sun=10, clouds=0.6, latitude=55), JUNE + 130 * DAY, nullcontext()),
     ("34° S, June, 30% cloud", Scenario(seed=105, sun=10, clouds=0.3, latitude=-34), JUNE, nullcontext()),
