@@ -1,6 +1,7 @@
 """Datum shifts and drift: changes in the daily anomalies, with their exact time and the gauge that they belong to."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -106,20 +107,18 @@ class _Search:
 
     def run(self) -> list[Change]:
         """Return the significant changes, in order."""
-        changes: list[Change] = []
-        jumps = plain_jumps(self._samples, self._tide)
-        outages = outage_ends(self._samples)
-        for _ in range(MOST_CHANGES):
-            # Jumps come first, since weather can put the daily means' best step some weeks from the true one. Sudden
-            # changes come next, or a step and a drift beside it would be taken for one long drift.
-            change = (
-                self._strongest_at_likely_times(changes, jumps)
-                or self._strongest(changes, SUDDEN_WINDOW_DAYS)
-                or self._strongest(changes, len(self._series.days))
-                or self._strongest_at_likely_times(changes, outages)
-            )
-            if change is None:
-                break
+        # Sudden changes come first, or a step and a drift beside it would be taken for one long drift.
+        days = len(self._series.days)
+        changes = self._extended(
+            [], lambda known: self._strongest(known, SUDDEN_WINDOW_DAYS) or self._strongest(known, days)
+        )
+        # Steps that need the help of a jump or an outage come last, or they would cut a drift into steps.
+        likely = plain_jumps(self._samples, self._tide) + outage_ends(self._samples)
+        return self._extended(changes, lambda known: self._strongest_at_likely_times(known, likely))
+
+    def _extended(self, changes: list[Change], find_next: Callable[[list[Change]], Change | None]) -> list[Change]:
+        """Add changes until no more are found, and return those that are significant beside the others."""
+        while len(changes) < MOST_CHANGES and (change := find_next(changes)):
             changes = self._series.sized([*changes, change])
             self._series.adjust(changes)
         return self._pruned(changes)
