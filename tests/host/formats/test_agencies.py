@@ -148,7 +148,7 @@ WEATHERLINK = """\
 """
 
 
-@pytest.mark.parametrize(
+each_weatherlink_layout = pytest.mark.parametrize(
     "text",
     [
         WEATHERLINK,
@@ -158,11 +158,18 @@ WEATHERLINK = """\
     ],
     ids=["as exported", "trimmed", "single spaces", "coloured"],
 )
-def test_a_weatherlink_export_needs_its_units_and_zone(tmp_path, text):
+
+
+@each_weatherlink_layout
+def test_a_weatherlink_export_asks_for_all_that_it_leaves_unsaid(tmp_path, text):
     path = saved(tmp_path, text)
     with pytest.raises(InputError, match=r"`timezone`.*`units`"):
         read_weather(path)
-    table = read_weather(path, timezone="-05:00", units="F,mph")
+
+
+@each_weatherlink_layout
+def test_a_weatherlink_export_is_read_in_our_units(tmp_path, text):
+    table = read_weather(saved(tmp_path, text), timezone="-05:00", units="F,mph")
     assert rows(table, "air_temperature") == {"2024-03-15 04:50": 10, "2024-03-15 05:00": None}
     assert list(table.iloc[0]) == [10, 91, 4.47, 157.5, 8.941, 1015.917]
 
@@ -178,9 +185,12 @@ def test_real_hourly_files_agree_with_pandas_told_their_format(data, site):
         np.testing.assert_array_equal(table[name], peer[column].where(peer[column] != -9999))
 
 
-def test_real_records_and_monthly_files_agree_with_pandas(data):
+def test_real_records_agree_with_pandas(data):
     for file in set((data / "records").glob("*.csv")) - {data / "records/index.csv"}:
         np.testing.assert_array_equal(read(file, as_given=True)["level"], pd.read_csv(file)["level"])
+
+
+def test_real_monthly_files_agree_with_pandas(data):
     for file in (data / "monthly").glob("*.rlrdata"):
         peer, table = pd.read_csv(file, sep=";", header=None), read(file)
         np.testing.assert_allclose(table["level"], peer[1].where(peer[1] != -99999) / 1000)

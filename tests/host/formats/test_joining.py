@@ -39,7 +39,7 @@ def test_files_join_in_time_order_with_the_columns_that_each_holds(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["", "*.csv"])
-def test_a_folder_or_a_pattern_stands_for_its_files(tmp_path, name):
+def test_one_name_can_stand_for_many_files(tmp_path, name):
     hours(tmp_path, "2.csv", [(2, 2)])
     hours(tmp_path, "1.csv", [(1, 1)])
     hours(tmp_path, ".hidden.csv", [(3, 3)])
@@ -51,11 +51,18 @@ def test_a_folder_with_no_files_is_refused(tmp_path):
     assert "no file in" in refusal(tmp_path)
 
 
-def test_files_of_other_datums_or_stations_are_not_joined(tmp_path):
+def test_files_of_other_datums_are_not_joined(tmp_path):
     mllw = hours(tmp_path, "a", [(1, 1)], "time,Water level (m) MLLW")
     sentence = refusal([mllw, hours(tmp_path, "b", [(2, 1)], "time,level,datum", ",NAVD88")])
     assert "'MLLW'" in sentence and "'NAVD88'" in sentence
+
+
+def test_a_file_with_no_datum_takes_that_of_the_others(tmp_path):
+    mllw = hours(tmp_path, "a", [(1, 1)], "time,Water level (m) MLLW")
     assert "states no datum" in notes(read([mllw, hours(tmp_path, "c", [(2, 1)])]))[0]
+
+
+def test_files_of_other_stations_are_not_joined(tmp_path):
     assert "station" in refusal([hours(tmp_path, name, [(1, 1)], "time,level,station", f",{name}") for name in "ab"])
 
 

@@ -221,11 +221,18 @@ def test_a_column_named_time_that_keeps_summer_time_is_not_taken_for_utc(tmp_pat
     assert read(path, timezone="Europe/Rome").index.tolist() == times.tolist()
 
 
-def test_each_code_for_no_level_is_emptied_and_named(tmp_path):
+@pytest.fixture
+def coded(tmp_path):
     levels = [1.2, -9.99, 1.3, 9.999, 1.1, 6999, 1.4]
-    table = read(saved(tmp_path, "time,level\n" + "".join(f"2024-01-01T0{h}:00Z,{v}\n" for h, v in enumerate(levels))))
-    assert table["level"].dropna().tolist() == levels[::2]
-    assert "-9.99, 9.999 and 6999" in table.attrs["notes"][0]
+    return read(saved(tmp_path, "time,level\n" + "".join(f"2024-01-01T0{h}:00Z,{v}\n" for h, v in enumerate(levels))))
+
+
+def test_each_code_for_no_level_is_emptied(coded):
+    assert coded["level"].dropna().tolist() == [1.2, 1.3, 1.1, 1.4]
+
+
+def test_each_code_for_no_level_is_named(coded):
+    assert "-9.99, 9.999 and 6999" in coded.attrs["notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -243,6 +250,6 @@ def test_pressure_with_a_point_for_its_thousands_is_kept(tmp_path, heading, cell
     np.testing.assert_array_equal(table["pressure"], hectopascals)
 
 
-def test_ranges_and_counts_with_a_point_for_their_thousands_are_whole(tmp_path):
+def test_whole_numbers_may_have_a_point_for_their_thousands(tmp_path):
     table = read(saved(tmp_path, f"time;level;range_mm;seq\n{A};1,5;2.720;999.000\n{B};1,6;512.125;1.000.001\n"))
     assert table[["range_mm", "seq"]].to_numpy().tolist() == [[2720, 999_000], [512.125, 1_000_001]]

@@ -40,11 +40,15 @@ def test_an_export_written_in_chunks_reads_back_whole(tmp_path, export, name):
     assert (table.attrs["datum"], table.attrs["bench_mark"]) == ("=Zero", 'BM "7", quay')
 
 
-def test_csv_is_plain_and_users_text_stays_text(tmp_path):
+def test_csv_has_plain_cells(tmp_path):
     issued = pd.to_datetime(["2024-03-14 23:00:00.5", None], utc=True).tz_convert("Asia/Tokyo")
-    write(pd.DataFrame({"issued": issued, "level": [-1.5, None], "@note": ["=1+1", "a,\nb"]}), tmp_path / "out.csv")
-    lines = ["issued,level,'@note", "2024-03-14T23:00:00.500Z,-1.5,'=1+1", ',,"a,\nb"', ""]
-    assert (tmp_path / "out.csv").read_text() == "\n".join(lines)
+    write(pd.DataFrame({"issued": issued, "level": [-1.5, None]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "issued,level\n2024-03-14T23:00:00.500Z,-1.5\n,\n"
+
+
+def test_users_text_stays_text_in_csv(tmp_path):
+    write(pd.DataFrame({"@note": ["=1+1", "a,\nb"]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "'@note\n'=1+1\n" + '"a,\nb"\n'
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.nc"])
@@ -78,9 +82,13 @@ def test_the_ioos_compliance_checker_passes_our_netcdf(tmp_path, export):
     assert done.returncode == 0 and done.stdout.count("All tests passed") == 2, done.stdout
 
 
-def test_netcdf_that_is_cut_short_or_from_a_later_release_is_refused(tmp_path, export):
+def test_netcdf_that_is_cut_short_is_refused(tmp_path, export):
     write(export, path := tmp_path / "out.nc")
     assert "cut short" in refusal(saved(tmp_path, path.read_bytes()[:5000]))
+
+
+def test_netcdf_from_a_later_release_is_refused(tmp_path, export):
+    write(export, path := tmp_path / "out.nc")
     with netCDF4.Dataset(path, "a") as file:
         file.marigraph_format = 2
     assert "later Marigraph" in refusal(path)

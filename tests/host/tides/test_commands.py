@@ -30,16 +30,35 @@ def call(module, *arguments):
     return CliRunner().invoke(module.command, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
-def test_tides_writes_every_result(folder):
+def test_tides_prints_the_largest_constituent_first(folder):
     result = json.loads((folder / "printed.json").read_text())
     first = result["constituents"][0]
     assert (first["name"], round(first["amplitude"], 2), round(first["phase"])) == ("M2", 1.0, 40)
+
+
+def test_tides_prints_the_datums(folder):
+    result = json.loads((folder / "printed.json").read_text())
     assert result["datums"]["MSL"] == pytest.approx(2, abs=0.01)
     assert result["observed_datums"]["datums"]["MHW"] == pytest.approx(result["datums"]["MHW"], abs=0.02)
+
+
+def test_tides_writes_the_surge(folder):
     assert pd.read_csv(folder / "surge.csv").surge.std() == pytest.approx(0.022, abs=0.004)
+
+
+def test_tides_writes_a_skew_surge_for_each_tide(folder):
     assert len(pd.read_csv(folder / "skew.csv")) == pytest.approx(200 * 24 / 12.42, abs=2)
+
+
+def test_tides_draws_the_fit(folder):
     assert (folder / "fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_printed_json_loads_as_the_saved_fit(folder):
     assert load_tide(folder / "printed.json").constants == load_tide(folder / "tide.json").constants
+
+
+def test_tides_prints_a_table_by_default(folder):
     assert re.search(r"\nM2 +12.421 +(1.00|0.99)", call(tides, folder / "levels.csv", "--latitude", LATITUDE))
 
 

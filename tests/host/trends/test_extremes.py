@@ -104,14 +104,22 @@ def test_a_surge_of_one_hour_is_a_peak_if_its_quarter_hours_show_it(quarter_hour
     assert extremes_of(levels).peaks["level"].max() == levels.max()
 
 
-@pytest.mark.parametrize("wrong_minutes", [15, 60])
-def test_a_spike_is_named_and_is_no_peak(quarter_hours, wrong_minutes):
-    start = HIGH_WATER.round("h") - pd.Timedelta(minutes=30)
+SPIKE_START = HIGH_WATER.round("h") - pd.Timedelta(minutes=30)
+
+
+@pytest.fixture(scope="module", params=[15, 60], ids="{} minutes".format)
+def with_spike(quarter_hours, request):
     levels = quarter_hours.copy()
-    levels[start : start + pd.Timedelta(minutes=wrong_minutes - 1)] += 2
-    extremes = extremes_of(levels)
-    assert extremes.peaks["level"].max() == quarter_hours.max()
-    assert f"{start:%Y-%m-%d}" in extremes.notes[0]
+    levels[SPIKE_START : SPIKE_START + pd.Timedelta(minutes=request.param - 1)] += 2
+    return extremes_of(levels)
+
+
+def test_a_spike_is_no_peak(quarter_hours, with_spike):
+    assert with_spike.peaks["level"].max() == quarter_hours.max()
+
+
+def test_the_day_of_a_spike_is_named(with_spike):
+    assert f"{SPIKE_START:%Y-%m-%d}" in with_spike.notes[0]
 
 
 def test_a_year_with_a_few_calm_weeks_gives_no_annual_maximum(tides):

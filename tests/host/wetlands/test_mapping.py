@@ -64,15 +64,27 @@ def test_change_is_counted_over_the_ground_seen_in_both_periods(found):
     assert found.accuracy["2022"].blocked.accuracy == 1
 
 
-def test_the_maps_carry_their_place_colours_and_legend(found, site):
+def test_a_map_holds_the_true_classes(found, site):
     with rasterio.open(site / "maps/classes_2009.tif") as file:
         names = np.array([file.tags(1).get(f"CLASS_{value}", "") for value in range(5)])
         assert (names[file.read(1)] == np.array(COVERS)[coast(HEIGHT, WIDTH)]).all()
+
+
+def test_a_map_carries_its_place(found, site):
+    with rasterio.open(site / "maps/classes_2009.tif") as file:
         assert (file.crs.to_epsg(), file.bounds.left, file.nodata) == (32757, 600_000, 255)
+
+
+def test_a_maps_legend_matches_its_colours(found, site):
+    with rasterio.open(site / "maps/classes_2009.tif") as file:
+        names = [file.tags(1).get(f"CLASS_{value}", "") for value in range(5)]
         colours = {value: "#" + bytes(colour[:3]).hex() for value, colour in file.colormap(1).items()}
     entries = list(ElementTree.parse(site / "maps/classes_2009.qml").iter("paletteEntry"))
     assert [(each.get("label"), each.get("color")) for each in entries] == [(names[n], colours[n]) for n in range(1, 5)]
     assert len({each.get("color") for each in entries}) == 4
+
+
+def test_the_map_of_change_has_each_kind_of_change(found, site):
     with rasterio.open(site / "maps/change_2009_2022.tif") as file:
         assert file.read(1)[[0, 0, 250, 120, 25], [0, 100, 75, 142, 100]].tolist() == [0, 1, 2, 3, 255]
 

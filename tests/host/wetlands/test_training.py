@@ -38,14 +38,15 @@ def test_polygons_label_the_pixels_whose_centres_they_hold_unless_they_disagree(
     assert len(training.notes) == 3
 
 
-def test_points_come_from_a_geopackage_or_a_table(tmp_path):
+@pytest.mark.parametrize("kind", ["geopackage", "table"])
+def test_points_are_placed_on_their_pixels(tmp_path, kind):
     places = degrees([3.5, 40.5], [7.5, 70.5])
     shapes, path = shapely.to_wkb(shapely.points(places)), tmp_path / "a.gpkg"
     pyogrio.raw.write(path, shapes, [np.array([1.0, 10.0])], ["kind"], crs="EPSG:4326", geometry_type="Point")
     text = "Lat,Lon,kind\n" + "".join(f"{y},{x},{name}\n" for (x, y), name in zip(places, (1, 10), strict=True))
-    for each in (path, table(tmp_path, text)):
-        training = read_training(each, GRID, class_column="KIND", class_names={"1": "mangrove"})
-        assert pixels(training) == {(3, 7, "mangrove"), (40, 70, "10")}
+    chosen = path if kind == "geopackage" else table(tmp_path, text)
+    training = read_training(chosen, GRID, class_column="KIND", class_names={"1": "mangrove"})
+    assert pixels(training) == {(3, 7, "mangrove"), (40, 70, "10")}
 
 
 def test_a_map_is_sampled_in_proportion_where_it_reaches(tmp_path):
