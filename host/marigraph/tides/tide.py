@@ -128,7 +128,13 @@ class Tide:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Return what `save` writes."""
+        """Return what `save` writes as JSON. Its `format` is "marigraph-tide" and its `version` is 1.
+
+        `constituents` has a row for each, with its `name` and the columns that the class describes. `mean`, `bed` and
+        `published_datums` are in metres above `datum`. `convention` says whose astronomy the phases go with: "foreman"
+        for a fit, "noaa" or "ticon". `analysis` has the record's `start`, `end` and `residual_rms`, and its counts of
+        `readings`, `outliers` and `bounds`. `notes` says what the fit found wrong with the record.
+        """
         return {
             "format": FORMAT,
             "version": VERSION,

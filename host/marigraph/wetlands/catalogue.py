@@ -48,6 +48,11 @@ def find_scenes(
 ) -> list[Scene]:
     """Return the scenes in files and folders, oldest first.
 
+    The USGS's scenes are scaled as their collection or their MTL file says. Their quality band masks fill, cloud and
+    shadow. A plain GeoTIFF holds all the bands or one of them, and its date is in its name or its folder's. Its bands
+    may be named, or numbered as Landsat's or Sentinel-2's are. It is masked by its no-data value, a border of zeros,
+    and a band named `qa_pixel`, `pixel_qa`, `bqa` or `fmask`.
+
     Args:
         paths: GeoTIFF files, or folders, which are searched to any depth.
         bands: The names of a multi-band file's bands, in order, if it does not state them. "-" skips a band.

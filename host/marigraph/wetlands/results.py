@@ -167,7 +167,13 @@ class Wetlands:
         ]
 
     def to_dict(self, sea: SeaLevelSummary | None = None) -> dict[str, Any]:
-        """Return all results as summary.json holds them."""
+        """Return all results as summary.json holds them. Its `format` is 1, and most keys are this class's properties.
+
+        `accuracy` has the confusion matrix (whose rows are the labels), accuracy, kappa, and producer's and user's
+        accuracy, for `blocked` and `random` validation. Names that end in `_wetland` count only wetland or not.
+        `carried` is the share of labels that the map matches, in each period that no forest learned from.
+        `sea_level` has the rate of rise, and each period's mean level.
+        """
         grid = self.mosaic.grid
         trend = self.ndvi_trend
         return {
