@@ -13,7 +13,7 @@ import { createAlarmsView } from "./alarms/view.js";
 import { DEFAULT_REFRESH_S, Poller, setRefreshSeconds } from "./common/api.js";
 import { element, render } from "./common/dom.js";
 import { setUpPreferences } from "./common/preferences.js";
-import { parseRoute, titleRow } from "./common/routes.js";
+import { enterRoute, titleRow } from "./common/routes.js";
 import { formatClock, parseTime, zoneName } from "./common/time.js";
 import { createEventView } from "./events/view.js";
 import { createNetworkView } from "./network/view.js";
@@ -43,7 +43,7 @@ function openView() {
   view?.pollers.forEach((poller) => poller.stop());
   view?.close();
   root.replaceChildren();
-  const { section, name, parameters } = parseRoute(location.hash);
+  const { section, name, parameters } = enterRoute();
   const createView = VIEWS.get(section) ?? createMissingView;
   view = createView({ root, name, parameters, summary, redraw: draw });
   tick();

@@ -13,7 +13,7 @@ def large_site(site):
 
 
 @pytest.mark.parametrize("way_back", ["history", "link", "reload"])
-def test_the_list_keeps_its_search_page_place_and_focus(large_site, visit, way_back):
+def test_the_list_comes_back_as_it_was_left(large_site, visit, way_back):
     page = visit(large_site)
     page.get_by_role("searchbox").fill("g0")
     expect(page.locator(".pager")).to_contain_text("of 100")
@@ -35,6 +35,13 @@ def test_the_list_keeps_its_search_page_place_and_focus(large_site, visit, way_b
     expect(page.locator(".pager")).to_contain_text("51 to 100 of 100")
     expect(page.get_by_role("searchbox")).to_have_value("g0")
     assert page.evaluate("scrollY") == pytest.approx(place, abs=2)
+
+
+def test_a_page_that_is_being_left_does_not_change_the_next_ones_address(site, visit):
+    page = visit(site.gauge().settle(), "#/stations/quay")
+    button = page.get_by_role("button", name="6 h", exact=True)
+    button.evaluate("button => { location.hash = '#/?search=qu'; button.click(); }")
+    expect(page.get_by_role("searchbox")).to_have_value("qu")
 
 
 def test_paging_with_the_host_down_says_so(large_site, visit):

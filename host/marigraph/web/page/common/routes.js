@@ -5,17 +5,25 @@ import { element } from "./dom.js";
 
 export const ALARMS_LINK = "#/alarms";
 
-/** Split an address such as "#/stations/quay?before=60" into its `section`, `name` and `parameters`. */
-export function parseRoute(hash) {
-  const [path, query] = hash.replace(/^#\/?/, "").split("?");
+let addressInView = null;
+
+/** Split the address, such as "#/stations/quay?before=60", into the `section`, `name` and `parameters` of a new view. */
+export function enterRoute() {
+  addressInView = location.hash;
+  const [path, query] = addressInView.replace(/^#\/?/, "").split("?");
   const [section, ...rest] = path.split("/");
   return { section, name: decode(rest.join("/")), parameters: new URLSearchParams(query) };
 }
 
 /** Change the address's parameters without a new entry in the browser's history. */
 export function replaceParameters(parameters) {
+  // The address changes a moment before the view does. The old view must not write into the new one's address.
+  if (location.hash !== addressInView) {
+    return;
+  }
   const path = location.hash.split("?")[0] || "#/";
   history.replaceState(null, "", path + queryString(parameters));
+  addressInView = location.hash;
 }
 
 export function stationLink(name) {
