@@ -3,7 +3,7 @@
     MARIGRAPH_DATA=FOLDER python benchmarks/alert_figures.py [--ablation]
 
 The folder holds `records/` and `corpus/`, each with an `index.csv` that gives each record's kind and arrival time.
---ablation also scores the 1-minute records without each term of the bands' threshold in turn.
+--ablation also scores them without each of several rules in turn.
 """
 
 import os
@@ -24,8 +24,16 @@ LEFT_OUT = ("aburatsu", "caldera", "coquimbo", "heiligenhafen", "huasco", "nuuk"
 HOUR = pd.Timedelta("1h")
 EARLY = pd.Timedelta("10min")  # an arrival may be labelled this much too late
 HIGH_SEA_M = 0.4
-# A term is taken out by setting its parameter to zero.
-TERMS = {"sea state": "SEA_STATE_RATIO", "recurrence": "RECURRING_RATIO", "noise": "NOISE_RATIO"}
+# Each of these values switches one rule off.
+WITHOUT_RULE = {
+    "SEA_STATE_RATIO": 0.0,
+    "RECURRING_RATIO": 0.0,
+    "NOISE_RATIO": 0.0,
+    "TIDE_ERROR_SHARE": 0.0,
+    "YOUNG_FLOOR_SHARE": 0.0,
+    "COARSE_FLOOR_RATIO": 1.0,
+    "SINUSOID_MISFIT": 0.0,
+}
 
 
 def records(folder):
@@ -36,6 +44,10 @@ def records(folder):
                 table = pd.read_csv(folder / part / f"{row.name}{suffix}", usecols=["time", "level"])
                 level = table.set_index(pd.to_datetime(table["time"], utc=True, format="ISO8601"))["level"]
                 yield row.name, pd.to_datetime(row.arrival, utc=True), level
+
+
+def is_fine(level):
+    return level.index.to_series().diff().median() <= pd.Timedelta("1min")
 
 
 def idsl_is_raised(level):
@@ -101,16 +113,15 @@ def print_row(title, rows):
 def main(folder):
     rows = []
     for name, arrival, level in records(folder):
-        is_fine = level.index.to_series().diff().median() <= pd.Timedelta("1min")
-        labels = {"is_fine": is_fine, "is_left_out": re.sub(r"_\d{4}.*", "", name) in LEFT_OUT}
+        labels = {"is_fine": is_fine(level), "is_left_out": re.sub(r"_\d{4}.*", "", name) in LEFT_OUT}
         is_raised = marigraph.clean(level)["alert"] > 2
         rows.append(labels | {"method": "Marigraph"} | score(level, arrival, is_raised))
-        if is_fine:
+        if labels["is_fine"]:
             rows.append(labels | {"method": "IDSL"} | score(level, arrival, idsl_is_raised(level)))
-        for term, name in TERMS.items() if is_fine and "--ablation" in sys.argv else ():
-            with mock.patch.object(parameters, name, 0.0):
+        for rule, value in WITHOUT_RULE.items() if "--ablation" in sys.argv else ():
+            with mock.patch.object(parameters, rule, value):
                 is_raised = marigraph.clean(level)["alert"] > 2
-            rows.append(labels | {"method": f"without the {term} term"} | score(level, arrival, is_raised))
+            rows.append(labels | {"method": f"{rule} = {value}"} | score(level, arrival, is_raised))
     table = pd.DataFrame(rows)
 
     print("| Records | Tsunamis | Mean delay, min | No alert in 3 h | High seas covered | False alerts |")

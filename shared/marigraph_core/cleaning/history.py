@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from marigraph_core.cleaning.samples import Floats
+from marigraph_core.cleaning.samples import Codes, Floats
 
 
 @dataclass
@@ -23,6 +23,6 @@ class History:
         self.values = joined[-keep:].copy()
         return joined
 
-    def revise(self, joined: Floats) -> None:
+    def revise(self, joined: Floats | Codes) -> None:
         """Remember the changes that were made to what `extend` returned."""
         self.values = joined[-len(self.values) :].astype(float)

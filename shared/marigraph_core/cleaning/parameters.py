@@ -81,8 +81,6 @@ ACCELERATION_RATIO = 3.0
 # On a smooth curve of n points, no second difference is over (n - 2) times this share of the range.
 # Random readings pass that test about once in 1,000 times.
 SMOOTHNESS_PER_POINT = 0.05
-# A curve has turned back, as a wave does and a ramp does not, when its path is this many times its range.
-TURNED_BACK_RATIO = 1.25
 # A wave that is too short to look smooth may still fit a sinusoid, with a misfit of up to this share of its moves.
 # With fewer samples to a period than this, readings that flip between two surfaces would fit too.
 SINUSOID_MISFIT = 0.4
@@ -189,9 +187,7 @@ UNCLEAR_LAG_M = 0.04
 BACKGROUND_DAYS = 5
 # A wake or a fault makes the noise this many times its steady size. What the bands then measure is not the sea.
 DISTURBANCE_RATIO = 2.0
-# A short record understates the sea. After n segments of ten minutes, the background is raised by this
-# share over the root of n, and the floors are raised by the second share over n.
-YOUNG_BACKGROUND_SHARE = 0.5
+# A short record understates the sea. After n segments of ten minutes, the floors are raised by this share over n.
 YOUNG_FLOOR_SHARE = 6.0
 # A storm can outgrow the background. A wave must be this many times the median peak of the last hours.
 SEA_STATE_RATIO = 4.5

@@ -108,6 +108,14 @@ def test_a_frozen_value_is_flagged_even_with_every_other_sample_missing():
     assert not result.alert.any()
 
 
+def test_a_reading_that_sticks_for_twenty_minutes_in_a_large_tide_raises_no_alert():
+    time, level = sea(120, tide=3, seed=20)
+    rng = np.random.default_rng(1)
+    for start in range(1800, len(level) - 100, 307):
+        level[start : start + 20] = level[start] + rng.normal(0, 0.002, 20).round(3)
+    assert not cleaned(time, level).alert.any()
+
+
 def test_slack_water_read_to_the_centimetre_is_good():
     time, level = sea(50, tide=0.1, noise=0.001, seiche=0.001)
     assert (cleaned(time, level.round(2)).flag == Flag.GOOD).all()

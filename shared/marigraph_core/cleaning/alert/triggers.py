@@ -80,7 +80,7 @@ def band_thresholds(
     if interval >= parameters.COARSE_INTERVAL_S:
         floor = floor * parameters.COARSE_FLOOR_RATIO
 
-    seiche = _RATIOS * background.daily_peak[:, None] * (1 + parameters.YOUNG_BACKGROUND_SHARE / np.sqrt(youth))
+    seiche = _RATIOS * background.daily_peak[:, None]
     tide_error = parameters.TIDE_ERROR_SHARE * (1 if tide.is_known else 2) * movement.tide_movement
     # A seiche and an error of the tide come together, and are independent. Their sum is named after the larger one.
     seiche_and_tide_error = np.hypot(seiche, tide_error)
