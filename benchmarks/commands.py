@@ -161,7 +161,8 @@ def time_group(survey, group):
     costs = {name: [] for name in names}
     peers = {}
     sizes = group.sizes[: survey.size_count]
-    for size in sizes:
+    # The first turn is not counted, because some commands compile their loops once for each installation.
+    for size in (sizes[0], *sizes):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             group.make(size)
             for name in names:
@@ -172,7 +173,7 @@ def time_group(survey, group):
                     peers[name] = time_command("python", "-c", job.peer_script)
     survey.heading(sizes, group.unit, group.peers_at)
     for name in names:
-        survey.row(name, costs[name], group.jobs[name].peer_name, peers.get(name))
+        survey.row(name, costs[name][1:], group.jobs[name].peer_name, peers.get(name))
 
 
 if __name__ == "__main__":
