@@ -10,7 +10,7 @@ from marigraph.study.learners import require_torch
 from marigraph.study.recipe import NETWORKS, Recipe, load_recipe
 from marigraph.study.results import Study
 from marigraph.study.station import Station
-from marigraph.study.trial import Trial
+from marigraph.study.trial import StudyTrial
 from marigraph_core.errors import InputError
 
 
@@ -47,7 +47,7 @@ def run_study(
     stations = [stations] if isinstance(stations, Station) else stations
     if len({station.name for station in stations}) < max(len(stations), 1):
         raise InputError("A study needs at least one station, each with a name of its own.")
-    trials = [Trial(station, recipe, as_published, grid_search) for station in stations]
+    trials = [StudyTrial(station, recipe, as_published, grid_search) for station in stations]
     if not scheduler and set(recipe.models) & set(NETWORKS):
         require_torch()
 

@@ -38,7 +38,7 @@ class _Inputs(NamedTuple):
     boruta: pd.DataFrame | None
 
 
-class Trial:
+class StudyTrial:
     """One recipe at one station. `result` exists when `run_stages` has ended."""
 
     def __init__(self, station: Station, recipe: Recipe, as_published: bool, grid_search: bool) -> None:

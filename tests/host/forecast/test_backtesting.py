@@ -100,19 +100,33 @@ def test_the_band_follows_the_seas_roughness():
     assert held.between(0.84, 0.95).all()
 
 
-def test_networks_learn_what_no_regression_can_the_same_way_each_time(tmp_path):
+@pytest.fixture(scope="module")
+def swinging():
+    """A history that no regression can follow, a model with networks, and its forecasts of the last 1,000 hours."""
     history = station(620)[["level"]]
     random, swing = np.random.default_rng(3), np.zeros(len(history))
     for hour in range(1, len(swing)):
         swing[hour] = 0.06 * np.cos(swing[hour - 1] / 0.025) + random.normal(0, 0.005)
     history["level"] += swing
-    past, models = history.iloc[:-1000], [forecaster("default", LATITUDE) for _ in range(2)]
-    learned = backtest(models[0], history, past.index[-1], [1])
-    assert models[0].method == "networks"
+    model = forecaster("default", LATITUDE)
+    return history, model, backtest(model, history, history.index[-1001], [1])
+
+
+def test_networks_learn_what_no_regression_can(swinging):
+    history, model, learned = swinging
+    assert model.method == "networks"
     assert rmse(learned, 1) < 0.9 * rmse(replay(history.iloc[-9000:], 7999, leads=[1]), 1)
-    assert backtest(models[1], history, past.index[-1], [1]).equals(learned)
-    models[1].save(tmp_path / "model.npz")
-    pd.testing.assert_frame_equal(load(tmp_path / "model.npz").predict(history).table, models[0].predict(history).table)
+
+
+def test_networks_learn_the_same_way_each_time(swinging):
+    history, _, learned = swinging
+    assert backtest(forecaster("default", LATITUDE), history, history.index[-1001], [1]).equals(learned)
+
+
+def test_saved_networks_forecast_the_same(swinging, tmp_path):
+    history, model, _ = swinging
+    model.save(tmp_path / "model.npz")
+    pd.testing.assert_frame_equal(load(tmp_path / "model.npz").predict(history).table, model.predict(history).table)
 
 
 def test_an_estuarys_own_compound_tide_is_found():

@@ -32,11 +32,15 @@ def call(module, words):
 
 
 def test_forecast_gives_every_result(tmp_path):
-    printed = call(forecast, "levels.csv --above 9 --below 2 -o out.csv --plot out.png --save model.npz").stdout
+    printed = call(forecast, "levels.csv --above 9 --below 2 --plot out.png").stdout
     assert printed.count("high") in (5, 6)
     assert "above 9 m within 72 hours: under 1%" in printed
     assert "below 2 m within 72 hours: over 99%" in printed
     assert (tmp_path / "out.png").stat().st_size > 10_000
+
+
+def test_a_saved_model_gives_the_levels_that_were_written():
+    call(forecast, "levels.csv -o out.csv --save model.npz")
     again = json.loads(call(forecast, "levels.csv --load model.npz --json").stdout)
     assert [hour["level"] for hour in again["hours"]] == pytest.approx(pd.read_csv("out.csv").level, abs=0.001)
 
@@ -92,6 +96,13 @@ def test_ten_minute_values_can_be_written():
 def test_a_neighbour_that_is_not_used_is_explained(module, tmp_path):
     write(PAST, tmp_path / "north.csv")
     assert "north was not used: it shares fewer than 60 days" in call(module, "levels.csv --neighbour north.csv").stderr
+
+
+def test_a_neighbour_can_be_a_folder(tmp_path):
+    (tmp_path / "north").mkdir()
+    write(PAST.iloc[:500], tmp_path / "north/first.csv")
+    write(PAST.iloc[500:], tmp_path / "north/second.csv")
+    assert "The neighbour north was not used" in call(forecast, "levels.csv --neighbour north").stderr
 
 
 def test_a_perfect_weather_forecast_is_labelled():

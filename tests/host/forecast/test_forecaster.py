@@ -151,10 +151,13 @@ def test_published_constants_give_a_head_start_on_any_datum():
     assert miss(fitted(first.iloc[-3:], constants).predict(first.iloc[-3:]), truth) < 0.15
 
 
-def test_updating_moves_to_the_richer_model_only_where_it_helps():
+def test_updating_moves_to_the_richer_model():
     model = fitted(LONG.iloc[:480])
     assert (model.method, model.update_due) == ("spectrum", LONG.index[479] + 24 * HOUR)
     assert model.update(LONG).method == "regression"
+
+
+def test_the_richer_model_is_not_named_where_it_does_not_help():
     noise = LONG[["level"]].assign(level=true_tide(LONG.index) + np.random.default_rng(1).normal(0, 0.02, len(LONG)))
     assert fitted(noise).method == "spectrum"
 

@@ -58,10 +58,16 @@ def test_forecasts_are_scored_against_what_came(tmp_path):
         assert host.restart().work().published(topics.FORECAST) == [host.store.forecast("quay")]
 
 
-def test_a_new_gauge_is_forecast_once_it_can_be_and_a_silent_one_still_is(tmp_path):
+def test_a_new_gauge_is_forecast_once_it_can_be(tmp_path):
     with Host(tmp_path) as host:
         live_through(host.status(latitude=44, longitude=28), 0, 15)
         assert "young" in forecast(host, 15)["notes"][0]
+
+
+def test_a_silent_gauge_is_still_forecast(tmp_path):
+    with Host(tmp_path) as host:
+        live_through(host.status(latitude=44, longitude=28), 0, 15)
+        forecast(host, 15)
         host.now += 6 * 3600
         assert host.until(lambda: host.store.forecast("quay")["stale_hours"] == 7)
 
@@ -82,22 +88,29 @@ def test_no_level_from_after_its_time_of_issue_reaches_a_forecast(tmp_path):
         assert max(hour["level"] for hour in forecast(host, 0)["hours"]) < 0.6
 
 
-def test_a_correction_reaches_the_fit_and_a_damaged_model_is_fitted_again(tmp_path):
-    def mean_tide(forecast):
-        return round(sum(hour["tide"] for hour in forecast["hours"][:62]) / 62, 1)
+def mean_tide(forecast):
+    return round(sum(hour["tide"] for hour in forecast["hours"][:62]) / 62, 1)
 
+
+def test_a_correction_reaches_the_fit(tmp_path):
     with Host(tmp_path) as host:
         import_days(host, 20)
         assert mean_tide(forecast(host, 0)) == 0
         corrections.add(host.db, 1, "shift", 0, 2e9, 1.0)
         means.catch_up(host.db, 1)
-        forecast(host, 0, lambda found: mean_tide(found) == 1)
+        assert forecast(host, 0, lambda found: mean_tide(found) == 1)
+
+
+def test_a_damaged_model_is_fitted_again(tmp_path):
+    with Host(tmp_path) as host:
+        import_days(host, 20)
+        forecast(host, 0)
         (tmp_path / "store/models/quay.npz").write_bytes(b"torn")
-        assert mean_tide(forecast(host, 1)) == 1
+        assert (mean_tide(forecast(host, 1)), host.counts["fits"]) == (0, 2)
 
 
-@pytest.mark.parametrize("status", [200, 500])
-def test_open_meteo_is_asked_when_switched_on_and_its_failure_costs_no_forecast(tmp_path, status):
+def forecast_with_open_meteo(tmp_path, status):
+    """Return the first forecast, and the paths that a weather server with this status was asked for."""
     asked, times = [], [EPOCH + 3600 * hour for hour in range(-168, 96)]
     hourly = {"time": times, "pressure_msl": [1000.0] * len(times)}
     units = {"pressure_msl": "hPa", "wind_speed_10m": "m/s"}
@@ -107,8 +120,18 @@ def test_open_meteo_is_asked_when_switched_on_and_its_failure_costs_no_forecast(
     ) as server:
         with Host(tmp_path, f'[forecast]\nopen_meteo = true\nopen_meteo_url = "http://{server.address}/"') as host:
             import_days(host, 10)
-            assert bool(forecast(host, 0)["weather_hours"]) == (status == 200)
-        assert "longitude=-10" in asked[0]
+            return forecast(host, 0), asked
+
+
+def test_open_meteo_is_asked_when_switched_on(tmp_path):
+    made, asked = forecast_with_open_meteo(tmp_path, 200)
+    assert made["weather_hours"] > 0
+    assert "longitude=-10" in asked[0]
+
+
+def test_a_failure_of_open_meteo_costs_no_forecast(tmp_path):
+    made, asked = forecast_with_open_meteo(tmp_path, 500)
+    assert (made["weather_hours"], bool(asked)) == (0, True)
 
 
 def test_an_unknown_model_is_refused_at_the_start(tmp_path):

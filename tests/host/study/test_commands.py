@@ -47,13 +47,17 @@ def test_written_modes_add_up_to_the_level_with_its_gaps(method):
     np.testing.assert_allclose(total, table.level, atol=1e-5)
 
 
+def test_filled_values_stand_beside_the_measured_ones():
+    assert marigraph("series fill hours.csv -o filled.csv --json")["level"] == {"filled": 3, "missing": 0}
+    counts = pd.read_csv("filled.csv").filter(like="_filled").notna().sum()
+    assert counts.tolist() == [601] * read("hours.csv").shape[1]
+
+
 @pytest.mark.parametrize("name", ["filled.csv", "filled.nc"])
-def test_filled_values_stand_beside_the_measured_ones_and_are_never_read_as_them(name):
-    assert marigraph(f"series fill hours.csv -o {name} --json")["level"] == {"filled": 3, "missing": 0}
-    again, measured = read(name), read("hours.csv")
-    pd.testing.assert_frame_equal(again[measured.columns].dropna(how="all"), measured)
-    if name.endswith(".csv"):
-        assert pd.read_csv(name).filter(like="_filled").notna().sum().tolist() == [601] * measured.shape[1]
+def test_filled_values_are_never_read_as_measured_ones(name):
+    marigraph(f"series fill hours.csv -o {name}")
+    measured = read("hours.csv")
+    pd.testing.assert_frame_equal(read(name)[measured.columns].dropna(how="all"), measured)
 
 
 def test_a_backtest_refuses_a_filled_table():
@@ -124,13 +128,17 @@ def test_boruta_confirms_the_last_level():
     assert (best["feature"], best["verdict"]) == ("level (t-1)", "confirmed")
 
 
-def test_models_are_fitted_saved_used_and_scored():
-    pytest.importorskip("torch")
+def test_written_forecasts_score_as_their_fit_did():
     linear = marigraph("series fit mlr hours.csv -o linear.csv --json")[0]
+    assert marigraph("series score hours.csv linear.csv --json")[0]["rmse"] == pytest.approx(linear["rmse"], abs=1e-4)
+
+
+def test_a_saved_network_can_be_tested_against_another_model():
+    pytest.importorskip("torch")
+    marigraph("series fit mlr hours.csv -o linear.csv")
     marigraph("series fit cnn-bilstm hours.csv --set network.epochs=1 --save network.npz")
     marigraph("series predict network.npz hours.csv -o network.csv")
-    first, second = marigraph("series score hours.csv linear.csv network.csv --json")
-    assert first["rmse"] == pytest.approx(linear["rmse"], abs=1e-4)
+    _, second = marigraph("series score hours.csv linear.csv network.csv --json")
     assert second["dm"] > 0 and second["p_value"] < 0.05
 
 

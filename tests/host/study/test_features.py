@@ -37,9 +37,14 @@ def test_what_is_known_at_a_row_is_what_a_record_cut_there_would_give(values):
         np.testing.assert_array_equal(whole[row], CausalFiller(values[: row + 1], 3).at(np.array([row]), back)[0])
 
 
-def test_in_an_open_gap_the_level_holds_and_weather_returns_to_its_mean():
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [(0, [1, 1, 1, 1]), (1, [1, 1, 1, 0])],
+    ids=["the level holds", "weather returns to its mean"],
+)
+def test_an_open_gap_is_filled_from_the_past(column, expected):
     values = np.array([[1, 1], *[[NAN, NAN]] * 3])
-    assert CausalFiller(values, 2).at(np.array([3]), np.arange(4)[::-1])[0].tolist() == [[1, 1, 1, 1], [1, 1, 1, 0]]
+    assert CausalFiller(values, 2).at(np.array([3]), np.arange(4)[::-1])[0, column].tolist() == expected
 
 
 def test_causal_features_are_the_end_of_the_windows_own_decomposition():

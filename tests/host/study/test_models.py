@@ -26,7 +26,7 @@ def trained(name, changes=None, targets=TARGETS):
 
 
 @pytest.mark.parametrize("name", TITLES)
-def test_each_model_learns_from_the_oldest_and_the_newest_lag(name):
+def test_each_model_learns_from_both_ends_of_its_lags(name):
     assert np.std(trained(name).predict(FEATURES[600:])[:, 0] - TARGETS[600:]) < 0.4 * TARGETS.std()
 
 
@@ -36,11 +36,19 @@ def test_a_network_is_decided_by_its_seed():
     assert not np.allclose(first.predict(FEATURES), other.predict(FEATURES))
 
 
-def test_training_stops_when_validation_worsens_and_keeps_the_best_epoch():
+@pytest.fixture(scope="module")
+def misled():
+    """A network whose validation rows contradict its training rows, and which has no limit on its epochs."""
     misleading = np.where(np.arange(700) < 500, TARGETS, -TARGETS)
-    network = trained("stacked-bilstm", {"network.epochs": 10**6, "network.patience": 4}, misleading)
-    assert network.epochs == [1]
-    assert network.predict(FEATURES).std() < 0.5 * TARGETS.std()
+    return trained("stacked-bilstm", {"network.epochs": 10**6, "network.patience": 4}, misleading)
+
+
+def test_training_stops_when_validation_worsens(misled):
+    assert misled.epochs == [1]
+
+
+def test_training_keeps_the_best_epoch(misled):
+    assert misled.predict(FEATURES).std() < 0.5 * TARGETS.std()
 
 
 @pytest.fixture(scope="module")
@@ -87,17 +95,25 @@ def small_hybrid(name):
     return hybrid
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_a_hybrid_backtests_without_the_future_and_survives_saving(name, tmp_path):
-    table, hybrid = hourly_station(1700), small_hybrid(name)
-    train_end, cut = table.index[1550], table.index[1660]
+@pytest.fixture(scope="module", params=RECIPES)
+def replayed(request):
+    """A hybrid, the table that it was tested on, and its forecasts."""
+    table, hybrid = hourly_station(1700), small_hybrid(request.param)
     table.iloc[1655:1665, 1] = np.nan
-    whole = forecast.backtest(hybrid, table, train_end, [1, 72])
-    spoiled = forecast.backtest(small_hybrid(name), spoiled_after(table, cut), train_end, [1, 72])
+    return hybrid, table, forecast.backtest(hybrid, table, table.index[1550], [1, 72])
+
+
+def test_a_hybrid_backtests_without_the_future(replayed):
+    hybrid, table, whole = replayed
+    cut = table.index[1660]
+    spoiled = forecast.backtest(small_hybrid(hybrid.name), spoiled_after(table, cut), table.index[1550], [1, 72])
     before = [each.loc[each.issued <= cut, ["level", "lower", "upper"]] for each in (whole, spoiled)]
     pd.testing.assert_frame_equal(*before, atol=1e-6, rtol=0)
     assert (whole.level - whole.observed).std() < 0.2
 
+
+def test_a_hybrid_survives_saving(replayed, tmp_path):
+    hybrid, table, _ = replayed
     hybrid.save(tmp_path / "hybrid.npz")
     loaded = forecast.load(tmp_path / "hybrid.npz").predict(table)
     assert loaded.method == hybrid.recipe.title

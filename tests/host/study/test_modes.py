@@ -41,14 +41,14 @@ def test_svmd_stops_by_itself_once_it_has_the_modes(stop):
 
 
 @given(st.integers(8, 90), st.sampled_from([vmd, svmd, mvmd]), st.sampled_from([0, 1e-6, 1, 1e6]))
-def test_modes_and_remainder_are_the_input_at_every_sample(size, method, scale):
+def test_the_parts_add_up_to_the_input_at_every_sample(size, method, scale):
     series = scale * sea(size) + 3
     found = method(series, 3)
     assert found.modes.shape[1] == size
     assert found.modes.sum(axis=0) + found.remainder == pytest.approx(series, abs=1e-8)
 
 
-def test_a_frame_keeps_the_times_and_names_of_its_input():
+def test_a_frame_keeps_the_labels_of_its_input():
     table = pd.DataFrame({"level": sea(50), "pressure": sea(50, 1)}, pd.date_range("2020", periods=50, freq="h"))
     parts = mvmd(table, 2).to_frame()
     assert list(parts)[2:4] == ["level_remainder", "pressure_mode_1"]

@@ -53,7 +53,7 @@ def test_the_lags_that_made_a_series_are_chosen():
     assert choose_lags(series, 2) == [1, 7]
 
 
-def test_the_correlation_matrix_looks_back_and_skips_gaps():
+def test_the_correlation_matrix_finds_the_lag_at_which_weather_follows():
     level = pd.Series(np.random.default_rng(0).normal(size=200))
     table = pd.DataFrame({"level": level, "pressure": -level.shift(2)})
     assert correlation_matrix(table, [1, 2]).pressure.round().tolist() == [0, 1, 0, -1]

@@ -58,12 +58,19 @@ def test_as_published_depends_on_the_future():
     assert not np.allclose(spoiled[PUBLISHED_NAME][:30], published[PUBLISHED_NAME][:30], atol=1e-4)
 
 
-def test_a_stations_own_days_and_land_motion_are_used():
+def observed_in_test(land_motion):
     split = Split(train_end="2003-12-31", validation_end="2004-12-31", test_end="2008-12-31")
-    sinking = Station("Sinking", monthly_station(), land_motion=-10, split=split)
-    observed = run_study(LINEAR, sinking, jobs=1).stations[0].forecasts.observed
+    station = Station("Quay", monthly_station(), land_motion=land_motion, split=split)
+    return run_study(LINEAR, station, jobs=1).stations[0].forecasts.observed.to_numpy()
+
+
+def test_a_stations_own_days_are_used():
+    assert observed_in_test(0) == pytest.approx(monthly_station().level["2005":"2008"].to_numpy(), abs=1e-4)
+
+
+def test_a_stations_own_land_motion_is_used():
     relative = monthly_station().level["2005":"2008"].to_numpy()
-    assert observed.to_numpy() - relative == pytest.approx(-0.010 * np.arange(180, 228) / 12, abs=1e-4)
+    assert observed_in_test(-10) - relative == pytest.approx(-0.010 * np.arange(180, 228) / 12, abs=1e-4)
 
 
 def test_grid_search_tests_the_point_that_validates_best():
