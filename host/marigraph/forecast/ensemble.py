@@ -16,8 +16,6 @@ _LEAST_PRESENT_SHARE = 0.1
 _LEAST_SIGMA = 1e-4
 _PREDICTED_AT_ONCE = 2048
 
-_MOST_STEPS = 1500  # for the pair. More were not found to help.
-
 
 class _Size(NamedTuple):
     """A size of network, with the training that suits it."""
@@ -26,12 +24,13 @@ class _Size(NamedTuple):
     batch_size: int
     learning_rate: float
     epochs: int
+    most_steps: int  # for the pair
 
 
-# A few years cannot teach a wide network much more than a narrow one, which learns in less time.
-_NARROW = _Size(64, 512, 0.1, 10)
-_WIDE = _Size(128, 1024, 0.05, 7)
-_HOURS_FOR_WIDE = 7 * HOURS_PER_YEAR
+# A decade cannot teach a wide network much more than a narrow one, which learns in less time.
+_NARROW = _Size(64, 512, 0.1, 10, 1000)
+_WIDE = _Size(128, 1024, 0.05, 7, 1500)
+_HOURS_FOR_WIDE = 12 * HOURS_PER_YEAR
 
 
 class _Head(NamedTuple):
@@ -73,7 +72,7 @@ class Ensemble:
         inputs = _standardised(inputs, means, gains)
 
         size = _WIDE if len(training_rows) >= _HOURS_FOR_WIDE else _NARROW
-        steps = min(size.epochs * len(training_rows) // size.batch_size, _MOST_STEPS)
+        steps = min(size.epochs * len(training_rows) // size.batch_size, size.most_steps)
         parameters = []
         for head in _HEADS:
             targets = errors[:, : head.lead_count] / error_sigmas[: head.lead_count]
