@@ -35,7 +35,7 @@ _AMPLIFIED_INFLATION = 1.2
 _SETTLING_H = 20 * HOURS_PER_DAY  # by which it is half way between those
 
 # In the first days the variance of a forecast grows by so many hours, divided by the hours of the record.
-_UNSEEN_H = (2, 7)  # at the equator, and at a pole
+_UNSEEN_H = (1, 7)  # at the equator, and at a pole
 _FIRST_LEADS_EXCESS = 2.5  # It grows so many times more again at the first lead.
 _FIRST_LEADS_H = 6  # in which that excess falls to 1/e
 
@@ -59,6 +59,7 @@ class TideAnalysis:
     series: ResidualSeries
     spike_limit_m: float
     spectrum: SpectralModel
+    amplification: float  # that the prior was made for
 
     def theoretical_errors(self, hours_in_use: float) -> TheoreticalErrors:
         """Return the errors to expect in the hours until the next fit."""
@@ -68,7 +69,7 @@ class TideAnalysis:
         near = _design(self.tide.waves, issue_hour + np.arange(1 - memory_h, HORIZON + 1))
         far = _design(self.tide.waves, issue_hour + np.arange(3 * HORIZON, 4 * HORIZON) + 1)
         # Constituents vary in time by about their remaining standard error, so that error is inflated.
-        open_sea_share = 1 / coastal_amplification(series.history.level)
+        open_sea_share = 1 / self.amplification
         open_sea_inflation = np.interp(len(series) / (len(series) + _SETTLING_H), (0, 1), _OPEN_SEA_INFLATIONS)
         covariance = self.covariance * np.interp(open_sea_share, (0, 1), (_AMPLIFIED_INFLATION, open_sea_inflation))
         widening = _first_days_widening(series.history.level_count, self.tide.waves.latitude)
@@ -88,10 +89,10 @@ def analyse(history: HourlyArrays, latitude: float, published: PublishedConstant
     has_published = published is not None
 
     def refit(prior: TidePrior, last: TideAnalysis) -> TideAnalysis:
-        return _fit_round(replace(prior, scales=last.scales), last.series, last.spectrum, published)
+        return _fit_round(replace(prior, scales=last.scales), last.series, last.spectrum, published, amplification)
 
     prior = TidePrior.create(latitude, amplification, all_constituents=has_published, has_published=has_published)
-    analysis = _fit_round(prior, _without_tide(history), SpectralModel.expected(latitude), published)
+    analysis = _fit_round(prior, _without_tide(history), SpectralModel.expected(latitude), published, amplification)
     if history.level_count < _SHORT_RECORD_H:
         # A small tide can be a shallow sea's too. Its quarter-diurnal waves then show how much more is still unknown.
         excess = analysis.scales[_QUARTER_DIURNAL] / prior.expected_scales[_QUARTER_DIURNAL]
@@ -146,7 +147,11 @@ def _without_tide(history: HourlyArrays) -> ResidualSeries:
 
 
 def _fit_round(
-    prior: TidePrior, last_series: ResidualSeries, last_spectrum: SpectralModel, published: PublishedConstants | None
+    prior: TidePrior,
+    last_series: ResidualSeries,
+    last_spectrum: SpectralModel,
+    published: PublishedConstants | None,
+    amplification: float,
 ) -> TideAnalysis:
     history = last_series.history
     tide, covariance, scales = _fit_tide(prior, last_series, last_spectrum, published)
@@ -163,7 +168,7 @@ def _fit_round(
         design = _design(tide.waves, history.first_hour + np.arange(len(history)))
         tide_errors = (design @ (np.linalg.cholesky(covariance) @ noise)).T
     spectrum = SpectralModel.fit(series, tide.waves.latitude, tide_errors)
-    return TideAnalysis(tide, covariance, scales, series, limit_m, spectrum)
+    return TideAnalysis(tide, covariance, scales, series, limit_m, spectrum, amplification)
 
 
 def _fit_tide(

@@ -186,7 +186,7 @@ def _candidate_histories(request: ForecastRequest) -> tuple[dict[str, pd.DataFra
 
 
 def _candidate_tide(request: ForecastRequest, candidate: Candidate, levels: pd.DataFrame) -> FittedTide:
-    """Return the tide of the candidate's own forecaster, or fit one if that has not yet learned most of these levels."""
+    """Return the tide of the candidate's own forecaster, or fit one if that has not learned most of these levels."""
     with suppress(MarigraphError):
         return load_fitted_tide(model_path(request.folder, candidate.name), LEAST_LEARNED_SHARE * len(levels))
     cached_tides = _neighbour_tides(request.folder, request.last_hour // NEIGHBOUR_TIDE_LIFETIME_S)
