@@ -1,9 +1,10 @@
-"""Time the default forecaster beside UTide with a ridge regression. `--full` adds 20 years, and scores real records."""
+"""Time the default forecaster beside UTide with a ridge regression. `--full` adds sizes, and scores real records."""
 
 import argparse
 import os
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -17,7 +18,7 @@ from timing import row, time_call, time_command
 
 # isort: split
 # `timing` has put the tests' folder on the path.
-from forecast_support import LATITUDE, coast, station, true_tide
+from forecast_support import LATITUDE, coast, station
 from marigraph.forecast import HORIZON, backtest, forecaster, hourly_history, load, skill
 from marigraph.forecast.nearby import nearby_gauges
 from marigraph.formats import read, write
@@ -40,6 +41,18 @@ RECORDS = {
 NORTH_SEA = {"aberdeen": 57.14, "whitby": 54.49, "dover": 51.11}
 # The first and the last year, and the end of training.
 NORTH_SEA_PERIODS = [("2000", "2004", "2002-12-31"), ("2000", "2002", "2001-12-31"), ("2003", "2004", "2003-12-31")]
+# Files, options for reading them, and latitude.
+NEW_GAUGES = {
+    "Funafuti": ("hourly/funafuti/201[89].csv", {}, -8.5),
+    "Honiara": ("hourly/honiara/*201[89].csv", {}, -9.43),
+    "Port Kembla": ("hourly/port_kembla/*201[89].csv", {}, -34.47),
+    "Venice": ("weather/venice.csv", {}, 45.43),
+    "Halifax": ("agencies/meds_halifax_2003.csv", {}, 44.67),
+    "Hoek van Holland": ("agencies/cmems_HoekVanHollandTG.nc", {}, 51.98),
+    "Portsmouth": ("agencies/bodc_Portsmouth.csv", {"unit": "m", "timezone": "UTC"}, 50.8),
+    "Aberdeen": ("bodc/aberdeen/200[01]*", {}, 57.14),
+    "Dover": ("bodc/dover/200[01]*", {}, 51.11),
+}
 FIT = """import sys, pandas; from marigraph.forecast import forecaster
 forecaster("default", 40).fit(pandas.read_parquet(sys.argv[1]))"""
 
@@ -79,7 +92,7 @@ def time_size(label, days, folder):
     row("Load and forecast", time_call(lambda: load(saved).predict(history)))
     write(history.round(3), file := folder / "levels.csv")
     row(f"`marigraph forecast`, {label}", time_command("marigraph", "forecast", file, "--latitude", LATITUDE))
-    if days in (365, 7305):
+    if days in (365, 731, 7305):
         row(f"`marigraph backtest`, {label}", time_command("marigraph", "backtest", file, "--latitude", LATITUDE))
     if days > 3650:
         history.to_parquet(folder / "levels.parquet")
@@ -97,10 +110,12 @@ def time_host_neighbours(years, folder, count=8):
     last_hour = int(table.index[-1].timestamp())
     (folder / "store/models").mkdir(exist_ok=True)
 
-    def fit_all(with_neighbours):
+    def fit_all(with_neighbours, is_first=False):
         forecast_worker._neighbour_tides.cache_clear()
+        for number in range(count if is_first else 0):
+            # With no file at all, a long history's fit would be only provisional.
+            (folder / f"store/models/s{number}.npz").write_bytes(b"")
         for number, latitude in enumerate(latitudes):
-            (folder / f"store/models/s{number}.npz").touch()  # With no earlier model, a fit is only provisional.
             others = np.delete(np.arange(count), number)
             near = others[nearby_gauges(latitude, 0, latitudes[others], np.zeros(count - 1))] if with_neighbours else []
             candidates = tuple(forecast_worker.Candidate(int(at) + 1, f"s{at}", latitudes[at]) for at in near)
@@ -110,20 +125,17 @@ def time_host_neighbours(years, folder, count=8):
             outcome = forecast_worker.fit(forecast_worker.ForecastRequest(*place, *times, *model))
             assert outcome.fitted, outcome.fault
 
-    alone = time_call(lambda: fit_all(False))
-    row(
-        f"The host fits {count} stations of {years} years, with neighbours",
-        time_call(lambda: fit_all(True)),
-        "alone",
-        alone,
-    )
+    for label, is_first in (("for the first time", True), ("again", False)):
+        alone = time_call(partial(fit_all, False, is_first))
+        helped = time_call(partial(fit_all, True, is_first))
+        row(f"The host fits {count} stations of {years} years {label}, with neighbours", helped, "alone", alone)
     many = np.random.default_rng(0).uniform(-60, 60, (2, 2000))
     row("Choose candidates among 2,000 stations", time_call(lambda: nearby_gauges(0, 0, *many), 20))
 
 
 def score_neighbours(data):
     histories = {name: hourly_history(read(sorted((data / "bodc" / name).glob("200[0-4]*")))) for name in NORTH_SEA}
-    for name in ("whitby", "dover"):
+    for name in NORTH_SEA:
         others = {other: history for other, history in histories.items() if other != name}
         for first, last, train_end in NORTH_SEA_PERIODS:
             for label, neighbours in (("alone", None), ("with neighbours", others)):
@@ -147,6 +159,7 @@ def score_faulty_neighbour(data):
         "sound": level,
         "stuck": level * 0 + 2.5,
         "15 minutes late": level.shift(1),
+        "30 minutes late": level.shift(2),
         "an hour late": level.shift(4),
         "10% too large": 1.1 * level,
         "0.3 m too high": level + 0.3,
@@ -181,35 +194,41 @@ def score(name, data):
     if name in ("Port Kembla", "Venice"):
         perfect = backtest(forecaster("default", latitude), history, train_end, LEADS, perfect_weather=True)
         report(f"{name}, with the weather that really came", perfect)
-    new_gauges(name, history, latitude, len(history[:train_end]))
 
 
-def new_gauges(name, history, latitude, first):
-    """One is put up at each of 100 times, and forecasts for a few hours."""
-    starts = np.linspace(first, len(history) - 100, 100).astype(int)
-    for days in (3, 30):
-        runs = []
-        for start in starts:
-            part = history.iloc[start - 24 * days : start + 4 + HORIZON]
-            if part.level.notna().mean() > 0.9 and part.level.iloc[24 * days :][:4].notna().all():
-                issued = part.index[24 * days :][:4]
-                runs.append(
-                    backtest(forecaster("default", latitude), part, issued[0] - pd.Timedelta("1h"), issued=issued)
-                )
-        report(f"{name}, {days} days of history", pd.concat(runs))
+def score_new_gauges(data, count=60):
+    """A gauge is put up at each of many times, and makes one forecast."""
+    for name, (pattern, options, latitude) in NEW_GAUGES.items():
+        history = hourly_history(read(sorted(data.glob(pattern)), **options))
+        for hours in (13, 72, 720):
+            runs = []
+            for end in np.linspace(720, len(history) - 2 * HORIZON, count).astype(int):
+                past = history.level.iloc[end - hours : end].to_frame()
+                if past.level.count() >= max(0.9 * hours, 13) and past.level.notna().iloc[-1]:
+                    table = forecaster("default", latitude).fit(past).predict(past).table
+                    runs.append(table.assign(observed=history.level, lead_h=np.arange(1, HORIZON + 1)))
+            forecasts = pd.concat(runs).dropna(subset="observed")
+            errors = 1000 * ((forecasts.level - forecasts.observed) ** 2).groupby(forecasts.lead_h).mean() ** 0.5
+            held = forecasts.observed.between(forecasts.lower, forecasts.upper).groupby(forecasts.lead_h > 24).mean()
+            cells = " / ".join(f"{error:.0f}" for error in errors[LEADS]), " / ".join(f"{x:.0%}" for x in held)
+            print(f"| {name}, {hours} hours of levels | {cells[0]} mm | {cells[1]} |", flush=True)
+
+
+def time_all(full):
+    sizes = {"30 days": 30, "1 year": 365, "2 years": 731, "4 years": 1461, "10 years": 3650}
+    with tempfile.TemporaryDirectory() as folder:
+        for label, days in (sizes | {"20 years": 7305} if full else sizes).items():
+            time_size(label, days, Path(folder))
+    for years in (1, 3) if full else (1,):
+        with tempfile.TemporaryDirectory() as folder:
+            time_host_neighbours(years, Path(folder))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true")
     full = parser.parse_args().full
-    sizes = {"30 days": 30, "1 year": 365, "10 years": 3650} | ({"20 years": 7305} if full else {})
-    with tempfile.TemporaryDirectory() as folder:
-        for label, days in sizes.items():
-            time_size(label, days, Path(folder))
-    for years in (1, 3) if full else (1,):
-        with tempfile.TemporaryDirectory() as folder:
-            time_host_neighbours(years, Path(folder))
+    time_all(full)
     if full and (data := os.environ.get("MARIGRAPH_DATA")):
         print("\nRMSE, and the share inside the 90% band, at 1, 6, 24 and 72 hours")
         for name in RECORDS:
@@ -217,10 +236,8 @@ def main():
         print("\nThe same at 3, 6 and 12 hours")
         score_neighbours(Path(data))
         score_faulty_neighbour(Path(data))
-        made_up = station(1500, seed=7)
-        new_gauges(
-            "A made-up 4 m tide", made_up.assign(level=made_up.level + 6 * true_tide(made_up.index)), LATITUDE, 720
-        )
+        print("\nRMSE at 1, 6, 24 and 72 hours, and the share inside the band on the first day and after it")
+        score_new_gauges(Path(data))
 
 
 if __name__ == "__main__":
