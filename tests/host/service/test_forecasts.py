@@ -115,12 +115,16 @@ def forecast_with_open_meteo(tmp_path, status):
     hourly = {"time": times, "pressure_msl": [1000.0] * len(times)}
     units = {"pressure_msl": "hPa", "wind_speed_10m": "m/s"}
     hourly |= dict.fromkeys(["wind_speed_10m", "wind_direction_10m"], [5.0] * len(times))
-    with Server(
-        lambda path, *_: asked.append(path) or (status, json.dumps({"hourly": hourly, "hourly_units": units}).encode())
-    ) as server:
-        with Host(tmp_path, f'[forecast]\nopen_meteo = true\nopen_meteo_url = "http://{server.address}/"') as host:
-            import_days(host, 10)
-            return forecast(host, 0), asked
+    with (
+        Server(
+            lambda path, *_: (
+                asked.append(path) or (status, json.dumps({"hourly": hourly, "hourly_units": units}).encode())
+            )
+        ) as server,
+        Host(tmp_path, f'[forecast]\nopen_meteo = true\nopen_meteo_url = "http://{server.address}/"') as host,
+    ):
+        import_days(host, 10)
+        return forecast(host, 0), asked
 
 
 def test_open_meteo_is_asked_when_switched_on(tmp_path):
