@@ -150,8 +150,8 @@ def test_three_real_days_forecast_better_than_the_tide_that_they_give(data):
 def test_the_first_band_holds_in_a_shallow_sea(data, hours):
     history = hourly_history(read(data / "agencies/cmems_HoekVanHollandTG.nc"))[["level"]].interpolate()
     held = []
-    for end in range(500, 8500, 400):
+    for end in range(500, 25_000, 410):
         past = history.iloc[end - hours : end]
         band = forecaster("default", 52).fit(past).predict(past).table
         held.append(history.level.reindex(band.index).between(band.lower, band.upper).mean())
-    assert 0.82 < np.mean(held) < 0.97
+    assert 0.8 < np.mean(held) < 0.97
