@@ -173,8 +173,6 @@ CONFIRMATION_S = 1.0 * MINUTE_S
 # A wave must be this many times the sample-to-sample noise of the last minutes. So it must be smooth.
 NOISE_RATIO = 5.0
 NOISE_WINDOW_S = 10.0 * MINUTE_S
-# Coarse samples cannot show that a wave is smooth, so their floors are this many times higher.
-COARSE_FLOOR_RATIO = 1.25
 # In an estuary the expected tide can be wrong by this share of its own movement, and by twice that at first.
 TIDE_ERROR_SHARE = 0.45
 # A reading that stands still falls behind the tide. A wave must be this many times that lag, where it is a clear one.

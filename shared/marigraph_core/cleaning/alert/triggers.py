@@ -77,8 +77,6 @@ def band_thresholds(
     segments = background.segments_learned[:-1, None]
     youth = np.maximum(np.minimum(segments, tide.age_s / SEGMENT_S), 1)
     floor = _FLOORS_M * (1 + parameters.YOUNG_FLOOR_SHARE / youth)
-    if interval >= parameters.COARSE_INTERVAL_S:
-        floor = floor * parameters.COARSE_FLOOR_RATIO
 
     seiche = _RATIOS * background.daily_peak[:, None]
     tide_error = parameters.TIDE_ERROR_SHARE * (1 if tide.is_known else 2) * movement.tide_movement

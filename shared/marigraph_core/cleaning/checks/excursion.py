@@ -62,10 +62,13 @@ class Excursion:
         return offset_then < 2 * self.limit and offset_then < abs(self.offset) / 2
 
     def is_steady(self, threshold: float) -> bool:
-        """Whether the level has stayed put for long enough to be a new surface."""
+        """Whether the level has made no further jump for long enough to be a new surface."""
         if self.count < self._steady_samples():
             return False
-        return _range(self._steady_levels()) <= min(threshold, abs(self.offset) / 2)
+        levels = self._steady_levels()
+        # It may drift, because a slow wave can lift a hull by too little to show as a wave beside the jump.
+        has_no_jump = bool(np.abs(np.diff(levels)).max() <= threshold)
+        return has_no_jump and _range(levels) <= abs(self.offset) / 2
 
     def step_size(self) -> float:
         """Return how far the steady surface was above the water when it appeared."""
@@ -88,8 +91,11 @@ class Excursion:
         return len(points) > _FEWEST_POINTS and _is_smooth(points, spacing, bend_noise)
 
     def slots_of_curve(self) -> int:
-        """Return how many slots before the newest level lie on the curve that was judged."""
-        return self.slots - round(self.level_slots[self._point_indices()[0]])
+        """Return how many slots before the newest level are known to lie on the curve that was judged."""
+        indices = self._point_indices()
+        if indices.step > 1:
+            return 0  # faulty levels may lie between the points
+        return self.slots - round(self.level_slots[indices[0]])
 
     def is_coarse_wave(self, threshold: float) -> bool:
         """Coarse samples do not show a wave's curve. But few faults lie on both sides of the water."""
