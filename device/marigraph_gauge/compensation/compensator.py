@@ -176,7 +176,10 @@ class Compensator:
         """An earlier run's factor is held while a weather station is awaited, and dropped if there is none now."""
         jump = 0.0 if self._has_weather_station else 1.0 - self.factor
         self.factor += jump
-        doubt = _Doubt(uncertainty.UNMEASURED_AIR_C) if setup.compensation == "fixed" else self._unmeasured_sun(utc)
+        is_fixed = setup.compensation == "fixed"
+        doubt = _Doubt(uncertainty.UNMEASURED_AIR_C) if is_fixed else self._unmeasured_sun(utc)
+        # An owner who fixes the temperature and fits no weather station has stated that the air keeps to it.
+        air_is_stated = is_fixed and not self._has_weather_station
         return Conditions(
             weather=weather,
             housing_temperature=housing_c,
@@ -184,7 +187,7 @@ class Compensator:
             stale=self._has_weather_station,
             jump=jump,
             uncertainty=uncertainty.level_uncertainty(interval, uncertainty.share_without_weather(doubt.sigma_c)),
-            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C,
+            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C and not air_is_stated,
             sensor_error=_metres(interval, uncertainty.share_per_degree() * doubt.swing_c),
         )
 

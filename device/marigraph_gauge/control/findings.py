@@ -7,6 +7,9 @@ from marigraph_gauge.config import GaugeConfig
 
 VERDICT_WIDTH = 6
 PART_WIDTH = 8
+FIXED_AIR_NOTE = (
+    "Levels are right only while the air is at sonar.assumed_temperature. In the open, fit a weather station."
+)
 SUN_NOTE = (
     "Nothing corrects for sun on the sonar, so levels are suspect by day: fit a housing thermometer and a weather"
     " station, or set sonar.shaded if the sun never reaches it."
@@ -30,9 +33,11 @@ def describe_values(*values: tuple[float | None, str]) -> str:
     return ", ".join(template.format(value) for value, template in values if value is not None)
 
 
-def judge_sun(config: GaugeConfig, measures_sun: bool) -> Iterator[CheckResult]:
-    """Yield a note if the sun can heat the sonar unseen. `measures_sun` says whether a solar sensor reports."""
+def judge_compensation(config: GaugeConfig, measures_sun: bool) -> Iterator[CheckResult]:
+    """Yield a note if sun or air can change the level unseen. `measures_sun` says whether a solar sensor reports."""
     sonar = config.sonar
+    if sonar.compensation == "fixed" and config.weather is None:
+        yield CheckResult("air", "note", FIXED_AIR_NOTE)
     is_measured = measures_sun if sonar.compensation == "stock" else config.weather is not None
     if not (is_measured or sonar.shaded or sonar.compensation == "fixed"):
         yield CheckResult("sun", "note", SUN_NOTE)

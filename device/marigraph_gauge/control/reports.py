@@ -3,7 +3,7 @@
 from marigraph_core.protocol.entries import Record
 from marigraph_core.protocol.messages import Alert, Health
 from marigraph_core.quality import Flag, Reason
-from marigraph_gauge.control.findings import CheckResult, describe_values, judge_sun
+from marigraph_gauge.control.findings import CheckResult, describe_values, judge_compensation
 from marigraph_gauge.gauge import Gauge
 
 # With these the sonar hears a surface, but it is not the sea: the bed of a dry harbour, or a boat.
@@ -41,7 +41,7 @@ def live_findings(gauge: Gauge) -> list[CheckResult]:
     if record.level is None and "sonar" not in health.faults:
         cause = record.reason or "the gauge has just started"
         findings.append(CheckResult("level", "note", f"There is no level now ({cause}): check again in a minute."))
-    findings += judge_sun(gauge.config, measures_sun=record.solar_radiation is not None)
+    findings += judge_compensation(gauge.config, measures_sun=record.solar_radiation is not None)
     findings.append(_alert_finding(gauge.alerts.message(gauge.now)))
     findings += [CheckResult(part, "fault", fault) for part, fault in health.faults.items()]
     if status.step:

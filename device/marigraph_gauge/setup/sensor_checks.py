@@ -10,7 +10,7 @@ from statistics import median, pstdev
 from marigraph_core.errors import MarigraphError
 from marigraph_core.units import MILLIMETRES_PER_METRE
 from marigraph_gauge.config import GaugeConfig
-from marigraph_gauge.control.findings import CheckResult, describe_values, judge_sun
+from marigraph_gauge.control.findings import CheckResult, describe_values, judge_compensation
 from marigraph_gauge.pins import Pins
 from marigraph_gauge.sensors.maxbotix import NEAREST_MM, NO_ECHO_MM
 from marigraph_gauge.sensors.readings import Board, Housing, Ranging, Reading, Weather
@@ -61,7 +61,7 @@ def check_sensors(config: GaugeConfig) -> Iterator[CheckResult]:
     if isinstance(housing, Housing):
         yield _finding("housing", housing.fault, (housing.temperature, "{:.1f} °C"))
     measures_sun = isinstance(weather, Weather) and weather.solar_radiation is not None
-    yield from judge_sun(config, measures_sun)
+    yield from judge_compensation(config, measures_sun)
     board = latest.get(Board)
     if isinstance(board, Board) and (pins.fault or board != Board()):  # Only a Pi has a board to read.
         yield _finding(

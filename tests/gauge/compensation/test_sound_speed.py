@@ -90,9 +90,10 @@ def test_status_gives_the_temperature_error_once_there_is_weather(tmp_path, mock
     assert quay.run(70).status.health.temperature_error == 0.0087
 
 
-def test_a_fixed_sensor_with_no_weather_station_is_never_good(tmp_path):
+def test_a_fixed_sensor_with_no_weather_station_is_good_within_a_wide_uncertainty(tmp_path):
     last = Quay(tmp_path, sonar=FIXED).start().run(60).levels[-1]
-    assert (last.flag, last.reason) == (3, "uncorrected")
+    assert last.flag == 1
+    assert last.uncertainty > 0.04
 
 
 def test_a_level_is_suspect_by_day_once_the_housings_thermometer_is_lost(tmp_path):

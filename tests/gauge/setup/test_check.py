@@ -57,7 +57,12 @@ def test_a_running_gauge_that_does_not_answer_is_a_fault(tmp_path, mocker):
 )
 def test_sun_that_nothing_corrects_is_noted(tmp_path, sonar, measures_sun, is_noted):
     config = load_config(write_config(tmp_path, sonar=sonar))
-    assert bool(list(findings.judge_sun(config, measures_sun))) == is_noted
+    assert bool(list(findings.judge_compensation(config, measures_sun))) == is_noted
+
+
+def test_a_fixed_temperature_with_no_weather_station_is_noted(tmp_path):
+    config = load_config(write_config(tmp_path, sonar='compensation = "fixed"\nassumed_temperature = 20'))
+    assert [found.part for found in findings.judge_compensation(config, False)] == ["air"]
 
 
 def test_aiming_shows_ranges_until_ctrl_c(tmp_path):
