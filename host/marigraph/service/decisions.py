@@ -92,6 +92,8 @@ class DecisionSharing(PeriodicJob):
         if is_worse or not overlaps:
             return False
         decided_at = self._context.clock() - decision.age_s
+        if alarm.kind == WAVE and alarm.onset > decided_at:
+            return False  # The other host has yet to hear of this wave, and its earlier alarm is still open.
         changes = alarms.changes_of(self._context.db, alarm.id)
         return not any(change.action == "worsened" and change.time > decided_at for change in changes)
 

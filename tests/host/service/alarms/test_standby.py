@@ -69,6 +69,13 @@ def test_an_acknowledgement_does_not_cover_a_second_wave_of_the_same_level(pair)
     assert relay(decisions_of(main.work(2000)), standby).desk.alarm(1).sound == "siren"
 
 
+def test_an_acknowledgement_does_not_cover_a_wave_that_began_after_it(pair):
+    main, standby = pair
+    main.alert().desk.acknowledge([1], "ana")
+    still_open_on_main = decisions_of(main.work(600))
+    assert relay(still_open_on_main, standby.work(600).alert(event="a2")).waves()[0].sound == "siren"
+
+
 def test_a_dismissal_does_not_cover_a_later_alert(pair):
     main, standby = pair
     main.alert().desk.dismiss(1, "ana", "A boat")
