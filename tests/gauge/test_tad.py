@@ -90,6 +90,19 @@ def test_a_log_that_loses_its_last_page_is_not_sent_again(tmp_path, tad):
     assert len(tad.records) <= 13
 
 
+def test_an_upload_goes_on_from_where_it_was_once_the_logs_disk_is_mounted(tmp_path, tad):
+    quay = Quay(tmp_path).start().run(120)
+    with Upload(tad.settings, tmp_path / "data", period_s=0.01):
+        wait_for(lambda: len(tad.records) >= len(quay.levels))
+    already_sent = len(tad.records)
+    newest = f"{quay.run(5).levels[-1].time:%H:%M:%S}"
+    with Upload(tad.settings, tmp_path / "disk", period_s=0.01) as upload:
+        wait_for(lambda: upload.fault)
+        (tmp_path / "disk").symlink_to(tmp_path / "data")
+        wait_for(lambda: len(tad.records) > already_sent)
+    assert [fields[2] for fields in tad.records[already_sent:]] == [newest]
+
+
 def test_an_alert_is_called_in(tmp_path, tad):
     quay = Quay(tmp_path).start().run(2400)
     start = quay.time

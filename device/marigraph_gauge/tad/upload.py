@@ -59,10 +59,7 @@ class Upload:
         self._saved_at = -math.inf
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="tad", daemon=True)
-        try:
-            self._progress = UploadProgress.model_validate_json(self._progress_path.read_bytes())
-        except (OSError, ValueError):
-            self._progress = UploadProgress(head=0, backlog=[])
+        self._progress: UploadProgress | None = None  # It is read once the log is, because their disk may come late.
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -98,6 +95,7 @@ class Upload:
 
     def _upload_some(self, tables: Tables) -> bool:
         """Send the newest records and one part of the backlog. Return whether there is more to send at once."""
+        self._progress = self._progress or self._load_progress()
         progress = self._progress
         oldest, newest = tables.row_range()
         if newest == 0:
@@ -160,7 +158,15 @@ class Upload:
         )
         self._alerted_at = time.monotonic()
 
+    def _load_progress(self) -> UploadProgress:
+        try:
+            return UploadProgress.model_validate_json(self._progress_path.read_bytes())
+        except (OSError, ValueError):
+            return UploadProgress(head=0, backlog=[])
+
     def _save_progress(self) -> None:
+        if self._progress is None:
+            return
         self._saved_at = time.monotonic()
         with suppress(MarigraphError, OSError), whole_file(self._progress_path) as scratch:
             scratch.write_text(self._progress.model_dump_json())
