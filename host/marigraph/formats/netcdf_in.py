@@ -25,6 +25,8 @@ Variable = Any  # netCDF4's
 MOST_VALUES = 10**8  # in one variable; a small compressed file can claim any number
 LARGEST_UNIX_TIME_S = 8.5e9  # within what nanoseconds in 64 bits can count
 FLOAT32_DECIMALS = 5  # more would be binary noise
+ROUND_INTERVALS_S = (3600, 900, 600, 360, 300, 60, 10)  # the clock times at which gauges record, longest first
+LEAST_INTERVAL_IN_ERRORS = 3  # At twice the rounding error, any times at all would seem to be round.
 _ROLES_BY_STANDARD_NAME = {variable.standard_name: name for name, variable in VARIABLES.items()} | {
     "air_pressure_at_mean_sea_level": "pressure",
     "air_pressure_at_sea_level": "pressure",
@@ -295,6 +297,21 @@ class _NetcdfReader:
         seconds = (counts - epoch) * unit_s
         if unit_s > SECONDS_PER_MINUTE:  # fractions of a day seldom fall exactly on the second
             seconds = np.round(seconds)
+        if self._time.dtype == np.float32:
+            largest = np.float32(np.abs(counts[np.isfinite(counts)]).max(initial=0))
+            seconds = self._restored(seconds, error_s=float(np.spacing(largest)) / 2 * unit_s)
         is_dated = np.abs(seconds) < LARGEST_UNIX_TIME_S
         microseconds = np.round(np.where(is_dated, seconds, 0) * MICROSECONDS_PER_SECOND).astype(np.int64)
         return np.where(is_dated, microseconds * 1000, dates.NO_TIME)
+
+    def _restored(self, seconds: units.Floats, error_s: float) -> units.Floats:
+        """Undo the rounding of times to 32 bits, if all of them lie within its error of round clock times."""
+        if error_s < 1:
+            return seconds
+        for interval_s in ROUND_INTERVALS_S:
+            rounded = np.round(seconds / interval_s) * interval_s
+            all_are_near = not (np.abs(rounded - seconds) > error_s + 1).any()  # They were rounded to the second too.
+            if all_are_near and interval_s >= LEAST_INTERVAL_IN_ERRORS * error_s:
+                return rounded
+        self._notes.append(f"{self._path}: its times are stored in only 32 bits, and may be up to {error_s:.0f} s out.")
+        return seconds

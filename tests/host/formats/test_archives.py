@@ -163,6 +163,26 @@ def test_netcdf_may_count_time_in_any_unit(tmp_path, unit, count):
     assert read(tmp_path / "saved.nc")["level"].to_dict() == {START: 1.25, START + pd.Timedelta("1h"): 2}
 
 
+def netcdf_with_single_precision_times(path, times):
+    with netCDF4.Dataset(path, "w") as dataset:
+        dataset.createDimension("TIME", len(times))
+        dataset.createVariable("TIME", "f4", ("TIME",)).units = "days since 1950-01-01"
+        dataset["TIME"][:] = ((times - pd.Timestamp("1950-01-01T00:00Z")) / pd.Timedelta("1D")).to_numpy()
+        dataset.createVariable("level", "f8", ("TIME",))[:] = np.sin(np.arange(len(times)))
+    return path
+
+
+@pytest.mark.parametrize("step", ["5min", "6min", "10min", "15min", "1h"])
+def test_single_precision_times_go_back_to_their_round_minutes(tmp_path, step):
+    times = pd.date_range(START, periods=100, freq=step)
+    assert list(read(netcdf_with_single_precision_times(tmp_path / "a.nc", times)).index) == list(times)
+
+
+def test_single_precision_times_that_cannot_be_restored_are_noted(tmp_path):
+    times = pd.date_range(START, periods=100, freq="7min")
+    assert "up to 84 s out" in read(netcdf_with_single_precision_times(tmp_path / "a.nc", times)).attrs["notes"][0]
+
+
 def test_a_predicted_tide_in_netcdf_is_not_taken_for_the_level(copernicus):
     with netCDF4.Dataset(copernicus, "a") as dataset:
         dataset.createVariable("tide", "f8", ("TIME",)).standard_name = "tidal_sea_surface_height_above_mean_sea_level"
