@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from marigraph.formats.dates import CellError
 from marigraph.formats.tables import cells
-from marigraph.formats.tables.blocks import LONGEST_LINE, NOT_DATA, Block, blocks, next_text
+from marigraph.formats.tables.blocks import LONGEST_LINE, NOT_A_NAME, Block, blocks, next_text
 from marigraph.formats.tables.layout import (
     MOST_COLUMNS,
     MOST_TITLE_LINES,
@@ -126,7 +126,7 @@ class _Rows:
     def _take(self, block: Block) -> NDArray[np.float64]:
         labels = block.cells[self.label]
         is_not_data = pc.or_(
-            pc.match_substring_regex(block.cells[0], NOT_DATA), pc.equal(labels, self.names[self.label])
+            pc.match_substring_regex(block.cells[0], NOT_A_NAME), pc.equal(labels, self.names[self.label])
         )
         rows = np.flatnonzero(~np.array(pc.or_(is_not_data, pc.equal(labels, ""))))
         kept: dict[int, Any] = {at: column.take(pa.array(rows)) for at, column in block.cells.items()}

@@ -81,6 +81,18 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, separator
     np.testing.assert_allclose(training.reflectance[3], [0.3, 0.01])
 
 
+@pytest.mark.parametrize("site", ["Min River", "Source Creek", "Max's flat", "Mean Point"])
+def test_a_row_is_kept_if_its_site_only_begins_like_a_footer(tmp_path, site):
+    text = f"site,{HEADER}\n{site},{ROWS[0]}\nDelta,{ROWS[1]}\n"
+    assert len(read_training(table(tmp_path, text), class_column="class").labels) == 2
+
+
+@pytest.mark.parametrize("footer", ["Total", "Mean:", "Source: field notes", "# checked"])
+def test_a_footer_is_no_class(tmp_path, footer):
+    text = "\n".join([HEADER, *ROWS, footer + ",0.1" * 6])
+    assert len(read_training(table(tmp_path, text)).classes) == 2
+
+
 @pytest.mark.parametrize(
     ("names", "values"),
     [("B1,B2,B3,B4,B5,B6,B7", "1,2,3,4,5,2930e-1,6"), ("B10,B2,B3,B4,B5,B6,B7", "2930e-1,1,2,3,4,5,6")],

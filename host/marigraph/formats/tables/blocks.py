@@ -19,9 +19,12 @@ BLOCK_SIZE = 2**21  # characters
 LONGEST_LINE = 20_000  # characters
 MOST_LINES_IN_CELL = 100
 LINES_TO_SHOW_DECIMALS = 50  # this many numbers with the same decimals show that a shorter last one was cut
+_FOOTER_WORD = r"^\W*(?i:total|sum|mean|average|median|max|maximum|min|minimum|count|source|notes?)"
+_COMMENT_OR_RULE = rf"^\s*({COMMENT}|```|----|====)"
 # The start of a line that is no part of the data: a summary, a footnote, a comment, a code fence or a rule.
-_FOOTER_WORDS = "total|sum|mean|average|median|max|maximum|min|minimum|count|source|notes?"
-NOT_DATA = rf"^\W*(?i:{_FOOTER_WORDS})\b|^\s*({COMMENT}|```|----|====)"
+NOT_DATA = rf"{_FOOTER_WORD}\b|{_COMMENT_OR_RULE}"
+# The same for a cell that may hold a name, such as "Min River". There the word must stand alone, or before a colon.
+NOT_A_NAME = rf"{_FOOTER_WORD}\W*($|:)|{_COMMENT_OR_RULE}"
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")  # in text that was saved from a terminal
 
 Cells = dict[int, Any]  # by column, an Arrow array of text, with any blanks that stood around it
