@@ -169,6 +169,15 @@ let_the_gauge_edit_its_configuration() {
     ln -sfn gauge/gauge.toml "$ETC/gauge.toml"
 }
 
+# A shared folder, such as /srv, must keep its owner.
+is_only_for_the_log() {
+    local file
+    [[ ! -e $1/log.sqlite ]] || return 0
+    for file in "$1"/*; do
+        [[ ! -e $file || $file == */lost+found ]] || return 1
+    done
+}
+
 # The service may write only where it is allowed to. It starts even if the log's disk is missing, because it must measure.
 let_the_gauge_write_its_log() {
     local folder drop_in=$ROOT/etc/systemd/system/marigraph-gauge.service.d/data-dir.conf
@@ -176,9 +185,13 @@ let_the_gauge_write_its_log() {
     case $folder in
         /var/lib/marigraph-gauge) rm -f "$drop_in" && return ;;
         /home/* | /root/*) stop "The service cannot see $folder: set another data_dir in $ETC/gauge.toml." ;;
+        *[\"\\[:cntrl:]]*) stop "systemd cannot take the name $folder: set another data_dir in $ETC/gauge.toml." ;;
     esac
     mkdir -p "$ROOT$folder"
-    chown "$user:$user" "$ROOT$folder"
+    # On a disk with no owners, such as one with FAT, chown fails.
+    if ! { is_only_for_the_log "$ROOT$folder" && chown "$user:$user" "$ROOT$folder"; }; then
+        say "$folder keeps its owner, so see that the gauge may write there: run sudo marigraph-gauge check."
+    fi
     printf '[Service]\nReadWritePaths="-%s"\n' "${folder//%/%%}" | write "$drop_in"
 }
 

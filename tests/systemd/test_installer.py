@@ -169,6 +169,22 @@ def test_the_service_may_write_a_data_folder_elsewhere(pi):
     assert f"chown marigraph-gauge:marigraph-gauge {pi.root}/mnt/usb disk/log" in pi.calls
 
 
+def test_a_data_folder_with_other_files_is_not_handed_to_the_service(pi):
+    pi.write("srv/photos/quay.jpg", "")
+    assert pi.install(*SITE, "--data-dir", "/srv") == 0, pi.message
+    assert f"{pi.root}/srv" not in pi.calls
+
+
+def test_a_disk_that_has_no_owners_does_not_stop_the_installer(pi):
+    (pi.folder / "bin/chown").write_text('#!/bin/sh\ncase "$*" in */mnt/*) exit 1 ;; esac\n')
+    assert pi.install(*SITE, "--data-dir", "/mnt/usb/log") == 0, pi.message
+
+
+def test_a_data_folders_name_cannot_add_to_the_services_settings(pi):
+    assert pi.install(*SITE, "--data-dir", '/mnt/a" "/etc') == 1
+    assert "set another data_dir" in pi.message
+
+
 def test_the_service_finds_the_bytecode_that_the_installer_saves(first_install):
     [module] = re.findall(r"python -OO -m (\S+)", first_install.calls)
     assert subprocess.run([sys.executable, "-m", module]).returncode == 0
