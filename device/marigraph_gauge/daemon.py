@@ -206,7 +206,11 @@ class Daemon:
         # This is reached only while both the sonar's thread and the loop make progress.
         status = reports.status_line(self._log.records_stored, gauge.recorder.latest, self._link.connected)
         notify_systemd(f"WATCHDOG=1\nSTATUS={status}")
-        self._claim_data_folder()
+        try:
+            self._claim_data_folder()
+            gauge.monitor.report("folder", None)
+        except MarigraphError as error:
+            gauge.monitor.report("folder", str(error))  # Stopping would lose the records that are only in memory.
         self._take_up_edits(gauge)
         local.answer_requests(gauge)
         if self._remote:
