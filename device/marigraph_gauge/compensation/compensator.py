@@ -155,6 +155,7 @@ class Compensator:
         doubt = self._doubt(setup, sources, air_age_s, utc)
         humidity_share = uncertainty.UNMEASURED_HUMIDITY if self._latest.age("humidity", now) is None else 0.0
         needs_lost_air = setup.compensation == "fixed" and air_age_s > LONGEST_LIFETIME_S
+        is_far_from_target = abs(self._offset) > LARGEST_GOOD_OFFSET
         return Conditions(
             weather=weather,
             housing_temperature=housing_c,
@@ -164,9 +165,7 @@ class Compensator:
             uncertainty=uncertainty.level_uncertainty(
                 interval, math.hypot(per_degree * doubt.sigma_c, humidity_share, self._offset)
             ),
-            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C
-            or abs(self._offset) > LARGEST_GOOD_OFFSET
-            or needs_lost_air,
+            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C or is_far_from_target or needs_lost_air,
             sensor_error=_metres(interval, per_degree * doubt.swing_c),
         )
 

@@ -171,6 +171,5 @@ def _calibrate(config_path: Path, action: commands.Calibrate, attribution: comma
         )
     # A calibration that confirms the old height shows that any step was the water's.
     follow_up = None if changed else commands.SettleStep()
-    return CommandOutcome(
-        "\n".join(lines), "The height was saved." if changed else "Nothing changed.", follow_up=follow_up
-    )
+    summary = "The height was saved." if changed else "Nothing changed."
+    return CommandOutcome("\n".join(lines), summary, follow_up=follow_up)

@@ -100,5 +100,6 @@ def _cell_text(value: object) -> str:
 
 
 def _without_rounding_error(moment: datetime) -> datetime:
+    """Move a time to the whole second if it is that near, on either side."""
     later = moment + ROUNDING_ERROR
     return later.replace(microsecond=0) if later.microsecond < 2 * ROUNDING_ERROR.microseconds else moment

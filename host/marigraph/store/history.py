@@ -165,7 +165,8 @@ def _insert_new_rows(
             periods.append((new["time"][0], new["time"][-1]))
             added += len(new["time"])
         advance(len(piece["time"]))
-    return _Inserted(added, periods, dict(set.intersection(*constants)))
+    constant_in_every_piece = dict(set.intersection(*constants))
+    return _Inserted(added, periods, constant_in_every_piece)
 
 
 def _already_held(db: Database, station: int, times: Column) -> NDArray[np.bool_]:

@@ -123,8 +123,9 @@ def _pieces(levels: pd.Series | pd.DataFrame, tide: Tide) -> Iterator[_Piece]:
     table = tidal_columns(levels)
     bed = Observations.from_table(thinned(table)).bed if tide.bed is None else tide.bed
     for since, until in pairwise([None, *table.index[CHUNK_ROWS::CHUNK_ROWS], None]):
-        with_margins = table.loc[since and since - _MARGIN : until and until + _MARGIN]
-        record = Observations.from_table(with_margins, bed, find_bed=False)
+        first = None if since is None else since - _MARGIN
+        last = None if until is None else until + _MARGIN
+        record = Observations.from_table(table.loc[first:last], bed, find_bed=False)
         exact = record.censoring == 0
         times = from_microseconds(record.times_us[exact])
         observed = record.levels[exact]

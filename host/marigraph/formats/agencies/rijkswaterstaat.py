@@ -28,6 +28,7 @@ _QUALITY_WORDS = {"normale": 0, "hiaat": GAP_CODE, "afgekeurd": 50, "fout": 50, 
 _DIA_TIME_UNITS_NS = {"min": SECONDS_PER_MINUTE * NANOSECONDS_PER_SECOND, "cs": NANOSECONDS_PER_SECOND // 100}
 _DIA_VALUE = re.compile(r"(-?\d+(?:\.\d+)?)/(\d+):")  # value/quality:
 _DIA_EXTREME = re.compile(r"(\d{8});(\d{4});\d+/(\d+);(-?\d+(?:\.\d+)?):")  # date;time;kind/quality;value:
+# A whole line with a time of 12 digits and a level. `[^\S\n]` is any blank that does not end the line.
 _NOOS_ROW = re.compile(r"(?im)^[^\S\n]*(\d{12})(?:[^\S\n]|[,;])+(-?\d+(?:[.,]\d+)?|nan|n/a)[^\S\n]*$\n?")
 
 

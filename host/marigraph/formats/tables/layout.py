@@ -128,7 +128,8 @@ def _known_columns(headings: list[Heading]) -> int:
 
 
 def _names_a_time(names: list[str]) -> bool:
-    if re.fullmatch(r"(?i)\W*time.?zone\W*", names[0] if names else "") and sum(map(bool, names)) == 2:
+    is_pair = sum(map(bool, names)) == 2
+    if is_pair and re.fullmatch(r"(?i)\W*time.?zone\W*", names[0]):
         return False  # In the title "Time zone, UTC", the second cell is no heading.
     return any(heading.role in ("time", "year") for heading in parse_headings(names))
 
