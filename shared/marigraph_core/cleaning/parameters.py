@@ -185,7 +185,9 @@ UNCLEAR_LAG_M = 0.04
 BACKGROUND_DAYS = 5
 # A wake or a fault makes the noise this many times its steady size. What the bands then measure is not the sea.
 DISTURBANCE_RATIO = 2.0
-# A short record understates the sea. After n segments of ten minutes, the floors are raised by this share over n.
+# A short record understates the sea. After n segments of ten minutes, the background is raised by this
+# share over the root of n, and the floors are raised by the second share over n.
+YOUNG_BACKGROUND_SHARE = 0.5
 YOUNG_FLOOR_SHARE = 6.0
 # A storm can outgrow the background. A wave must be this many times the median peak of the last hours.
 SEA_STATE_RATIO = 4.5

@@ -62,7 +62,6 @@ def test_a_tsunami_is_seen_through_a_hull():
     assert 0 <= delay(result, 3 * HOUR) <= 4
 
 
-@pytest.mark.parametrize("period_minutes", [30, 60])
 @pytest.mark.parametrize("period_minutes", [25, 35])
 def test_a_slow_wave_that_begins_just_after_a_large_step_is_not_withheld_for_long(period_minutes):
     time, level = sea(4, 5)
@@ -70,6 +69,7 @@ def test_a_slow_wave_that_begins_just_after_a_large_step_is_not_withheld_for_lon
     assert 0 <= delay(cleaned(time, level), 3 * HOUR) <= 8
 
 
+@pytest.mark.parametrize("period_minutes", [30, 60])
 def test_a_bore_leaves_no_step_standing(period_minutes):
     time, level = sea(3, 5)
     cleaner, _ = fed(time, level + bore(time, JUMP, 0.6, period_minutes * MINUTE))

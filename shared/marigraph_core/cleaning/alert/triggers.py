@@ -78,7 +78,7 @@ def band_thresholds(
     youth = np.maximum(np.minimum(segments, tide.age_s / SEGMENT_S), 1)
     floor = _FLOORS_M * (1 + parameters.YOUNG_FLOOR_SHARE / youth)
 
-    seiche = _RATIOS * background.daily_peak[:, None]
+    seiche = _RATIOS * background.daily_peak[:, None] * (1 + parameters.YOUNG_BACKGROUND_SHARE / np.sqrt(youth))
     tide_error = parameters.TIDE_ERROR_SHARE * (1 if tide.is_known else 2) * movement.tide_movement
     # A seiche and an error of the tide come together, and are independent. Their sum is named after the larger one.
     seiche_and_tide_error = np.hypot(seiche, tide_error)
