@@ -159,6 +159,7 @@ class Cleaner:
         interval = float(self._site.interval)
         new = replace(Pipeline.new(self._site), datum_shift=old.datum_shift, gross_range=old.gross_range)
         new.tide = replace(old.tide, interval=interval)
+        new.last_time = old.last_time  # the tide has yet to learn from the levels up to then
         new.surge = replace(new.surge, mean=old.surge.mean, variance=old.surge.variance, age_s=old.surge.age_s)
         if interval <= parameters.COARSEST_ALERT_INTERVAL_S:
             new.detector.hold.event = old.detector.hold.event

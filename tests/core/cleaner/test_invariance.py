@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cleaner_support import HOUR, MINUTE, between, bore, joined, ragged, samples, sea, wave
+from cleaner_support import HOUR, MINUTE, between, bore, delay, joined, ragged, samples, sea, wave
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Samples, Site
 from marigraph_core.quality import Flag
@@ -167,3 +167,15 @@ def test_a_later_or_damaged_snapshot_is_refused(damage):
     damage(saved)
     with pytest.raises(ValueError):
         Cleaner.restore(SITE, saved)
+
+
+@pytest.mark.parametrize(("before", "after"), [(360, 60), (60, 360), (60, 5)])
+def test_the_alert_works_after_a_change_of_the_sampling_interval(before, after):
+    first_time, first_level = sea(30, before, noise=0.0)
+    cleaner = Cleaner(Site(before))
+    cleaner.feed(samples(first_time, first_level))
+    time, level = sea(40, after, noise=0.0)
+    is_later = time >= 30 * HOUR
+    level += wave(time, 38 * HOUR, 0.8, 27 * MINUTE)
+    result = Cleaner.restore(Site(after), cleaner.snapshot()).feed(samples(time[is_later], level[is_later]))
+    assert 0 <= delay(result, 38 * HOUR) <= 24

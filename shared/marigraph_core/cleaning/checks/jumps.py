@@ -69,17 +69,18 @@ class JumpScale:
             jumps.new_noise[known] = 3 * np.maximum(large_change - parameters.STEADY_SEA_RATIO * small_change, 0)
         else:
             # In fine samples even a hull that slides in would pass this test.
-            jumps.is_smooth[known] = _is_on_a_wave(levels, bend)[new] & np.isfinite(levels[: len(known)])
+            jumps.is_smooth[known] = _is_oscillation(levels, bend)[new] & np.isfinite(levels[: len(known)])
         return jumps
 
 
-def _is_on_a_wave(levels: Floats, bend: Floats) -> Mask:
-    """Return where the last levels lie on a curve that is smooth, or that is a sinusoid."""
+def _is_oscillation(levels: Floats, bend: Floats) -> Mask:
+    """Return where the last levels have turned back, along a curve that is smooth or that is a sinusoid."""
     size = rolling.moving_range(levels, CYCLE_POINTS)
     moves = np.nan_to_num(rolling.difference(levels))
+    path = (CYCLE_POINTS - 1) * rolling.moving_mean(np.abs(moves), CYCLE_POINTS - 1)
     allowed_bend = parameters.SMOOTHNESS_PER_POINT * (CYCLE_POINTS - 2) * size
     is_smooth = rolling.moving_max(bend, CYCLE_POINTS - 2) < allowed_bend
-    is_wave: Mask = is_smooth | _is_sinusoid(moves)
+    is_wave: Mask = (is_smooth | _is_sinusoid(moves)) & (path > parameters.TURNED_BACK_RATIO * size)
     # Random readings pass that test now and then, but seldom twice running.
     is_wave[1:] &= is_wave[:-1].copy()
     return is_wave
