@@ -81,6 +81,8 @@ ACCELERATION_RATIO = 3.0
 # On a smooth curve of n points, no second difference is over (n - 2) times this share of the range.
 # Random readings pass that test about once in 1,000 times.
 SMOOTHNESS_PER_POINT = 0.05
+# A curve has turned back, as a wave does and a ramp does not, when its path is this many times its range.
+TURNED_BACK_RATIO = 1.25
 # A wave that is too short to look smooth may still fit a sinusoid, with a misfit of up to this share of its moves.
 # With fewer samples to a period than this, readings that flip between two surfaces would fit too.
 SINUSOID_MISFIT = 0.4

@@ -10,8 +10,9 @@ from marigraph_core.cleaning import parameters, rolling
 from marigraph_core.cleaning.checks.jumps import CYCLE_POINTS
 from marigraph_core.cleaning.samples import Floats
 
-# A curve is judged on at least this many points, and on no more than CYCLE_POINTS.
+# A curve is judged on at least this many points, and on no more than this many.
 _FEWEST_POINTS = 5
+_MOST_POINTS = 12
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Excursion:
         self.count += 1
         self.slots += 1
         self.missing = 0
-        keep = max(self._steady_samples(), CYCLE_POINTS * self._hull_stride())
+        keep = max(self._steady_samples(), _MOST_POINTS * self._hull_stride())
         self.levels = [*self.levels, level][-keep:]
         self.level_slots = [*self.level_slots, self.slots][-keep:]
 
@@ -50,7 +51,7 @@ class Excursion:
         """Whether the level has hardly moved since the jump, compared with the size of the jump."""
         # The first level is left out, because it may be a mean of both surfaces.
         recent = self.levels[1:] if self.count > parameters.VERDICT_DELAY_SAMPLES else self.levels
-        return _range(recent[-CYCLE_POINTS:]) < share * abs(self.offset)
+        return _range(recent[-_MOST_POINTS:]) < share * abs(self.offset)
 
     def began_gently(self) -> bool:
         """Whether the first jump was a small part of all the movement since."""
@@ -67,8 +68,8 @@ class Excursion:
             return False
         levels = self._steady_levels()
         # It may drift, because a slow wave can lift a hull by too little to show as a wave beside the jump.
-        has_no_jump = bool(np.abs(np.diff(levels)).max() <= threshold)
-        return has_no_jump and _range(levels) <= abs(self.offset) / 2
+        is_drifting = bool(np.abs(np.diff(levels)).max() <= threshold / 2)
+        return (is_drifting or _range(levels) <= threshold) and _range(levels) <= abs(self.offset) / 2
 
     def step_size(self) -> float:
         """Return how far the steady surface was above the water when it appeared."""
@@ -85,7 +86,7 @@ class Excursion:
         spacing = np.diff([self.level_slots[index] for index in indices]) / indices.step
         first_spacing = max(self.unseen_s / self.interval / indices.step, 1.0)
         joined = [self.last_water_level, *points]
-        if len(points) < CYCLE_POINTS and _is_smooth(joined, np.append(first_spacing, spacing), bend_noise):
+        if len(points) < _MOST_POINTS and _is_smooth(joined, np.append(first_spacing, spacing), bend_noise):
             return True
         # A bore starts with a jump, so a longer curve need not join on to the water.
         return len(points) > _FEWEST_POINTS and _is_smooth(points, spacing, bend_noise)
@@ -107,7 +108,7 @@ class Excursion:
     def was_front(self) -> bool:
         """Whether the level was moving steadily away from the water when it was last seen."""
         points = self._points() if self.levels else []
-        if not 2 <= len(points) < CYCLE_POINTS:
+        if not 2 <= len(points) < _MOST_POINTS:
             return False
         direction = 1.0 if self.offset > 0 else -1.0
         moves = sorted(direction * (later - earlier) for earlier, later in pairwise([self.last_water_level, *points]))
@@ -145,9 +146,9 @@ class Excursion:
         first_levels = [self.last_water_level, *self.levels[:_FEWEST_POINTS]]
         fastest = max(abs(later - earlier) for earlier, later in pairwise(first_levels))
         stride = 1
-        if fastest > parameters.HULL_SPEED_M_PER_S * self.interval or self.count > CYCLE_POINTS:
+        if fastest > parameters.HULL_SPEED_M_PER_S * self.interval or self.count > _MOST_POINTS:
             stride = self._hull_stride()
-        count = min(max(self.count // stride, 1), CYCLE_POINTS)
+        count = min(max(self.count // stride, 1), _MOST_POINTS)
         newest_first = range(len(self.levels))[::-stride][:count]
         return newest_first[::-1]
 
@@ -163,5 +164,5 @@ def _is_smooth(points: list[float], spacing: Floats, bend_noise: float) -> bool:
     """
     spacing = np.minimum(spacing, 2)
     bends = np.diff(np.diff(points) / spacing) / ((spacing[1:] + spacing[:-1]) / 2)
-    allowed_share = parameters.SMOOTHNESS_PER_POINT * (len(points) - 2)
+    allowed_share = parameters.SMOOTHNESS_PER_POINT * (min(len(points), CYCLE_POINTS) - 2)
     return bool(np.abs(bends).max() - bend_noise <= allowed_share * _range(points))
