@@ -318,5 +318,5 @@ def _revise(excursion: Excursion, i: int, result: StepResult, reason: Reason) ->
     """Give a new reason to those levels of the excursion whose verdicts have not yet gone out."""
     newest = i + _DELAY
     for position in range(newest - min(excursion.slots - 1, _DELAY), newest + 1):
-        if result.reason[position] in (Reason.STEP, Reason.DROPOUT):
+        if int(result.reason[position]) in (Reason.STEP, Reason.DROPOUT):
             result.reason[position] = reason
