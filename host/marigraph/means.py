@@ -128,7 +128,7 @@ def monthly_means(table: Levels) -> pd.DataFrame:
     if is_monthly and np.diff(times).min() > 300 * SECONDS_PER_DAY:
         raise InputError("These levels are a year apart: give closer ones for monthly means.")
     if not is_monthly:
-        table, times = _usable(daily_means(_without_rare_doubts(table, times)))
+        table, times = _usable(daily_means(_without_rare_suspect_flags(table, times)))
     grid = _Grid(times.astype("M8[s]").astype("M8[M]").astype(np.int64))
     starts_s = grid.numbers.astype("M8[M]").astype("M8[s]").astype(np.int64)
     ends_s = (grid.numbers + 1).astype("M8[M]").astype("M8[s]").astype(np.int64)
@@ -203,7 +203,7 @@ def _usable(table: Levels) -> tuple[pd.DataFrame, Floats]:
     return table, pd.DatetimeIndex(table.index).to_numpy("M8[ms]").astype(np.int64) / 1000
 
 
-def _without_rare_doubts(table: pd.DataFrame, times: Floats) -> pd.DataFrame:
+def _without_rare_suspect_flags(table: pd.DataFrame, times: Floats) -> pd.DataFrame:
     """Clear the suspect flags of each month that has very few. Nearly every real month has one or two."""
     if "flag" not in table or "level" not in table:
         return table

@@ -19,7 +19,16 @@ class Flag(IntEnum):
 WITHOUT_LEVEL = (Flag.REJECTED, Flag.MISSING)  # whatever stands beside these flags is not the sea
 
 
-class Reason(IntEnum):
+class LabelledCode(IntEnum):
+    """A code that arrays hold as a number, and that people read as a word. Zero means none."""
+
+    @property
+    def label(self) -> str | None:
+        """The spelling in messages and files."""
+        return self.name.lower() if self else None
+
+
+class Reason(LabelledCode):
     """Why a level is not simply good. Stores keep the numbers, so only ever add to them."""
 
     NONE = 0
@@ -43,18 +52,13 @@ class Reason(IntEnum):
     IMPLAUSIBLE = 18  # further from the tide than any surge that the station could have
     MARKED = 19  # the input file called it suspect, and gave no reason
 
-    @property
-    def label(self) -> str | None:
-        """The spelling in messages and files."""
-        return self.name.lower() if self else None
-
     @classmethod
     def labelled(cls, label: str | None) -> "Reason":
         """The reason with this label. One from a later version reads as NONE."""
         return cls.__members__.get((label or "").upper(), cls.NONE)
 
 
-class Trigger(IntEnum):
+class Trigger(LabelledCode):
     """What raised an alert."""
 
     NONE = 0
@@ -65,13 +69,8 @@ class Trigger(IntEnum):
     LOST_FRONT = 5  # the water was moving fast when it was lost, or when it went off the scale
     UNKNOWN = 6  # release 0.1.0 raised it, and did not say why
 
-    @property
-    def label(self) -> str | None:
-        """The spelling in messages and files."""
-        return self.name.lower() if self else None
 
-
-class ThresholdTerm(IntEnum):
+class ThresholdTerm(LabelledCode):
     """What set the threshold that a wave passed. The threshold is the largest of these terms."""
 
     NONE = 0
@@ -83,11 +82,6 @@ class ThresholdTerm(IntEnum):
     NOISE = 6
     LAG = 7  # how far a still reading has fallen behind the tide
     SENSOR_ERROR = 8  # the false wave that the sun could make
-
-    @property
-    def label(self) -> str | None:
-        """The spelling in messages and files."""
-        return self.name.lower() if self else None
 
 
 def alert_level(amplitude: float) -> int:

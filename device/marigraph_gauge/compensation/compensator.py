@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 # When a source is lost or returns, the factor moves to its new value at this rate, so that it makes no step.
 SLEW_PER_INTERVAL = 4e-4 / SECONDS_PER_MINUTE * INTERVAL_S  # 2 mm a minute at 5 m
 LARGEST_GOOD_OFFSET = 2e-3  # Until the factor is this close, which is 1 cm at 5 m, the level is uncorrected.
-LARGEST_GOOD_SIGMA_C = 2.0  # With more doubt than this about the temperature, the level is uncorrected.
+LARGEST_GOOD_SIGMA_C = 2.0  # If the temperature is more uncertain than this, the level is uncorrected.
 FALSE_WAVE_SIGMAS = 3.0
 HOUSING_COOLS_S = 1800.0  # In the afternoon a housing is still warm from the sun of this long ago.
 PLAUSIBLE_FACTORS = (0.7, 1.3)
@@ -51,7 +51,7 @@ class _Sources(NamedTuple):
     housing: bool
 
 
-class _Doubt(NamedTuple):
+class _TemperatureUncertainty(NamedTuple):
     """How wrong the temperature that the correction rests on may be, in °C."""
 
     sigma_c: float  # its standard uncertainty
@@ -152,9 +152,9 @@ class Compensator:
         jump = self._move_factor(speed_ratio(air, assumed_c), sources)
 
         per_degree = uncertainty.share_per_degree(air.temperature)
-        doubt = self._doubt(setup, sources, air_age_s, utc)
+        temperature = self._temperature_uncertainty(setup, sources, air_age_s, utc)
         humidity_share = uncertainty.UNMEASURED_HUMIDITY if self._latest.age("humidity", now) is None else 0.0
-        needs_lost_air = setup.compensation == "fixed" and air_age_s > LONGEST_LIFETIME_S
+        air_is_too_old = setup.compensation == "fixed" and air_age_s > LONGEST_LIFETIME_S
         is_far_from_target = abs(self._offset) > LARGEST_GOOD_OFFSET
         return Conditions(
             weather=weather,
@@ -163,10 +163,10 @@ class Compensator:
             stale=not all(sources) or self._offset != 0,
             jump=jump,
             uncertainty=uncertainty.level_uncertainty(
-                interval, math.hypot(per_degree * doubt.sigma_c, humidity_share, self._offset)
+                interval, math.hypot(per_degree * temperature.sigma_c, humidity_share, self._offset)
             ),
-            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C or is_far_from_target or needs_lost_air,
-            sensor_error=_metres(interval, per_degree * doubt.swing_c),
+            uncorrected=temperature.sigma_c > LARGEST_GOOD_SIGMA_C or is_far_from_target or air_is_too_old,
+            sensor_error=_metres(interval, per_degree * temperature.swing_c),
         )
 
     def _without_air(
@@ -176,7 +176,7 @@ class Compensator:
         jump = 0.0 if self._has_weather_station else 1.0 - self.factor
         self.factor += jump
         is_fixed = setup.compensation == "fixed"
-        doubt = _Doubt(uncertainty.UNMEASURED_AIR_C) if is_fixed else self._unmeasured_sun(utc)
+        temperature = _TemperatureUncertainty(uncertainty.UNMEASURED_AIR_C) if is_fixed else self._unmeasured_sun(utc)
         # An owner who fixes the temperature and fits no weather station has stated that the air keeps to it.
         air_is_stated = is_fixed and not self._has_weather_station
         return Conditions(
@@ -185,9 +185,9 @@ class Compensator:
             sound_factor=self.factor,
             stale=self._has_weather_station,
             jump=jump,
-            uncertainty=uncertainty.level_uncertainty(interval, uncertainty.share_without_weather(doubt.sigma_c)),
-            uncorrected=doubt.sigma_c > LARGEST_GOOD_SIGMA_C and not air_is_stated,
-            sensor_error=_metres(interval, uncertainty.share_per_degree() * doubt.swing_c),
+            uncertainty=uncertainty.level_uncertainty(interval, uncertainty.share_without_weather(temperature.sigma_c)),
+            uncorrected=temperature.sigma_c > LARGEST_GOOD_SIGMA_C and not air_is_stated,
+            sensor_error=_metres(interval, uncertainty.share_per_degree() * temperature.swing_c),
         )
 
     def _learn_sun(self, interval: Interval, air: Air, radiation: float | None, utc: float | None) -> None:
@@ -212,24 +212,30 @@ class Compensator:
         self.factor = round(target + self._offset, 6)
         return jump
 
-    def _doubt(self, setup: Setup, sources: _Sources, air_age_s: float, utc: float | None) -> _Doubt:
+    def _temperature_uncertainty(
+        self, setup: Setup, sources: _Sources, air_age_s: float, utc: float | None
+    ) -> _TemperatureUncertainty:
         if setup.compensation == "fixed":
             drift_c = uncertainty.AIR_DRIFT_C_PER_HOUR * air_age_s / SECONDS_PER_HOUR
-            return _Doubt(math.hypot(uncertainty.MEASURED_AIR_C, min(drift_c, uncertainty.UNMEASURED_AIR_C)))
+            return _TemperatureUncertainty(
+                math.hypot(uncertainty.MEASURED_AIR_C, min(drift_c, uncertainty.UNMEASURED_AIR_C))
+            )
         if setup.compensation == "housing" and all(sources):
-            return _Doubt(uncertainty.MEASURED_AIR_C)
+            return _TemperatureUncertainty(uncertainty.MEASURED_AIR_C)
         if setup.compensation == "stock" and self._sun.is_measured:
             sigma_c = math.hypot(uncertainty.SHADED_HOUSING_C, self._sun.sigma_c)
-            return _Doubt(sigma_c, FALSE_WAVE_SIGMAS * self._sun.swing_sigma_c)
+            return _TemperatureUncertainty(sigma_c, FALSE_WAVE_SIGMAS * self._sun.swing_sigma_c)
         return self._unmeasured_sun(utc)
 
-    def _unmeasured_sun(self, utc: float | None) -> _Doubt:
+    def _unmeasured_sun(self, utc: float | None) -> _TemperatureUncertainty:
         """Nothing measures how warm the housing is, so only the sun's elevation limits it."""
         if self._shaded:
-            return _Doubt(uncertainty.SHADED_HOUSING_C)
+            return _TemperatureUncertainty(uncertainty.SHADED_HOUSING_C)
         earlier = None if utc is None else utc - HOUSING_COOLS_S
         sine = max(self._elevation_sine(utc), self._elevation_sine(earlier))
-        return _Doubt(uncertainty.unmeasured_housing_c(sine), FALSE_WAVE_SIGMAS * uncertainty.unmeasured_sun_c(sine))
+        return _TemperatureUncertainty(
+            uncertainty.unmeasured_housing_c(sine), FALSE_WAVE_SIGMAS * uncertainty.unmeasured_sun_c(sine)
+        )
 
     def _elevation_sine(self, utc: float | None) -> float:
         return UNKNOWN_ELEVATION_SINE if utc is None else float(elevation_sine(utc, self._latitude, self._longitude))

@@ -13,7 +13,7 @@ from marigraph.cleaning.table_input import GivenLevels, levels_of, numbers_of, t
 from marigraph_core.cleaning.cleaner import Cleaner
 from marigraph_core.cleaning.samples import Floats, Indices, Samples, Site, Verdicts
 from marigraph_core.errors import InputError
-from marigraph_core.quality import Flag, Reason, ThresholdTerm, Trigger
+from marigraph_core.quality import Flag, LabelledCode, Reason, ThresholdTerm, Trigger
 from marigraph_core.units import NANOSECONDS_PER_SECOND
 
 _WEATHER = ("pressure", "wind_speed", "wind_direction", "air_temperature")
@@ -136,5 +136,5 @@ def _as_table(table: pd.DataFrame, columns: Columns, raw: Floats) -> pd.DataFram
     return result
 
 
-def _labels(codes: NDArray[np.int8], kind: type[Reason | Trigger | ThresholdTerm]) -> "pd.Categorical[str]":
+def _labels(codes: NDArray[np.int8], kind: type[LabelledCode]) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes - 1, pd.Index([member.label for member in kind if member]))

@@ -221,15 +221,18 @@ def _train_networks(validation: _CrossValidation, blocks: list[slice]) -> tuple[
 
 
 def _judging_errors(validation: _CrossValidation, judged: Array) -> Array:
-    """Return the errors of the judged examples, less the regression's luck in them, since all examples can judge it."""
+    """Return the errors of the judged examples, corrected for the sampling error of the regression's slope in them.
+
+    Every example is held out from the regression, so all of them together give that slope more exactly.
+    """
 
     def slopes(examples: Array) -> Array:
         corrections = validation.corrections[examples]
         products = np.einsum("rl,rl->l", corrections, validation.spectral_errors[examples])
         return np.asarray(products / np.einsum("rl,rl->l", corrections, corrections).clip(1e-12))
 
-    luck = slopes(judged) - slopes(Hindcasts.subsample(len(validation.corrections)))
-    return np.asarray(validation.spectral_errors[judged] - luck * validation.corrections[judged])
+    sampling_error = slopes(judged) - slopes(Hindcasts.subsample(len(validation.corrections)))
+    return np.asarray(validation.spectral_errors[judged] - sampling_error * validation.corrections[judged])
 
 
 def _network_inputs(features: Features, linear_forecasts: Array, residuals_now: Array) -> Array:

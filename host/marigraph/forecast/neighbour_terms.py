@@ -26,6 +26,7 @@ _SURGE_LIMIT_SIGMAS = 2  # The state levels off here, so that a storm beyond any
 _QUARTER_TIDE_H = 3
 _LEAST_INPUT_SHARE = 0.5  # of the hours that a gauge's most complete input has
 _ROWS_FOR_SIGMAS = 1500
+_ONE_SIGMA_QUANTILE = 0.68
 _LEAST_SIGMA_M = 1e-4
 _OUTLIER_SIGMAS = 6
 
@@ -43,7 +44,7 @@ class Terms:
         sizes = np.sort(np.abs(inputs[:, :, subsample(inputs.shape[2], _ROWS_FOR_SIGMAS)]))  # NaN is sorted last.
         counts = np.isfinite(sizes).sum(axis=2, keepdims=True)
         # Storms do not move the size that holds 68% of the values, which is a normal variable's standard deviation.
-        sigmas = np.fmax(np.take_along_axis(sizes, (0.68 * counts).astype(int), axis=2), _LEAST_SIGMA_M)
+        sigmas = np.fmax(np.take_along_axis(sizes, (_ONE_SIGMA_QUANTILE * counts).astype(int), axis=2), _LEAST_SIGMA_M)
         sigmas *= counts >= _LEAST_INPUT_SHARE * counts.max(axis=1, keepdims=True)
         # A station with readings on the hour is forecast from that very hour, so no neighbour is an hour ahead of it.
         sigmas[1:, AHEAD] *= is_averaged(series.history)

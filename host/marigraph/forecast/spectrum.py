@@ -24,6 +24,9 @@ _TIDAL_CUSPS = ((1.0, 60), (1.95, 80), (2.93, 40), (3.9, 40))  # cycles per day,
 _PRIOR_SIGMAS = np.array([2.5, 2, 1.5, 0.8, 0.5, 1.5, 1.5, 1.5, 1.5])
 _MOST_SCORING_STEPS = 25
 _SCORING_TOLERANCE = 0.03  # of a variance's logarithm
+_SCORING_DAMPING = 0.7  # the share of each step of Fisher scoring that is taken
+_LONGEST_STEP = 1.5  # in a variance's logarithm
+_LEAST_LOG_RATIO = -7  # of a variance to its expected value, because a made-up record may have no noise at all
 _MOST_ESTIMATES_PER_BIN = 4
 _SMOOTHING_BINS = 6
 _MOST_SPECTRAL_RATIO = 30
@@ -157,8 +160,8 @@ def _whittle_fit(periodogram: Array, component_spectra: Array, estimates_per_bin
         shares /= spectrum
         gradient = estimates_per_bin * (shares @ (periodogram / spectrum - 1)) - precision * log_ratios
         information = estimates_per_bin * (shares @ shares.T) + np.diag(precision)
-        step = 0.7 * np.linalg.solve(information, gradient).clip(-1.5, 1.5)
-        step = np.maximum(step, -7 - log_ratios)  # A made-up record may have no noise at all.
+        step = _SCORING_DAMPING * np.linalg.solve(information, gradient).clip(-_LONGEST_STEP, _LONGEST_STEP)
+        step = np.maximum(step, _LEAST_LOG_RATIO - log_ratios)
         log_ratios += step
         if np.abs(step).max() < _SCORING_TOLERANCE:
             break

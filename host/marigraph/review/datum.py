@@ -156,7 +156,8 @@ class _Search:
         best = max(pairs, key=lambda pair: pair[0].score + _support(*pair), default=None)
         if best is None or best[0].score + _support(*best) < LEAST_SCORE:
             return None
-        step, self._timings[step.start] = best
+        step, timing = best
+        self._timings[step.start] = timing
         return step
 
     def finding(self, change: Change, compared_with: Basis) -> Finding | None:

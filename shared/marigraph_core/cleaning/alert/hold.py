@@ -94,7 +94,8 @@ class Hold:
         held = Held(np.zeros(len(time), np.int8), Firing.none(len(time)), np.zeros(len(time), bool))
         if self.event is None and not firing.trigger.any():
             return held
-        samples = zip(firing.trigger.tolist(), *(column.tolist() for column in water), strict=True)
+        columns = (firing.trigger, water.amplitude, water.is_calm, water.is_still)
+        samples = zip(*(column.tolist() for column in columns), strict=True)
         for i, (fired, amplitude, calm, still) in enumerate(samples):
             if self.event is None:
                 if fired == Trigger.NONE:

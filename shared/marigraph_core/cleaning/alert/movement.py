@@ -26,7 +26,7 @@ class DetectorInput(NamedTuple):
     time: Floats
     level: Floats  # with its tide and without its steps; NaN where it is missing or flat
     is_trusted: Mask  # False where the level is withheld
-    released: Floats  # so many samples before this one were withheld, and are now known to have been a wave
+    released: Floats  # how many withheld samples just before this one are now known to have been a wave
     still_s: Floats  # for how long the reading has stood still
     lag: Floats  # how far a still reading is behind the tide
     noise: Floats  # how ragged the withheld levels are

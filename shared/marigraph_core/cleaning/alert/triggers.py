@@ -37,7 +37,7 @@ class Firing(NamedTuple):
 
     @classmethod
     def none(cls, size: int) -> "Firing":
-        """Return so many samples at which no trigger fires."""
+        """Return `size` samples at which no trigger fires."""
         return cls(np.zeros(size, np.int8), np.full(size, np.nan), np.zeros(size, np.int8))
 
 

@@ -13,6 +13,8 @@ from marigraph_core.cleaning.samples import Floats
 # A curve is judged on at least this many points, and on no more than this many.
 _FEWEST_POINTS = 5
 _MOST_POINTS = 12
+# A longer gap counts as one missing sample, because any jump would look smooth across a long enough gap.
+_LONGEST_SPACING = 2
 
 
 @dataclass
@@ -68,8 +70,8 @@ class Excursion:
             return False
         levels = self._steady_levels()
         # It may drift, because a slow wave can lift a hull by too little to show as a wave beside the jump.
-        is_drifting = bool(np.abs(np.diff(levels)).max() <= threshold / 2)
-        return (is_drifting or _range(levels) <= threshold) and _range(levels) <= abs(self.offset) / 2
+        moves_are_small = bool(np.abs(np.diff(levels)).max() <= threshold / 2)
+        return (moves_are_small or _range(levels) <= threshold) and _range(levels) <= abs(self.offset) / 2
 
     def step_size(self) -> float:
         """Return how far the steady surface was above the water when it appeared."""
@@ -160,9 +162,10 @@ def _range(levels: list[float]) -> float:
 def _is_smooth(points: list[float], spacing: Floats, bend_noise: float) -> bool:
     """Whether the second differences are small beside the range. Few points must do better, as they can by chance.
 
-    `spacing` is 2 where one sample is missing. A longer gap counts as no more, or any jump across it would be smooth.
+    `spacing` is the distance between the points, which is 1 where no sample is missing.
     """
-    spacing = np.minimum(spacing, 2)
-    bends = np.diff(np.diff(points) / spacing) / ((spacing[1:] + spacing[:-1]) / 2)
+    spacing = np.minimum(spacing, _LONGEST_SPACING)
+    slopes = np.diff(points) / spacing
+    bends = np.diff(slopes) / ((spacing[1:] + spacing[:-1]) / 2)
     allowed_share = parameters.SMOOTHNESS_PER_POINT * (min(len(points), CYCLE_POINTS) - 2)
     return bool(np.abs(bends).max() - bend_noise <= allowed_share * _range(points))

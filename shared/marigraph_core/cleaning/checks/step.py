@@ -48,7 +48,7 @@ class StepResult(NamedTuple):
 
     without_steps: Floats  # the level less all steps so far
     is_trusted: Mask  # False if the level is withheld
-    released: Floats  # so many samples before this one were withheld, and are now known to have been a wave
+    released: Floats  # how many withheld samples just before this one are now known to have been a wave
     unsettled: Floats  # the level as it is, for the spike test; NaN on a withheld plateau of over three samples
     noise: Floats  # how ragged the withheld levels are, in metres
     lost_front: Floats  # how far the water had moved when it was lost in mid-wave; else zero
